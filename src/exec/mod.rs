@@ -1,0 +1,3 @@
+//! Pipelines and operators.
+
+mod window;

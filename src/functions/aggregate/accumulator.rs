@@ -1,0 +1,90 @@
+//! The one interface of an aggregate, which grouping and windows both use.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::buffer::NullBuffer;
+
+use crate::error::Result;
+use crate::types::Type;
+use crate::vector::Vector;
+
+/// Which group each row of a batch belongs to.
+#[derive(Clone, Copy)]
+pub enum Groups<'a> {
+    /// This many rows, all in group 0.
+    Single(usize),
+    /// A group for each row.
+    Each(&'a [u32]),
+}
+
+impl Groups<'_> {
+    /// Visits `(row, group)` in row order, leaving out the rows that `nulls` marks NULL.
+    #[inline]
+    pub fn for_each(self, nulls: Option<&NullBuffer>, mut visit: impl FnMut(usize, usize)) {
+        match (self, nulls) {
+            (Groups::Single(rows), None) => (0..rows).for_each(|row| visit(row, 0)),
+            (Groups::Single(_), Some(nulls)) => nulls.valid_indices().for_each(|row| visit(row, 0)),
+            (Groups::Each(ids), None) => ids.iter().enumerate().for_each(|(row, &id)| visit(row, id as usize)),
+            (Groups::Each(ids), Some(nulls)) => nulls.valid_indices().for_each(|row| visit(row, ids[row] as usize)),
+        }
+    }
+}
+
+/// The running states of one aggregate for groups numbered from 0.
+pub trait Accumulator: Send {
+    /// Adds empty groups until there are `groups`.
+    fn grow(&mut self, groups: usize);
+
+    /// Folds in rows of arguments, which come in any form of [`Vector`].
+    fn update(&mut self, args: &[Vector], groups: Groups) -> Result<()>;
+
+    /// Folds in rows of exported state. For an order-sensitive aggregate they count as coming after what it has.
+    fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()>;
+
+    /// The state of each group as a row of plain Arrow, always of the same type. No groups remain.
+    fn export(&mut self) -> Result<ArrayRef>;
+
+    /// The result for each group. No groups remain.
+    fn finish(&mut self) -> Result<Vector>;
+
+    /// About how much memory the states hold. It takes constant time.
+    fn bytes(&self) -> usize;
+}
+
+/// An aggregate function bound to its argument types.
+#[derive(Clone)]
+pub struct Aggregator {
+    pub ty: Type,
+    /// Repeating a row does not change the result, as with `min`, so DISTINCT means nothing.
+    pub ignores_duplicates: bool,
+    /// The result depends on the order of the rows, as with `first` and `collect_list`.
+    pub order_sensitive: bool,
+    create: Arc<dyn Fn() -> Box<dyn Accumulator> + Send + Sync>,
+}
+
+impl Aggregator {
+    pub fn new<A: Accumulator + 'static>(ty: Type, create: impl Fn() -> A + Send + Sync + 'static) -> Aggregator {
+        let create = Arc::new(move || Box::new(create()) as Box<dyn Accumulator>);
+        Aggregator { ty, ignores_duplicates: false, order_sensitive: false, create }
+    }
+
+    /// An accumulator with no groups.
+    pub fn accumulator(&self) -> Box<dyn Accumulator> {
+        (self.create)()
+    }
+
+    /// The result over no rows, as an array of one row.
+    pub fn empty_result(&self) -> Result<ArrayRef> {
+        let mut accumulator = self.accumulator();
+        accumulator.grow(1);
+        accumulator.finish()?.to_array()
+    }
+}
+
+impl fmt::Debug for Aggregator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Aggregator({})", self.ty)
+    }
+}

@@ -1,0 +1,254 @@
+//! How a kernel reads its arguments and builds its result.
+
+use std::sync::Arc;
+
+use arrow::array::*;
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::datatypes::{DataType, IntervalMonthDayNano};
+
+use crate::error::{Error, Result};
+use crate::vector::{Native, Vector};
+
+/// Evaluates the lambda arguments of a call.
+pub trait Lambdas {
+    /// Runs lambda argument `index` once for each row of `parameters`. `owners` says which row of the call each one
+    /// belongs to, for the columns that the lambda captures.
+    fn call(&self, index: usize, parameters: &[ArrayRef], owners: &[u32]) -> Result<ArrayRef>;
+}
+
+pub(super) struct NoLambdas;
+
+impl Lambdas for NoLambdas {
+    fn call(&self, _: usize, _: &[ArrayRef], _: &[u32]) -> Result<ArrayRef> {
+        Err(Error::internal("a kernel called a lambda that it was not given"))
+    }
+}
+
+/// The arguments of one run of a kernel, over at least one row.
+pub struct Args<'a> {
+    vectors: &'a [Vector],
+    rows: usize,
+    layout: &'a DataType,
+    strict: bool,
+    pub lambdas: &'a dyn Lambdas,
+}
+
+/// Reads an argument by row, whether it is a column or a constant.
+#[derive(Clone, Copy)]
+pub struct Reader<'a, V> {
+    values: V,
+    nulls: Option<&'a NullBuffer>,
+    /// Zero for a constant, so that every row reads slot 0 without a branch.
+    mask: usize,
+}
+
+impl<V> Reader<'_, V> {
+    #[inline]
+    pub fn is_null(&self, row: usize) -> bool {
+        self.nulls.is_some_and(|nulls| nulls.is_null(row & self.mask))
+    }
+}
+
+macro_rules! reader {
+    ($([$($generics:tt)*] $values:ty => $item:ty, |$held:ident, $slot:ident| $read:expr;)*) => {$(
+        impl<'a, $($generics)*> Reader<'a, $values> {
+            /// The value of a row, which is arbitrary if the row is NULL.
+            #[inline]
+            pub fn at(&self, row: usize) -> $item {
+                let ($held, $slot) = (self.values, row & self.mask);
+                $read
+            }
+
+            #[inline]
+            pub fn get(&self, row: usize) -> Option<$item> {
+                (!self.is_null(row)).then(|| self.at(row))
+            }
+        }
+    )*};
+}
+
+reader! {
+    [T: Native] &'a [T] => T, |values, slot| values[slot];
+    [] &'a BooleanBuffer => bool, |bits, slot| bits.value(slot);
+    [] &'a StringViewArray => &'a str, |strings, slot| strings.value(slot);
+    [] &'a BinaryViewArray => &'a [u8], |bytes, slot| bytes.value(slot);
+}
+
+impl<'a> Args<'a> {
+    pub(super) fn new(
+        vectors: &'a [Vector],
+        rows: usize,
+        layout: &'a DataType,
+        strict: bool,
+        lambdas: &'a dyn Lambdas,
+    ) -> Args<'a> {
+        Args { vectors, rows, layout, strict, lambdas }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn vectors(&self) -> &'a [Vector] {
+        self.vectors
+    }
+
+    /// The Arrow type that the result must have.
+    pub fn layout(&self) -> &'a DataType {
+        self.layout
+    }
+
+    /// An argument with a slot for each row, even if it is a constant.
+    pub fn array(&self, index: usize) -> Result<ArrayRef> {
+        self.vectors[index].to_array()
+    }
+
+    fn reader<V>(&self, index: usize, values: impl FnOnce(&'a ArrayRef) -> V) -> Reader<'a, V> {
+        let (array, mask) = match &self.vectors[index] {
+            Vector::Flat(array) => (array, usize::MAX),
+            Vector::Constant { value, .. } => (value, 0),
+            _ => unreachable!("a kernel that takes compact vectors reads them itself"),
+        };
+        Reader { values: values(array), nulls: array.nulls(), mask }
+    }
+
+    pub fn numbers<T: Native>(&self, index: usize) -> Reader<'a, &'a [T]> {
+        self.reader(index, |array| &T::values(array)[..])
+    }
+
+    pub fn booleans(&self, index: usize) -> Reader<'a, &'a BooleanBuffer> {
+        self.reader(index, |array| array.as_boolean().values())
+    }
+
+    pub fn strings(&self, index: usize) -> Reader<'a, &'a StringViewArray> {
+        self.reader(index, |array| array.as_string_view())
+    }
+
+    pub fn binaries(&self, index: usize) -> Reader<'a, &'a BinaryViewArray> {
+        self.reader(index, |array| array.as_binary_view())
+    }
+
+    /// The rows to compute: for a strict kernel those with no NULL argument. `None` means all.
+    pub fn live_rows(&self) -> Option<NullBuffer> {
+        let vectors = if self.strict { self.vectors } else { &[] };
+        vectors.iter().fold(None, |live, vector| NullBuffer::union(live.as_ref(), vector.nulls().as_ref()))
+    }
+
+    /// Computes each live row; the others are NULL.
+    #[inline]
+    pub fn map<R: Output>(&self, mut compute: impl FnMut(usize) -> Result<R>) -> Result<Vector> {
+        let live = self.live_rows();
+        let mut builder = R::builder(self.rows);
+        for row in 0..self.rows {
+            match &live {
+                Some(live) if live.is_null(row) => R::push_null(&mut builder),
+                _ => compute(row)?.push(&mut builder),
+            }
+        }
+        Ok(R::finish(builder, self.layout).into())
+    }
+
+    /// As [`Args::map`] for text written to a reused, empty buffer. `write` returns false for NULL.
+    pub fn write_strings(&self, mut write: impl FnMut(usize, &mut String) -> Result<bool>) -> Result<Vector> {
+        let live = self.live_rows();
+        let (mut builder, mut text) = (StringViewBuilder::with_capacity(self.rows), String::new());
+        for row in 0..self.rows {
+            text.clear();
+            let present = live.as_ref().is_none_or(|live| live.is_valid(row)) && write(row, &mut text)?;
+            builder.append_option(present.then_some(&text));
+        }
+        Ok(Vector::Flat(Arc::new(builder.finish())))
+    }
+}
+
+/// A Rust value that a kernel can return for a row. `None` is NULL.
+pub trait Output {
+    type Builder;
+    fn builder(rows: usize) -> Self::Builder;
+    fn push(self, builder: &mut Self::Builder);
+    fn push_null(builder: &mut Self::Builder);
+    fn finish(builder: Self::Builder, layout: &DataType) -> ArrayRef;
+}
+
+impl<R: Output> Output for Option<R> {
+    type Builder = R::Builder;
+
+    fn builder(rows: usize) -> R::Builder {
+        R::builder(rows)
+    }
+
+    #[inline]
+    fn push(self, builder: &mut R::Builder) {
+        match self {
+            Some(value) => value.push(builder),
+            None => R::push_null(builder),
+        }
+    }
+
+    fn push_null(builder: &mut R::Builder) {
+        R::push_null(builder);
+    }
+
+    fn finish(builder: R::Builder, layout: &DataType) -> ArrayRef {
+        R::finish(builder, layout)
+    }
+}
+
+macro_rules! fixed_width_output {
+    ($($native:ty),*) => {$(
+        impl Output for $native {
+            type Builder = (Vec<$native>, NullBufferBuilder);
+
+            fn builder(rows: usize) -> Self::Builder {
+                (Vec::with_capacity(rows), NullBufferBuilder::new(rows))
+            }
+
+            #[inline]
+            fn push(self, (values, nulls): &mut Self::Builder) {
+                values.push(self);
+                nulls.append_non_null();
+            }
+
+            fn push_null((values, nulls): &mut Self::Builder) {
+                values.push(Self::default());
+                nulls.append_null();
+            }
+
+            fn finish((values, mut nulls): Self::Builder, layout: &DataType) -> ArrayRef {
+                Self::array(values.into(), nulls.finish(), layout)
+            }
+        }
+    )*};
+}
+
+fixed_width_output!(i8, i16, i32, i64, i128, f32, f64, IntervalMonthDayNano);
+
+macro_rules! built_output {
+    ($($value:ty => $builder:ty),*) => {$(
+        impl Output for $value {
+            type Builder = $builder;
+
+            fn builder(rows: usize) -> $builder {
+                <$builder>::with_capacity(rows)
+            }
+
+            #[inline]
+            fn push(self, builder: &mut $builder) {
+                builder.append_value(self);
+            }
+
+            fn push_null(builder: &mut $builder) {
+                builder.append_null();
+            }
+
+            fn finish(mut builder: $builder, _: &DataType) -> ArrayRef {
+                Arc::new(builder.finish())
+            }
+        }
+    )*};
+}
+
+built_output!(
+    bool => BooleanBuilder, &str => StringViewBuilder, String => StringViewBuilder,
+    std::borrow::Cow<'_, str> => StringViewBuilder, &[u8] => BinaryViewBuilder, Vec<u8> => BinaryViewBuilder
+);

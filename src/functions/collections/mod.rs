@@ -1,0 +1,3 @@
+//! The collections functions.
+
+pub const FAMILY: super::Family = &[];

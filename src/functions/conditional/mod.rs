@@ -1,0 +1,3 @@
+//! The conditional functions.
+
+pub const FAMILY: super::Family = &[];

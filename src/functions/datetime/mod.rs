@@ -1,0 +1,3 @@
+//! The datetime functions.
+
+pub const FAMILY: super::Family = &[];

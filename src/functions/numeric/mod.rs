@@ -1,0 +1,3 @@
+//! The numeric functions.
+
+pub const FAMILY: super::Family = &[];

@@ -1,0 +1,3 @@
+//! The semistructured functions.
+
+pub const FAMILY: super::Family = &[];

@@ -1,0 +1,3 @@
+//! The strings functions.
+
+pub const FAMILY: super::Family = &[];

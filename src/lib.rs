@@ -1,0 +1,41 @@
+//! Spark's SQL and DataFrames in one native library.
+
+#![warn(missing_docs)]
+#![allow(dead_code, unused_imports, unused_macros)]
+
+// Each module imports only from those before it.
+mod error;
+
+mod types;
+
+mod config;
+
+mod runtime;
+
+mod vector;
+
+mod functions;
+
+mod plan;
+
+mod eval;
+
+mod sql;
+
+mod formats;
+
+mod catalog;
+
+mod analyzer;
+
+mod optimizer;
+
+mod physical;
+
+mod exec;
+
+mod api;
+
+pub use arrow;
+pub use error::{Error, Result, Span};
+pub use types::{Field, IntervalField, Scalar, Type};

@@ -1,0 +1,1 @@
+//! Logical plans as EXPLAIN prints them.

@@ -1,0 +1,16 @@
+//! Unresolved and logical plans, their expressions, and the tables that they read.
+
+mod display;
+mod expr;
+mod expr_display;
+mod logical;
+mod table;
+mod traversal;
+mod tree;
+pub mod unresolved;
+
+pub use expr::*;
+pub use expr_display::list;
+pub use logical::*;
+pub use table::*;
+pub use tree::Tree;

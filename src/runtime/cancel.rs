@@ -1,0 +1,24 @@
+//! Stopping a query from outside.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::error::{Result, bail};
+
+/// A switch that stops a running query. Clones share it, and any thread may throw it.
+#[derive(Clone, Debug, Default)]
+pub struct Cancellation(Arc<AtomicBool>);
+
+impl Cancellation {
+    /// Makes the query end with a `QUERY_CANCELLED` error once its workers finish their current batch.
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.0.load(Ordering::Relaxed) {
+            bail!(QUERY_CANCELLED, "the query was cancelled");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! A run of rows, held by column.
+
+use arrow::array::ArrayRef;
+
+use super::Vector;
+use crate::error::Result;
+
+/// What operators pass to each other. It has a row count even when it has no columns.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    pub columns: Vec<Vector>,
+    pub rows: usize,
+}
+
+impl Batch {
+    pub fn new(columns: Vec<Vector>, rows: usize) -> Batch {
+        debug_assert!(columns.iter().all(|column| column.len() == rows));
+        Batch { columns, rows }
+    }
+
+    pub fn from_arrays(arrays: impl IntoIterator<Item = ArrayRef>, rows: usize) -> Batch {
+        Batch::new(arrays.into_iter().map(Vector::Flat).collect(), rows)
+    }
+
+    pub fn to_arrays(&self) -> Result<Vec<ArrayRef>> {
+        self.columns.iter().map(Vector::to_array).collect()
+    }
+
+    /// The rows at `rows`, in that order.
+    pub fn take(&self, rows: &[u32]) -> Result<Batch> {
+        Ok(Batch::new(self.columns.iter().map(|column| column.take(rows)).collect::<Result<_>>()?, rows.len()))
+    }
+
+    pub fn slice(&self, start: usize, rows: usize) -> Batch {
+        Batch::new(self.columns.iter().map(|column| column.slice(start, rows)).collect(), rows)
+    }
+
+    /// The columns at `positions`, in that order.
+    pub fn project(&self, positions: &[usize]) -> Batch {
+        Batch::new(positions.iter().map(|&position| self.columns[position].clone()).collect(), self.rows)
+    }
+
+    /// Slices of at most `rows` rows that make up this batch.
+    pub fn chunks(&self, rows: usize) -> impl Iterator<Item = Batch> {
+        (0..self.rows).step_by(rows).map(move |start| self.slice(start, rows.min(self.rows - start)))
+    }
+}

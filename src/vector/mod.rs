@@ -1,0 +1,173 @@
+//! Columns in flight, and the kernels that move, compare and hash them.
+
+mod batch;
+mod compare;
+mod gather;
+mod key_filter;
+mod native;
+mod order;
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, Decimal128Array};
+use arrow::buffer::{NullBuffer, ScalarBuffer};
+use arrow::datatypes::DataType;
+
+pub use batch::Batch;
+pub use compare::Comparison;
+pub use gather::{concat, gather, set_rows, take, take_or_null};
+pub use key_filter::KeyFilter;
+pub use native::Native;
+pub(crate) use native::with_native;
+pub use order::{comparable_rows, comparator, normalize_floats};
+
+use crate::error::Result;
+use crate::types::Scalar;
+
+/// A column of a batch. Every form stands for a plain Arrow array in the layout of its SQL type, which
+/// [`Vector::to_array`] gives; code that knows a compact form uses it to do less work.
+#[derive(Clone, Debug)]
+pub enum Vector {
+    Flat(ArrayRef),
+    /// The one row of `value`, repeated.
+    Constant {
+        value: ArrayRef,
+        rows: usize,
+    },
+    Coded(Coded),
+    Narrow(Narrow),
+}
+
+/// Positions in a short array of values. A NULL is one of the values, never a missing code.
+#[derive(Clone, Debug)]
+pub struct Coded {
+    pub codes: ScalarBuffer<u32>,
+    /// May repeat a value, or hold some that no code names. Batches share it, so work on it can be cached.
+    pub values: ArrayRef,
+}
+
+/// Decimals, of any declared precision, whose digits happen to fit in 64 bits.
+#[derive(Clone, Debug)]
+pub struct Narrow {
+    pub values: ScalarBuffer<i64>,
+    pub nulls: Option<NullBuffer>,
+    /// No slot, NULL or not, has a larger magnitude. It lets arithmetic rule out overflow once per batch.
+    pub bound: u64,
+    pub precision: u8,
+    pub scale: u8,
+}
+
+impl Narrow {
+    /// Wraps digits, measuring their bound.
+    pub fn new(values: ScalarBuffer<i64>, nulls: Option<NullBuffer>, precision: u8, scale: u8) -> Narrow {
+        Narrow { bound: magnitude_bound(&values), values, nulls, precision, scale }
+    }
+
+    /// Narrows an array of decimals if every slot fits.
+    pub fn from_wide(array: &Decimal128Array) -> Option<Narrow> {
+        let fits = array.values().iter().fold(true, |fits, &value| fits & (value as i64 as i128 == value));
+        let values = || array.values().iter().map(|&value| value as i64).collect();
+        fits.then(|| Narrow::new(values(), array.nulls().cloned(), array.precision(), array.scale() as u8))
+    }
+
+    fn widen(&self) -> ArrayRef {
+        let values = self.values.iter().map(|&value| i128::from(value)).collect();
+        let layout = DataType::Decimal128(self.precision, self.scale as i8);
+        Arc::new(Decimal128Array::new(values, self.nulls.clone()).with_data_type(layout))
+    }
+}
+
+/// A number that no magnitude in `values` exceeds, and that is at most twice the largest, plus one.
+pub fn magnitude_bound(values: &[i64]) -> u64 {
+    values.iter().fold(0, |bits, &value| bits | (value ^ (value >> 63))) as u64 + 1
+}
+
+impl Vector {
+    pub fn constant(value: &Scalar, rows: usize) -> Vector {
+        Vector::Constant { value: value.array().clone(), rows }
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Vector::Flat(array) => array.len(),
+            Vector::Constant { rows, .. } => *rows,
+            Vector::Coded(coded) => coded.codes.len(),
+            Vector::Narrow(narrow) => narrow.values.len(),
+        }
+    }
+
+    /// The type of the array that this stands for.
+    pub fn data_type(&self) -> DataType {
+        match self {
+            Vector::Flat(array) | Vector::Constant { value: array, .. } => array.data_type().clone(),
+            Vector::Coded(coded) => coded.values.data_type().clone(),
+            Vector::Narrow(narrow) => DataType::Decimal128(narrow.precision, narrow.scale as i8),
+        }
+    }
+
+    /// The plain array that this stands for.
+    pub fn to_array(&self) -> Result<ArrayRef> {
+        match self {
+            Vector::Flat(array) | Vector::Constant { value: array, rows: 1 } => Ok(array.clone()),
+            Vector::Constant { value, rows } => take(value, &vec![0; *rows]),
+            Vector::Coded(coded) => take(&coded.values, &coded.codes),
+            Vector::Narrow(narrow) => Ok(narrow.widen()),
+        }
+    }
+
+    /// The same column as `Flat` or `Constant`.
+    pub fn into_plain(self) -> Result<Vector> {
+        match self {
+            Vector::Flat(_) | Vector::Constant { .. } => Ok(self),
+            _ => self.to_array().map(Vector::Flat),
+        }
+    }
+
+    /// Which rows hold a value; `None` if all do.
+    pub fn nulls(&self) -> Option<NullBuffer> {
+        let nulls = match self {
+            Vector::Flat(array) => array.logical_nulls(),
+            Vector::Constant { value, rows } => (value.logical_null_count() > 0).then(|| NullBuffer::new_null(*rows)),
+            Vector::Coded(coded) => gather::take_nulls(coded.values.logical_nulls().as_ref(), &coded.codes),
+            Vector::Narrow(narrow) => narrow.nulls.clone(),
+        };
+        nulls.filter(|nulls| nulls.null_count() > 0)
+    }
+
+    /// The rows at `rows`, in that order, in the same form.
+    pub fn take(&self, rows: &[u32]) -> Result<Vector> {
+        Ok(match self {
+            Vector::Flat(array) => Vector::Flat(take(array, rows)?),
+            Vector::Constant { value, .. } => Vector::Constant { value: value.clone(), rows: rows.len() },
+            Vector::Coded(coded) => {
+                Vector::Coded(Coded { codes: gather(&coded.codes, rows).into(), values: coded.values.clone() })
+            }
+            Vector::Narrow(narrow) => Vector::Narrow(Narrow {
+                values: gather(&narrow.values, rows).into(),
+                nulls: gather::take_nulls(narrow.nulls.as_ref(), rows),
+                ..*narrow
+            }),
+        })
+    }
+
+    pub fn slice(&self, start: usize, rows: usize) -> Vector {
+        match self {
+            Vector::Flat(array) => Vector::Flat(array.slice(start, rows)),
+            Vector::Constant { value, .. } => Vector::Constant { value: value.clone(), rows },
+            Vector::Coded(coded) => {
+                Vector::Coded(Coded { codes: coded.codes.slice(start, rows), values: coded.values.clone() })
+            }
+            Vector::Narrow(narrow) => Vector::Narrow(Narrow {
+                values: narrow.values.slice(start, rows),
+                nulls: narrow.nulls.as_ref().map(|nulls| nulls.slice(start, rows)),
+                ..*narrow
+            }),
+        }
+    }
+}
+
+impl From<ArrayRef> for Vector {
+    fn from(array: ArrayRef) -> Vector {
+        Vector::Flat(array)
+    }
+}
