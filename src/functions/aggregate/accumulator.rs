@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use arrow::buffer::NullBuffer;
 
+use super::Frames;
 use crate::error::Result;
 use crate::types::Type;
 use crate::vector::Vector;
@@ -20,6 +21,13 @@ pub enum Groups<'a> {
 }
 
 impl Groups<'_> {
+    pub fn rows(self) -> usize {
+        match self {
+            Groups::Single(rows) => rows,
+            Groups::Each(ids) => ids.len(),
+        }
+    }
+
     /// Visits `(row, group)` in row order, leaving out the rows that `nulls` marks NULL.
     #[inline]
     pub fn for_each(self, nulls: Option<&NullBuffer>, mut visit: impl FnMut(usize, usize)) {
@@ -42,6 +50,12 @@ pub trait Accumulator: Send {
 
     /// Folds in rows of exported state. For an order-sensitive aggregate they count as coming after what it has.
     fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()>;
+
+    /// Starting from no groups, makes one for each frame over the rows of `args`. It does nothing and returns false if
+    /// it knows no faster way than `update` and `merge`.
+    fn update_frames(&mut self, _args: &[Vector], _frames: Frames) -> Result<bool> {
+        Ok(false)
+    }
 
     /// The state of each group as a row of plain Arrow, always of the same type. No groups remain.
     fn export(&mut self) -> Result<ArrayRef>;
@@ -68,6 +82,14 @@ impl Aggregator {
     pub fn new<A: Accumulator + 'static>(ty: Type, create: impl Fn() -> A + Send + Sync + 'static) -> Aggregator {
         let create = Arc::new(move || Box::new(create()) as Box<dyn Accumulator>);
         Aggregator { ty, ignores_duplicates: false, order_sensitive: false, create }
+    }
+
+    pub(super) fn ignoring_duplicates(self) -> Aggregator {
+        Aggregator { ignores_duplicates: true, ..self }
+    }
+
+    pub(super) fn in_row_order(self) -> Aggregator {
+        Aggregator { order_sensitive: true, ..self }
     }
 
     /// An accumulator with no groups.

@@ -1,0 +1,73 @@
+//! Counting rows.
+
+use std::mem;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array};
+use arrow::buffer::NullBuffer;
+
+use super::fold::scatter;
+use super::{Accumulator, Aggregator, Frames, Groups};
+use crate::error::Result;
+use crate::functions::{Definition, Function};
+use crate::types::Type;
+use crate::vector::{Native, Vector};
+
+pub const FUNCTIONS: &[Function] = &[Function {
+    names: &["count"],
+    params: "expr...",
+    doc: "Counts the rows in which no argument is NULL; `count(*)` counts all rows.",
+    examples: &[("count(*), count(x) FROM VALUES 4, NULL, 4 AS t(x)", "3\t2")],
+    definition: Definition::Aggregate(|_| Ok(Aggregator::new(Type::BigInt, Count::default))),
+}];
+
+/// Marks as NULL the rows in which any argument is.
+pub fn any_nulls(args: &[Vector]) -> Option<NullBuffer> {
+    args.iter().fold(None, |nulls, arg| NullBuffer::union(nulls.as_ref(), arg.nulls().as_ref()))
+}
+
+#[derive(Default)]
+pub struct Count(Vec<i64>);
+
+impl Accumulator for Count {
+    fn grow(&mut self, groups: usize) {
+        self.0.resize(groups.max(self.0.len()), 0);
+    }
+
+    fn update(&mut self, args: &[Vector], groups: Groups) -> Result<()> {
+        let nulls = any_nulls(args);
+        if let Groups::Single(rows) = groups {
+            self.0[0] += (rows - nulls.map_or(0, |nulls| nulls.null_count())) as i64;
+        } else {
+            let rows = vec![(); groups.rows()];
+            scatter(&mut self.0, (&rows, nulls.as_ref()), groups, 0, |count, ()| count + 1, |a, b| a + b);
+        }
+        Ok(())
+    }
+
+    fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()> {
+        let (counts, added) = (&mut self.0[..], &i64::values(states)[..]);
+        groups.for_each(None, |row, group| counts[group] += added[row]);
+        Ok(())
+    }
+
+    fn update_frames(&mut self, args: &[Vector], frames: Frames) -> Result<bool> {
+        self.0 = match any_nulls(args) {
+            None => frames.iter().map(|rows| rows.len() as i64).collect(),
+            nulls => frames.fold(nulls.as_ref(), 0, |_| 1, |a, b| a + b),
+        };
+        Ok(true)
+    }
+
+    fn export(&mut self) -> Result<ArrayRef> {
+        Ok(Arc::new(Int64Array::from(mem::take(&mut self.0))))
+    }
+
+    fn finish(&mut self) -> Result<Vector> {
+        self.export().map(Vector::Flat)
+    }
+
+    fn bytes(&self) -> usize {
+        self.0.capacity() * size_of::<i64>()
+    }
+}
