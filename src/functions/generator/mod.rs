@@ -1,5 +1,7 @@
 //! Functions that turn each row into any number of rows.
 
+mod unnest;
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -8,7 +10,7 @@ use arrow::array::ArrayRef;
 use crate::error::Result;
 use crate::types::Field;
 
-pub const FAMILY: super::Family = &[];
+pub const FAMILY: super::Family = &[unnest::FUNCTIONS];
 
 /// The rows that a generator made from a batch.
 pub struct Generated {
@@ -28,6 +30,19 @@ pub struct Generator {
     pub outer: bool,
     /// Takes the arguments and their number of rows.
     pub run: Arc<Run>,
+}
+
+impl Generator {
+    pub(super) fn new(
+        fields: Vec<Field>,
+        run: impl Fn(&[ArrayRef], usize) -> Result<Generated> + Send + Sync + 'static,
+    ) -> Generator {
+        Generator { fields, outer: false, run: Arc::new(run) }
+    }
+
+    fn outer(self) -> Generator {
+        Generator { outer: true, ..self }
+    }
 }
 
 impl fmt::Debug for Generator {
