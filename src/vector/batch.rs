@@ -22,6 +22,27 @@ impl Batch {
         Batch::new(arrays.into_iter().map(Vector::Flat).collect(), rows)
     }
 
+    /// One or more batches with the same columns, end to end.
+    pub fn concat(parts: &[Batch]) -> Result<Batch> {
+        let column = |index: usize| Vector::concat(&parts.iter().map(|part| &part.columns[index]).collect::<Vec<_>>());
+        let columns = (0..parts[0].columns.len()).map(column).collect::<Result<_>>()?;
+        Ok(Batch::new(columns, parts.iter().map(|part| part.rows).sum()))
+    }
+
+    /// See [`Vector::compacted`].
+    pub fn compacted(self) -> Batch {
+        Batch::new(self.columns.into_iter().map(Vector::compacted).collect(), self.rows)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.columns.iter().map(Vector::bytes).sum()
+    }
+
+    /// The rows at `rows`, which ascend and do not repeat.
+    pub fn keep(self, rows: &[u32]) -> Result<Batch> {
+        if rows.len() == self.rows { Ok(self) } else { self.take(rows) }
+    }
+
     pub fn to_arrays(&self) -> Result<Vec<ArrayRef>> {
         self.columns.iter().map(Vector::to_array).collect()
     }

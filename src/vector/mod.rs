@@ -1,25 +1,44 @@
 //! Columns in flight, and the kernels that move, compare and hash them.
 
 mod batch;
+mod bits;
 mod compare;
+mod concat;
+mod dictionary_cache;
 mod gather;
+mod hash;
 mod key_filter;
+mod keys;
 mod native;
 mod order;
+mod ordinals;
+mod simd;
+mod sort;
+#[cfg(test)]
+pub mod testing;
+mod views;
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, Decimal128Array};
+use arrow::array::{Array, ArrayRef, AsArray, Decimal128Array};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
-
 pub use batch::Batch;
-pub use compare::Comparison;
-pub use gather::{concat, gather, set_rows, take, take_or_null};
+pub use bits::{filled, mask, mask_pairs, set_rows};
+pub use compare::{Comparison, compare};
+pub use concat::concat;
+pub use dictionary_cache::{DictionaryCache, same_array};
+pub use gather::{gather, take, take_or_null};
+pub use hash::hash_rows;
 pub use key_filter::KeyFilter;
+pub use keys::{ABSENT, KeyCaches, KeyTable};
 pub use native::Native;
 pub(crate) use native::with_native;
 pub use order::{comparable_rows, comparator, normalize_floats};
+pub use ordinals::{Ordinals, has_ordinals};
+pub use simd::{prefetch, simd};
+pub use sort::sort_order;
+pub use views::is_bytes;
 
 use crate::error::Result;
 use crate::types::Scalar;
@@ -79,7 +98,10 @@ impl Narrow {
 
 /// A number that no magnitude in `values` exceeds, and that is at most twice the largest, plus one.
 pub fn magnitude_bound(values: &[i64]) -> u64 {
-    values.iter().fold(0, |bits, &value| bits | (value ^ (value >> 63))) as u64 + 1
+    simd(
+        #[inline(always)]
+        || values.iter().fold(0, |bits, &value| bits | (value ^ (value >> 63))) as u64 + 1,
+    )
 }
 
 impl Vector {
@@ -112,6 +134,37 @@ impl Vector {
             Vector::Constant { value, rows } => take(value, &vec![0; *rows]),
             Vector::Coded(coded) => take(&coded.values, &coded.codes),
             Vector::Narrow(narrow) => Ok(narrow.widen()),
+        }
+    }
+
+    pub fn as_coded(&self) -> Option<&Coded> {
+        if let Vector::Coded(coded) = self { Some(coded) } else { None }
+    }
+
+    /// The column as narrow decimals, if it is one of decimals that fit.
+    pub fn to_narrow(&self) -> Option<Narrow> {
+        match self {
+            Vector::Narrow(narrow) => Some(narrow.clone()),
+            _ if self.data_type().is_decimal() => Narrow::from_wide(self.to_array().ok()?.as_primitive()),
+            _ => None,
+        }
+    }
+
+    /// The same column, fit to be kept for long: it holds on to little memory beyond what its rows use.
+    pub fn compacted(self) -> Vector {
+        if let Vector::Flat(array) = &self { Vector::Flat(views::release_unused_bytes(array)) } else { self }
+    }
+
+    /// About how much memory the rows take, leaving aside a dictionary, which is shared.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Vector::Flat(array) => match array.data_type().primitive_width() {
+                Some(width) => width * array.len(),
+                None => array.get_buffer_memory_size(),
+            },
+            Vector::Constant { .. } => 0,
+            Vector::Coded(coded) => size_of_val(&coded.codes[..]),
+            Vector::Narrow(narrow) => size_of_val(&narrow.values[..]),
         }
     }
 

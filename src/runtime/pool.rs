@@ -1,0 +1,73 @@
+//! The worker threads.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rayon::prelude::*;
+use rayon::{ScopeFifo, ThreadPool, ThreadPoolBuilder};
+
+use crate::error::{Error, Result};
+
+/// Enough for the deepest expression that the front ends accept.
+const STACK_BYTES: usize = 64 << 20;
+
+/// Runs `work` on a pool of so many threads, which starts on first use and is shared by all sessions. If the system
+/// gives no more threads, it runs on the caller's.
+pub fn install<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
+    static POOLS: Mutex<Vec<Arc<ThreadPool>>> = Mutex::new(Vec::new());
+    let mut pools = POOLS.lock();
+    let pool = pools.iter().find(|pool| pool.current_num_threads() == threads).cloned().or_else(|| {
+        let builder = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
+        let pool = Arc::new(builder.thread_name(|index| format!("zeolite-{index}")).build().ok()?);
+        pools.push(pool.clone());
+        Some(pool)
+    });
+    drop(pools);
+    match pool {
+        Some(pool) => pool.install(work),
+        None => work(),
+    }
+}
+
+/// Maps `items` in order. A lone item, or a lone thread, needs no pool.
+pub fn map_in_parallel<T: Send, R: Send>(
+    threads: usize,
+    items: Vec<T>,
+    map: impl Fn(T) -> Result<R> + Send + Sync,
+) -> Result<Vec<R>> {
+    if threads.min(items.len()) <= 1 {
+        return items.into_iter().map(map).collect();
+    }
+    install(threads, || items.into_par_iter().with_max_len(1).map(map).collect())
+}
+
+/// Calls `step` on each worker, side by side, until it returns false or any fails. Each call is a task of its own, so
+/// queries that share the pool take turns.
+pub fn take_turns<W: Send>(
+    threads: usize,
+    workers: &mut [W],
+    step: impl Fn(&mut W) -> Result<bool> + Sync,
+) -> Result<()> {
+    if let [only] = workers {
+        while step(only)? {}
+        return Ok(());
+    }
+    let turns = Turns { step: &step, failure: Mutex::new(None) };
+    install(threads, || rayon::scope_fifo(|scope| workers.iter_mut().for_each(|worker| turns.spawn(scope, worker))));
+    turns.failure.into_inner().map_or(Ok(()), Err)
+}
+
+struct Turns<'a, W> {
+    step: &'a (dyn Fn(&mut W) -> Result<bool> + Sync),
+    failure: Mutex<Option<Error>>,
+}
+
+impl<W: Send> Turns<'_, W> {
+    fn spawn<'scope>(&'scope self, scope: &ScopeFifo<'scope>, worker: &'scope mut W) {
+        scope.spawn_fifo(move |scope| match (self.step)(worker) {
+            Ok(true) if self.failure.lock().is_none() => self.spawn(scope, worker),
+            Ok(_) => {}
+            Err(error) => _ = self.failure.lock().get_or_insert(error),
+        });
+    }
+}

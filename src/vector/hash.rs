@@ -1,0 +1,62 @@
+//! Hashes of rows. They depend on the values alone, not on the form of a column, the process or the processor.
+
+use std::hash::{BuildHasher, Hasher};
+
+use arrow::array::BinaryViewArray;
+use arrow::buffer::NullBuffer;
+
+use super::views::{INLINE_BYTES, comparable_bytes};
+use super::{Ordinals, Vector, gather};
+use crate::error::Result;
+
+const NULL_HASH: u64 = 0x6a09_e667_f3bc_c908;
+
+/// Spreads each bit of `a` and `b` over the result.
+#[inline(always)]
+pub fn mix(a: u64, b: u64) -> u64 {
+    let product = u128::from(a ^ 0x243f_6a88_85a3_08d3) * u128::from(b ^ 0x9e37_79b9_7f4a_7c15);
+    (product as u64 ^ (product >> 64) as u64).wrapping_mul(0xbf58_476d_1ce4_e5b9)
+}
+
+#[inline(always)]
+pub fn hash_bytes(bytes: &[u8]) -> u64 {
+    let mut hasher = foldhash::fast::FixedState::with_seed(0).build_hasher();
+    hasher.write(bytes);
+    mix(hasher.finish(), 0)
+}
+
+#[inline(always)]
+pub fn hash_view(strings: &BinaryViewArray, row: usize) -> u64 {
+    let view = strings.views()[row];
+    if view as u32 as usize <= INLINE_BYTES {
+        mix(view as u64, (view >> 64) as u64)
+    } else {
+        hash_bytes(strings.value(row))
+    }
+}
+
+pub fn hash_column(column: &Vector) -> Result<Vec<u64>> {
+    if let Some(coded) = column.as_coded().filter(|coded| coded.values.len() < coded.codes.len()) {
+        return Ok(gather(&hash_column(&Vector::Flat(coded.values.clone()))?, &coded.codes));
+    }
+    let mut hashes: Vec<u64> = match Ordinals::of(column) {
+        Some(ordinals) => ordinals.values.iter().map(|&value| mix(value as u64, 0)).collect(),
+        None => {
+            let strings = comparable_bytes(&column.to_array()?)?;
+            (0..column.len()).map(|row| hash_view(&strings, row)).collect()
+        }
+    };
+    if let Some(nulls) = column.nulls().map(NullBuffer::into_inner) {
+        (!&nulls).set_indices().for_each(|row| hashes[row] = NULL_HASH);
+    }
+    Ok(hashes)
+}
+
+/// A hash of each row for partitioning, unrelated to those that tables use inside a partition.
+pub fn hash_rows(columns: &[Vector], rows: usize) -> Result<Vec<u64>> {
+    let mut hashes = vec![0; rows];
+    for column in columns {
+        hashes.iter_mut().zip(hash_column(column)?).for_each(|(hash, next)| *hash = mix(next, *hash));
+    }
+    Ok(hashes)
+}

@@ -1,0 +1,200 @@
+//! Numbering the distinct keys of any types: the table behind grouping, joins and IN.
+//!
+//! Each key column becomes integers, its ordinals or the numbers of its interned values. Those are packed into as few
+//! bits as their ranges need, and the packed key goes to an array if it is short, and to a hash table if not.
+
+mod index;
+mod interner;
+mod packing;
+mod part;
+
+use arrow::datatypes::DataType;
+use index::Index;
+use packing::Packing;
+use part::Part;
+
+use super::{DictionaryCache, Ordinals, Vector};
+use crate::error::{Result, bail};
+
+/// The id of a key that a table does not have.
+pub const ABSENT: u32 = u32::MAX;
+
+/// Ids are 32 bits wide.
+const MAX_KEYS: usize = 1 << 31;
+
+/// Gives ids from 0 to keys in order of first appearance. NULL equals NULL here.
+pub struct KeyTable {
+    parts: Vec<Part>,
+    len: usize,
+    rows_seen: usize,
+    /// `None` while a lone key has only ascended, so that a row either repeats the last key or has a new one.
+    index: Option<(Packing, Index)>,
+    caches: KeyCaches,
+}
+
+/// For each key column, the number of each value of its latest dictionary.
+#[derive(Clone, Default)]
+pub struct KeyCaches(Vec<DictionaryCache<Vec<u32>>>);
+
+impl KeyCaches {
+    fn for_columns(&mut self, columns: usize) -> &mut [DictionaryCache<Vec<u32>>] {
+        self.0.resize_with(columns, DictionaryCache::default);
+        &mut self.0
+    }
+}
+
+impl KeyTable {
+    /// A table for keys of one or more columns.
+    pub fn new(layouts: impl IntoIterator<Item = DataType>) -> KeyTable {
+        let parts = layouts.into_iter().map(Part::new).collect();
+        KeyTable { parts, len: 0, rows_seen: 0, index: None, caches: KeyCaches::default() }
+    }
+
+    /// A table of the keys in `columns` that is ready for [`KeyTable::find`], and the id of each row.
+    pub fn build(columns: &[Vector]) -> Result<(KeyTable, Vec<u32>)> {
+        let mut table = KeyTable::new(columns.iter().map(Vector::data_type));
+        let (rows, mut ids) = (columns[0].len(), Vec::new());
+        let integers = table.integers(columns)?;
+        table.rows_seen = rows;
+        table.reindex(&integers);
+        for start in (0..rows).step_by(index::BLOCK_ROWS) {
+            let slice = |column: &Ordinals| column.slice(start, index::BLOCK_ROWS.min(rows - start));
+            ids.extend(table.insert_indexed(&integers.iter().map(slice).collect::<Vec<_>>())?);
+        }
+        Ok((table, ids))
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether the keys, in the order of their ids, are one ascending column of ordinals without NULLs.
+    pub fn is_ascending(&self) -> bool {
+        self.index.is_none()
+    }
+
+    /// Whether finding a key takes a hash table, which slows down as it outgrows the caches.
+    pub fn is_hashed(&self) -> bool {
+        self.parts.iter().any(|part| part.interned() > 1 << 12)
+            || self.index.as_ref().is_some_and(|(_, index)| !matches!(index, Index::Direct(_)))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.parts.iter().map(Part::bytes).sum::<usize>() + self.index.as_ref().map_or(0, |(_, index)| index.bytes())
+    }
+
+    /// The id of each row, with new keys added.
+    pub fn insert(&mut self, columns: &[Vector]) -> Result<Vec<u32>> {
+        let integers = self.integers(columns)?;
+        self.rows_seen += columns[0].len();
+        if let ([part], None) = (&mut self.parts[..], &self.index)
+            && let Some(ids) = part.append_ascending(&integers[0])
+        {
+            self.len = part.len();
+            return self.check_size().map(|()| ids);
+        }
+        self.insert_indexed(&integers)
+    }
+
+    fn integers(&mut self, columns: &[Vector]) -> Result<Vec<Ordinals>> {
+        let parts = self.parts.iter_mut().zip(self.caches.for_columns(columns.len()));
+        parts.zip(columns).map(|((part, cache), column)| part.add_integers(column, cache)).collect()
+    }
+
+    fn insert_indexed(&mut self, integers: &[Ordinals]) -> Result<Vec<u32>> {
+        loop {
+            if let Some((packing, index)) = &mut self.index
+                && !index.should_become_direct(packing, self.rows_seen)
+                && let (words, None) = packing.pack(integers)
+            {
+                let (ids, new_rows) = index.insert(&words, self.len);
+                self.parts.iter_mut().zip(integers).for_each(|(part, column)| part.append(column, &new_rows));
+                self.len += new_rows.len();
+                return self.check_size().map(|()| ids);
+            }
+            self.reindex(integers);
+        }
+    }
+
+    fn check_size(&self) -> Result<()> {
+        if self.len > MAX_KEYS {
+            bail!(LIMIT_EXCEEDED, "a table cannot hold more than {MAX_KEYS} distinct keys");
+        }
+        Ok(())
+    }
+
+    /// Makes a packing that fits the known keys and `incoming`, and an index of the known keys.
+    fn reindex(&mut self, incoming: &[Ordinals]) {
+        let known: Vec<Ordinals> = self.parts.iter().map(Part::stored).collect();
+        let mut packing = Packing::fitting(&known, incoming, self.index.take().map(|(packing, _)| packing));
+        let mut index = Index::suiting(&mut packing, self.rows_seen);
+        for start in (0..self.len).step_by(index::BLOCK_ROWS) {
+            let slice = |column: &Ordinals| column.slice(start, index::BLOCK_ROWS.min(self.len - start));
+            index.insert(&packing.pack(&known.iter().map(slice).collect::<Vec<_>>()).0, start);
+        }
+        self.index = Some((packing, index));
+    }
+
+    /// The id of each row, or [`ABSENT`], in a table made by [`KeyTable::build`].
+    pub fn find(&self, columns: &[Vector], caches: &mut KeyCaches) -> Result<Vec<u32>> {
+        let Some((packing, index)) = &self.index else { return Ok(vec![ABSENT; columns[0].len()]) };
+        let parts = self.parts.iter().zip(caches.for_columns(columns.len())).zip(columns);
+        let integers = parts.map(|((part, cache), column)| part.find_integers(column, cache));
+        let (words, outside) = packing.pack(&integers.collect::<Result<Vec<_>>>()?);
+        let mut ids = index.find(&words);
+        outside.iter().flat_map(|rows| rows.set_indices()).for_each(|row| ids[row] = ABSENT);
+        Ok(ids)
+    }
+
+    /// The keys in the order of their ids, with floats normalized.
+    pub fn into_columns(self) -> Result<Vec<Vector>> {
+        self.parts.into_iter().map(Part::into_vector).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+    use crate::vector::testing::{TYPES, random_column};
+    use crate::vector::{Batch, comparable_rows};
+
+    fn row_bytes(columns: &[Vector]) -> Vec<Vec<u8>> {
+        let arrays: Vec<_> = columns.iter().map(|column| column.to_array().unwrap()).collect();
+        comparable_rows(&arrays).unwrap().iter().map(|row| row.data().to_vec()).collect()
+    }
+
+    #[test]
+    fn ids_agree_with_a_plain_map() {
+        let mut random = fastrand::Rng::with_seed(4);
+        for _ in 0..300 {
+            let types: Vec<_> = (0..random.usize(1..5)).map(|_| random.choice(&TYPES).unwrap()).collect();
+            let mut batch = || {
+                let rows = random.usize(..200);
+                Batch::new(types.iter().map(|ty| random_column(&mut random, ty, rows)).collect(), rows)
+            };
+            let (batches, probe) = ([batch(), batch(), batch()], batch());
+            let (mut table, mut plain) = (KeyTable::new(types.iter().map(|ty| ty.to_arrow())), HashMap::new());
+            let mut all_ids = Vec::new();
+            for batch in &batches {
+                let number = |row| {
+                    let next = plain.len() as u32;
+                    *plain.entry(row).or_insert(next)
+                };
+                let expected: Vec<u32> = row_bytes(&batch.columns).into_iter().map(number).collect();
+                assert_eq!(table.insert(&batch.columns).unwrap(), expected);
+                all_ids.extend(expected);
+            }
+            let keys = row_bytes(&table.into_columns().unwrap());
+            assert!(keys.len() == plain.len() && keys.iter().zip(0..).all(|(key, id)| plain[key] == id));
+
+            let (built, ids) = KeyTable::build(&Batch::concat(&batches).unwrap().columns).unwrap();
+            assert_eq!(ids, all_ids);
+            for probe in [&probe, &batches[1]] {
+                let found = row_bytes(&probe.columns).into_iter().map(|row| *plain.get(&row).unwrap_or(&ABSENT));
+                assert_eq!(built.find(&probe.columns, &mut KeyCaches::default()).unwrap(), found.collect::<Vec<_>>());
+            }
+        }
+    }
+}
