@@ -7,7 +7,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{DataType, IntervalMonthDayNano};
 
 use crate::error::{Error, Result};
-use crate::vector::{Native, Vector};
+use crate::vector::{Native, Vector, simd};
 
 /// Evaluates the lambda arguments of a call.
 pub trait Lambdas {
@@ -47,6 +47,92 @@ impl<V> Reader<'_, V> {
     pub fn is_null(&self, row: usize) -> bool {
         self.nulls.is_some_and(|nulls| nulls.is_null(row & self.mask))
     }
+}
+
+impl<'a, T: Native> Reader<'a, &'a [T]> {
+    /// Every slot, NULL or not, for a loop that must not branch.
+    pub fn slots(&self) -> Slots<'a, T> {
+        if self.mask == 0 { Slots::Constant(self.values[0]) } else { Slots::Column(self.values) }
+    }
+}
+
+/// The stored values of a fixed-width argument. Those of NULL rows are arbitrary.
+#[derive(Clone, Copy)]
+pub enum Slots<'a, T> {
+    Column(&'a [T]),
+    Constant(T),
+}
+
+impl<T: Copy> Slots<'_, T> {
+    #[inline]
+    pub fn at(self, row: usize) -> T {
+        match self {
+            Slots::Column(values) => values[row],
+            Slots::Constant(value) => value,
+        }
+    }
+
+    /// Computes every slot in one tight loop. `compute` also says whether it failed; then the result is `None`.
+    #[inline]
+    pub fn map<R: Native>(self, rows: usize, compute: impl Fn(T) -> (R, bool)) -> Option<Vec<R>> {
+        let values = match self {
+            Slots::Column(values) => values,
+            Slots::Constant(value) => {
+                let (result, failed) = compute(value);
+                return (!failed).then(|| vec![result; rows]);
+            }
+        };
+        let mut results = vec![R::default(); rows];
+        let failed = simd(
+            #[inline(always)]
+            || {
+                let mut any_failed = false;
+                for (slot, &value) in results.iter_mut().zip(values) {
+                    let (result, failed) = compute(value);
+                    *slot = result;
+                    any_failed |= failed;
+                }
+                any_failed
+            },
+        );
+        (!failed).then_some(results)
+    }
+
+    /// As [`Slots::map`], over two arguments.
+    #[inline]
+    pub fn zip<U: Copy, R: Native>(
+        self,
+        other: Slots<U>,
+        rows: usize,
+        compute: impl Fn(T, U) -> (R, bool) + Copy,
+    ) -> Option<Vec<R>> {
+        let (left, right) = match (self, other) {
+            (_, Slots::Constant(right)) => return self.map(rows, move |left| compute(left, right)),
+            (Slots::Constant(left), _) => return other.map(rows, move |right| compute(left, right)),
+            (Slots::Column(left), Slots::Column(right)) => (left, right),
+        };
+        let mut results = vec![R::default(); rows];
+        let failed = simd(
+            #[inline(always)]
+            || {
+                let mut any_failed = false;
+                for ((slot, &left), &right) in results.iter_mut().zip(left).zip(right) {
+                    let (result, failed) = compute(left, right);
+                    *slot = result;
+                    any_failed |= failed;
+                }
+                any_failed
+            },
+        );
+        (!failed).then_some(results)
+    }
+}
+
+/// What becomes of a row that cannot be computed: it tells `CAST` from `TRY_CAST`, and `+` from `try_add`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnFailure {
+    Raise,
+    Null,
 }
 
 macro_rules! reader {
@@ -146,6 +232,50 @@ impl<'a> Args<'a> {
             }
         }
         Ok(R::finish(builder, self.layout).into())
+    }
+
+    /// As [`Args::map`], where `None` is a failure. `error` describes it, and is called only if it is raised.
+    #[inline]
+    pub fn try_map<R: Output>(
+        &self,
+        on_failure: OnFailure,
+        mut compute: impl FnMut(usize) -> Option<R>,
+        error: impl Fn(usize) -> Error,
+    ) -> Result<Vector> {
+        self.map(|row| match compute(row) {
+            None if on_failure == OnFailure::Raise => Err(error(row)),
+            result => Ok(result),
+        })
+    }
+
+    /// The result that has these slots, and is NULL outside the live rows.
+    pub fn column<T: Native>(&self, values: Vec<T>) -> Vector {
+        T::array(values.into(), self.live_rows(), self.layout).into()
+    }
+
+    /// As [`Args::column`], where the slots outside `computed` are failures, as in [`Args::try_map`].
+    pub fn checked_column<T: Native>(
+        &self,
+        values: Vec<T>,
+        computed: BooleanBuffer,
+        on_failure: OnFailure,
+        error: &dyn Fn(usize) -> Error,
+    ) -> Result<Vector> {
+        let live = self.live_rows();
+        if on_failure == OnFailure::Raise {
+            let failed = live.as_ref().map_or_else(|| !&computed, |live| live.inner() & &!&computed);
+            if let Some(row) = failed.set_indices().next() {
+                return Err(error(row));
+            }
+        }
+        Ok(T::array(values.into(), NullBuffer::union(live.as_ref(), Some(&computed.into())), self.layout).into())
+    }
+
+    /// As [`Args::map`] for a function of one argument that can take whatever the slot of a NULL holds.
+    #[inline]
+    pub fn map_slots<T: Native, R: Native>(&self, index: usize, compute: impl Fn(T) -> R) -> Vector {
+        let values = self.numbers::<T>(index).slots().map(self.rows, move |value| (compute(value), false));
+        self.column(values.unwrap_or_default())
     }
 
     /// As [`Args::map`] for text written to a reused, empty buffer. `write` returns false for NULL.

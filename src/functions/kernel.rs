@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
+use arrow::array::new_null_array;
 use arrow::datatypes::DataType;
 
-use super::args::{Args, Lambdas, NoLambdas, Output};
+use super::args::{Args, Lambdas, NoLambdas, OnFailure, Output};
 use crate::error::Result;
 use crate::types::Type;
 use crate::vector::{Native, Vector};
@@ -47,6 +48,33 @@ impl Kernel {
         .never_fails()
     }
 
+    /// As [`Kernel::unary`] in a loop without branches, so `compute` must take whatever the slot of a NULL holds.
+    pub fn total<T: Native, R: Native>(ty: Type, compute: impl Fn(T) -> R + Copy + Send + Sync + 'static) -> Kernel {
+        Kernel::strict(ty, move |args| Ok(args.map_slots(0, compute))).never_fails()
+    }
+
+    /// A strict kernel of two fixed-width arguments.
+    pub fn binary<A: Native, B: Native, R: Output>(
+        ty: Type,
+        compute: impl Fn(A, B) -> Result<R> + Send + Sync + 'static,
+    ) -> Kernel {
+        Kernel::strict(ty, move |args| {
+            let (left, right) = (args.numbers::<A>(0), args.numbers::<B>(1));
+            args.map(|row| compute(left.at(row), right.at(row)))
+        })
+    }
+
+    /// A kernel that is NULL whatever its arguments are.
+    pub fn null(ty: Type) -> Kernel {
+        Kernel::strict(ty, |args| Ok(Vector::Constant { value: new_null_array(args.layout(), 1), rows: args.rows() }))
+            .never_fails()
+    }
+
+    /// A kernel that passes on its first argument, which is stored as `ty` is.
+    pub fn identity(ty: Type) -> Kernel {
+        Kernel::strict(ty, |args| Ok(args.vectors()[0].clone())).takes_compact().never_fails()
+    }
+
     fn new(ty: Type, null_in_null_out: bool, run: Arc<Run>) -> Kernel {
         let layout = ty.to_arrow();
         Kernel { ty, null_in_null_out, deterministic: true, may_fail: true, takes_compact: false, layout, run }
@@ -54,6 +82,11 @@ impl Kernel {
 
     pub fn never_fails(self) -> Kernel {
         Kernel { may_fail: false, ..self }
+    }
+
+    /// Marks a kernel that fails only through [`Args::try_map`] with this setting.
+    pub fn failing(self, on_failure: OnFailure) -> Kernel {
+        Kernel { may_fail: self.may_fail && on_failure == OnFailure::Raise, ..self }
     }
 
     /// Marks a kernel, such as that of `rand`, that must run once for each row.
@@ -64,6 +97,15 @@ impl Kernel {
     /// Lets the kernel receive every form of [`Vector`], where others get only `Flat` and `Constant`.
     pub fn takes_compact(self) -> Kernel {
         Kernel { takes_compact: true, ..self }
+    }
+
+    /// Passes the result of a kernel without lambdas to `next`, which is strict.
+    pub fn then(self, next: Kernel) -> Kernel {
+        let (first, second) = (self.clone(), next.clone());
+        let run =
+            move |args: &Args| second.apply(vec![first.apply(args.vectors().to_vec(), args.rows())?], args.rows());
+        let may_fail = self.may_fail || next.may_fail;
+        Kernel { ty: next.ty, layout: next.layout, may_fail, takes_compact: true, run: Arc::new(run), ..self }
     }
 
     /// The `try_` form of a kernel without lambdas: NULL for each row on which it fails.
@@ -77,7 +119,7 @@ impl Kernel {
     fn null_on_failure(&self, vectors: &[Vector], rows: usize) -> Result<Vector> {
         match self.apply(vectors.to_vec(), rows) {
             Ok(result) => Ok(result),
-            Err(_) if rows <= 1 => Ok(arrow::array::new_null_array(&self.layout, rows).into()),
+            Err(_) if rows <= 1 => Ok(new_null_array(&self.layout, rows).into()),
             Err(_) => {
                 let half = |start, rows| {
                     let slices: Vec<Vector> = vectors.iter().map(|vector| vector.slice(start, rows)).collect();

@@ -1,3 +1,8 @@
-//! The numeric functions.
+//! Arithmetic and mathematical functions.
 
-pub const FAMILY: super::Family = &[];
+pub(super) mod arithmetic;
+pub mod decimal;
+mod decimal_arithmetic;
+pub(super) mod operators;
+
+pub const FAMILY: super::Family = &[operators::FUNCTIONS];
