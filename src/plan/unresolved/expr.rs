@@ -145,6 +145,81 @@ pub enum FrameBound {
     UnboundedFollowing,
 }
 
+impl Name {
+    /// Whether this is one of these names of one part, in any case.
+    pub fn is_any(&self, names: &[&str]) -> bool {
+        matches!(self, Name::Parts(parts) if parts.len() == 1 && names.iter().any(|name| parts[0].eq_ignore_ascii_case(name)))
+    }
+}
+
+impl ExprKind {
+    pub fn call(name: &str, args: Vec<Expr>) -> ExprKind {
+        ExprKind::Call(Box::new(Call::new(name, args)))
+    }
+
+    pub fn compare(op: Comparison, left: Expr, right: Expr) -> ExprKind {
+        ExprKind::Compare { op, left: Box::new(left), right: Box::new(right) }
+    }
+}
+
+impl Expr {
+    pub fn literal(value: impl Into<Scalar>) -> Expr {
+        ExprKind::Literal(value.into()).into()
+    }
+
+    pub fn without_alias(self) -> Expr {
+        if let ExprKind::Alias { expr, .. } = self.kind { *expr } else { self }
+    }
+
+    /// The values of `(a, b)`, or else this one value.
+    pub fn into_row(self) -> Vec<Expr> {
+        match self.kind {
+            ExprKind::Call(call) if call.name.is_any(&["struct"]) => {
+                call.args.into_iter().map(Expr::without_alias).collect()
+            }
+            _ => vec![self],
+        }
+    }
+
+    /// The expressions directly inside this one, leaving those of subqueries aside.
+    pub fn children(&self) -> Vec<&Expr> {
+        match &self.kind {
+            ExprKind::Name(Name::Computed(child))
+            | ExprKind::Alias { expr: child, .. }
+            | ExprKind::Cast { expr: child, .. }
+            | ExprKind::Not(child)
+            | ExprKind::IsNull(child)
+            | ExprKind::Lambda { body: child, .. } => vec![child],
+            ExprKind::Compare { left, right, .. } | ExprKind::Extract { value: left, key: right } => vec![left, right],
+            ExprKind::And(all) | ExprKind::Or(all) | ExprKind::InSubquery { values: all, .. } => all.iter().collect(),
+            ExprKind::Between { value, low, high } => vec![value, low, high],
+            ExprKind::InList { value, list } => [&**value].into_iter().chain(list).collect(),
+            ExprKind::Case { operand, branches, otherwise } => {
+                let branches = branches.iter().flat_map(|(condition, result)| [condition, result]);
+                operand.as_deref().into_iter().chain(branches).chain(otherwise.as_deref()).collect()
+            }
+            ExprKind::Call(call) => {
+                let keys = call.within_group.iter().chain(call.over.iter().flat_map(|over| &over.order));
+                let partition = call.over.iter().flat_map(|over| &over.partition);
+                let args = call.args.iter().chain(call.named_args.iter().map(|(_, value)| value));
+                args.chain(&call.filter).chain(partition).chain(keys.map(|key| &key.expr)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether `test` holds for this expression or one inside it, leaving subqueries aside.
+    pub fn any(&self, test: &mut dyn FnMut(&Expr) -> bool) -> bool {
+        test(self) || self.children().into_iter().any(|child| child.any(test))
+    }
+}
+
+impl SortKey {
+    pub fn ascending(expr: Expr) -> SortKey {
+        SortKey { expr, descending: false, nulls_first: true }
+    }
+}
+
 impl From<ExprKind> for Expr {
     fn from(kind: ExprKind) -> Expr {
         Expr { kind, span: Span::default() }

@@ -111,7 +111,7 @@ pub enum Relation {
         fraction: f64,
         seed: Option<i64>,
     },
-    /// `/*+ name(args) */`.
+    /// `/*+ name(args) */`, around the FROM clause of its SELECT.
     Hint {
         input: Arc<Relation>,
         name: String,
@@ -148,6 +148,8 @@ pub struct Select {
 #[derive(Clone, Debug)]
 pub struct GroupBy {
     pub elements: Vec<GroupingElement>,
+    /// The `a, b` of `GROUP BY a, b GROUPING SETS (…)`: keys even if no set has them.
+    pub declared: Vec<Expr>,
     /// Whether an integer literal is a position in the select list, as it is in SQL but not in DataFrames.
     pub ordinals: bool,
 }
@@ -227,4 +229,23 @@ pub struct Unpivot {
     pub name_column: String,
     /// For each output row, a source for each value column, and the name if one is given.
     pub sources: Vec<(Vec<Expr>, Option<String>)>,
+}
+
+impl Select {
+    /// A SELECT list and no other clause.
+    pub fn new(input: Arc<Relation>, items: Vec<Expr>) -> Select {
+        Select { input, items, distinct: false, group_by: None, having: None, windows: Vec::new(), qualify: None }
+    }
+}
+
+impl From<Select> for Arc<Relation> {
+    fn from(select: Select) -> Arc<Relation> {
+        Arc::new(Relation::Select(Box::new(select)))
+    }
+}
+
+impl From<Join> for Arc<Relation> {
+    fn from(join: Join) -> Arc<Relation> {
+        Arc::new(Relation::Join(Box::new(join)))
+    }
 }
