@@ -1,9 +1,11 @@
 //! The plan that SQL and DataFrame calls build: names are still text, and nothing has a type.
 
+mod definition;
 mod display;
 mod expr;
 mod relation;
 
+pub use definition::*;
 pub use expr::*;
 pub use relation::*;
 
