@@ -25,17 +25,20 @@ pub struct Civil {
 }
 
 impl Civil {
-    /// By the method of Neri and Schneider, after a shift that makes every date positive.
+    /// By the method of Neri and Schneider, after whole eras are set aside so that all steps fit SIMD's 32-bit lanes.
     #[inline(always)]
     pub fn from_days(days: i32) -> Civil {
-        const ERAS: i64 = 14_700;
-        let quarters = 4 * (i64::from(days) + EPOCH + ERAS * DAYS_PER_ERA) as u64 + 3;
-        let (century, in_century) = (quarters / DAYS_PER_ERA as u64, (quarters % DAYS_PER_ERA as u64) as u32 | 3);
+        const ERA: u32 = DAYS_PER_ERA as u32;
+        const ERAS_BEFORE_ZERO: i32 = 14_695;
+        const FIRST_DAY: u32 = (EPOCH + i32::MIN as i64 + ERAS_BEFORE_ZERO as i64 * DAYS_PER_ERA) as u32;
+        let unsigned = days.wrapping_sub(i32::MIN) as u32;
+        let (era, quarters) = ((unsigned / ERA) as i32 - ERAS_BEFORE_ZERO, 4 * (unsigned % ERA + FIRST_DAY) + 3);
+        let (century, in_century) = (quarters / ERA, (quarters % ERA) | 3);
         let (year, in_year) = (in_century / 1461, in_century % 1461 / 4);
         let month_and_day = 2141 * in_year + 197_913;
         let next_year = i32::from(in_year >= 306);
         Civil {
-            year: 100 * century as i32 + year as i32 - 400 * ERAS as i32 + next_year,
+            year: 400 * era + 100 * century as i32 + year as i32 + next_year,
             month: (month_and_day >> 16) as i32 - 12 * next_year,
             day: ((month_and_day & 0xffff) / 2141) as i32 + 1,
         }
@@ -50,13 +53,15 @@ impl Civil {
         year * 365 + (year >> 2) - centuries + (centuries >> 2) + i64::from(in_year) - EPOCH
     }
 
-    #[inline]
+    #[inline(always)]
+    fn leap_days(self) -> i32 {
+        i32::from(self.year & (if self.year % 100 == 0 { 15 } else { 3 }) == 0)
+    }
+
+    #[inline(always)]
     pub fn month_length(self) -> i32 {
-        match self.month {
-            2 => 28 + i32::from(self.year % 4 == 0 && (self.year % 100 != 0 || self.year % 400 == 0)),
-            4 | 6 | 9 | 11 => 30,
-            _ => 31,
-        }
+        // Odd months are long until July, and even ones from August on.
+        if self.month == 2 { 28 + self.leap_days() } else { 30 + ((self.month ^ (self.month >> 3)) & 1) }
     }
 
     #[inline]
@@ -64,9 +69,9 @@ impl Civil {
         (self.month + 2) / 3
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn day_of_year(self) -> i32 {
-        (self.days() - Civil { month: 1, day: 1, ..self }.days()) as i32 + 1
+        275 * self.month / 9 - 30 + self.day - if self.month > 2 { 2 - self.leap_days() } else { 0 }
     }
 
     /// Months since the start of year 0.
@@ -100,13 +105,13 @@ pub fn add_months(days: i32, months: i64) -> Option<i32> {
 }
 
 /// 0 for Monday to 6 for Sunday.
-#[inline]
+#[inline(always)]
 pub fn weekday(days: i32) -> i32 {
     (days.rem_euclid(7) + 3) % 7
 }
 
 /// The Thursday of a date's week, whose year and week are the ISO ones of all its days.
-#[inline]
+#[inline(always)]
 pub fn iso_thursday(days: i32) -> Civil {
     Civil::from_days(days.saturating_add(3 - weekday(days)))
 }

@@ -3,13 +3,15 @@
 pub mod calendar;
 mod fields;
 mod operators;
+mod pattern;
 mod zone;
 
 use jiff::tz::TimeZone;
 
 pub use super::text::interval_literal;
 pub(super) use operators::{negate_calendar_interval, operator};
-pub use zone::{Zone, parse_zone, require_zone};
+pub use pattern::Pattern;
+pub use zone::{Zone, parse_zone, require_zone, zone_name};
 
 use super::{Call, Context};
 use crate::error::{Error, Result, error};

@@ -1,23 +1,27 @@
 //! Time zones: their names, and the way between instants and wall clocks.
 
 use std::cell::{Cell, RefCell};
+use std::ops::RangeInclusive;
 
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
 
 use super::calendar::{DAY, DAYS_PER_ERA, SECOND, add_months};
 use crate::error::{Result, error};
-use crate::functions::text::Cursor;
+use crate::functions::text::{Cursor, write_padded};
 use crate::types::Type;
 
 /// A time zone that remembers the offsets that it has looked up. Make one for each batch.
-pub struct Zone(Rules);
+pub struct Zone {
+    /// `None` for a bare offset.
+    source: Option<TimeZone>,
+    offsets: Offsets,
+}
 
-enum Rules {
-    /// An offset in microseconds.
+enum Offsets {
+    /// In microseconds.
     Fixed(i64),
     Changing {
-        zone: TimeZone,
         latest: Cell<Period>,
         known: RefCell<Vec<Period>>,
     },
@@ -36,17 +40,30 @@ const LOOKUP_RANGE: i64 = 250_000_000_000;
 const MOST_KNOWN_PERIODS: usize = 512;
 
 impl Zone {
-    pub const UTC: Zone = Zone(Rules::Fixed(0));
+    pub const UTC: Zone = Zone::fixed(0);
 
     pub fn new(zone: &TimeZone) -> Zone {
-        match zone.to_fixed_offset() {
-            Ok(offset) => Zone::fixed(i64::from(offset.seconds()) * SECOND),
-            Err(_) => Zone(Rules::Changing { zone: zone.clone(), latest: Cell::default(), known: RefCell::default() }),
-        }
+        let offsets = match zone.following(Timestamp::MIN).next() {
+            None => Offsets::Fixed(i64::from(zone.to_offset(Timestamp::UNIX_EPOCH).seconds()) * SECOND),
+            Some(_) => Offsets::Changing { latest: Cell::default(), known: RefCell::default() },
+        };
+        Zone { source: Some(zone.clone()), offsets }
     }
 
-    pub fn fixed(offset: i64) -> Zone {
-        Zone(Rules::Fixed(offset))
+    /// The zone that is always so many microseconds ahead of UTC.
+    pub const fn fixed(offset: i64) -> Zone {
+        Zone { source: None, offsets: Offsets::Fixed(offset) }
+    }
+
+    pub(super) fn rules(&self) -> TimeZone {
+        let fixed = || Offset::from_seconds((self.offset(0) / SECOND) as i32).map_or(TimeZone::UTC, TimeZone::fixed);
+        self.source.clone().unwrap_or_else(fixed)
+    }
+
+    /// The offset, if it never changes.
+    #[inline]
+    pub fn fixed_offset(&self) -> Option<i64> {
+        if let Offsets::Fixed(offset) = self.offsets { Some(offset) } else { None }
     }
 
     /// The zone in which values of a type are seen: that of the session for TIMESTAMP, and otherwise none.
@@ -57,12 +74,12 @@ impl Zone {
     /// How many microseconds the wall clock is ahead of UTC at an instant.
     #[inline]
     pub fn offset(&self, micros: i64) -> i64 {
-        match &self.0 {
-            Rules::Fixed(offset) => *offset,
-            Rules::Changing { zone, latest, known } => {
+        match &self.offsets {
+            Offsets::Fixed(offset) => *offset,
+            Offsets::Changing { latest, known } => {
                 let second = micros.div_euclid(SECOND);
                 if !(latest.get().start..latest.get().end).contains(&second) {
-                    latest.set(find_period(zone, &mut known.borrow_mut(), second));
+                    latest.set(self.find_period(&mut known.borrow_mut(), second));
                 }
                 latest.get().offset
             }
@@ -84,9 +101,9 @@ impl Zone {
     #[inline]
     pub fn instant(&self, days: i32, time: i64) -> Option<i64> {
         let local = wall_clock(days, time);
-        let offset = match &self.0 {
-            Rules::Fixed(offset) => *offset,
-            Rules::Changing { .. } => self.offset_of_local(local.clamp(i64::MIN.into(), i64::MAX.into()) as i64),
+        let offset = match &self.offsets {
+            Offsets::Fixed(offset) => *offset,
+            Offsets::Changing { .. } => self.offset_of_local(local.clamp(i64::MIN.into(), i64::MAX.into()) as i64),
         };
         (local - i128::from(offset)).try_into().ok()
     }
@@ -131,30 +148,37 @@ impl Zone {
         let (days, time) = Zone::UTC.split(local);
         self.instant(days, time)
     }
+
+    /// Finds the period of an instant among the sorted `known` ones, or adds it.
+    fn find_period(&self, known: &mut Vec<Period>, second: i64) -> Period {
+        let position = known.partition_point(|period| period.end <= second);
+        if let Some(&period) = known.get(position).filter(|period| period.start <= second) {
+            return period;
+        }
+        let period = look_up_period(&self.rules(), second);
+        if known.len() < MOST_KNOWN_PERIODS {
+            known.insert(position, period);
+        }
+        period
+    }
 }
 
 fn wall_clock(days: i32, time: i64) -> i128 {
     i128::from(days) * i128::from(DAY) + i128::from(time)
 }
 
-/// Finds the period of an instant among the sorted `known` ones, or adds it.
-fn find_period(zone: &TimeZone, known: &mut Vec<Period>, second: i64) -> Period {
-    let position = known.partition_point(|period| period.end <= second);
-    if let Some(&period) = known.get(position).filter(|period| period.start <= second) {
-        return period;
-    }
+fn look_up_period(zone: &TimeZone, second: i64) -> Period {
     // Nothing changed in the far past, and the far future repeats with the calendar.
     let era = DAYS_PER_ERA * DAY / SECOND;
     let within = if second > LOOKUP_RANGE { LOOKUP_RANGE - (LOOKUP_RANGE - second).rem_euclid(era) } else { second };
     let at = |second: i64| Timestamp::from_second(second.max(-LOOKUP_RANGE)).unwrap_or(Timestamp::UNIX_EPOCH);
     let offset = i64::from(zone.to_offset(at(within)).seconds()) * SECOND;
-    if second.abs() > LOOKUP_RANGE || known.len() >= MOST_KNOWN_PERIODS {
+    if second.abs() > LOOKUP_RANGE {
         return Period { start: second, end: second + 1, offset };
     }
-    let start = zone.preceding(at(second + 1)).next().map_or(i64::MIN, |change| change.timestamp().as_second());
-    let end = zone.following(at(second)).next().map_or(i64::MAX, |change| change.timestamp().as_second());
-    known.insert(position, Period { start, end, offset });
-    known[position]
+    let start = zone.preceding(at(second + 1)).next().map_or(-LOOKUP_RANGE, |change| change.timestamp().as_second());
+    let end = zone.following(at(second)).next().map_or(LOOKUP_RANGE + 1, |change| change.timestamp().as_second());
+    Period { start, end, offset }
 }
 
 /// The abbreviations that Java accepts, with their zones.
@@ -201,6 +225,34 @@ pub fn require_zone(name: &str) -> Result<TimeZone> {
     parse_zone(name).ok_or_else(|| {
         error!(INVALID_TIMEZONE, "'{name}' is neither a region such as 'Europe/Paris' nor an offset such as '+01:00'")
     })
+}
+
+/// The region of a zone, or else its offset.
+pub fn zone_name(zone: &TimeZone) -> String {
+    let mut name = zone.iana_name().unwrap_or_default().to_owned();
+    if name.is_empty() {
+        write_offset(zone.to_offset(Timestamp::UNIX_EPOCH).seconds(), 2, 2..=3, ":", &mut name);
+    }
+    name
+}
+
+/// Writes a sign, the hours, and then minutes and seconds: as few of these `parts` as show the offset.
+pub(super) fn write_offset(
+    seconds: i32,
+    hour_digits: usize,
+    parts: RangeInclusive<usize>,
+    separator: &str,
+    out: &mut String,
+) {
+    let length = u64::from(seconds.unsigned_abs());
+    let values = [length / 3600, length / 60 % 60, length % 60];
+    let needed = values[..*parts.end()].iter().rposition(|&value| value > 0).map_or(0, |last| last + 1);
+    out.push(if seconds < 0 { '-' } else { '+' });
+    write_padded(values[0], hour_digits, out);
+    for &value in &values[1..needed.max(*parts.start())] {
+        out.push_str(separator);
+        write_padded(value, 2, out);
+    }
 }
 
 #[cfg(test)]

@@ -9,11 +9,19 @@ pub fn write_integer(value: i64, out: &mut String) {
 /// Writes at least `width` digits.
 #[inline]
 pub fn write_padded(value: u64, width: usize, out: &mut String) {
-    if width == 2 && value < 100 {
-        out.push(char::from(b'0' + value as u8 / 10));
-        out.push(char::from(b'0' + value as u8 % 10));
-        return;
+    let pair = |value: u64| &DIGIT_PAIRS[value as usize * 2..][..2];
+    match (width, value) {
+        (2, ..100) => out.push_str(pair(value)),
+        (4, ..10_000) => out.extend([pair(value / 100), pair(value % 100)]),
+        _ => write_any_padded(value, width, out),
     }
+}
+
+const DIGIT_PAIRS: &str = "00010203040506070809101112131415161718192021222324252627282930313233343536373839\
+                           40414243444546474849505152535455565758596061626364656667686970717273747576777879\
+                           8081828384858687888990919293949596979899";
+
+fn write_any_padded(value: u64, width: usize, out: &mut String) {
     let mut buffer = itoa::Buffer::new();
     let digits = buffer.format(value);
     out.extend(repeat_n('0', width.saturating_sub(digits.len())));
