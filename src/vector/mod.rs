@@ -35,7 +35,7 @@ pub use keys::{ABSENT, KeyCaches, KeyTable};
 pub use native::Native;
 pub(crate) use native::with_native;
 pub use order::{comparable_rows, comparator, normalize_floats};
-pub use ordinals::{Ordinals, has_ordinals};
+pub use ordinals::{Ordinals, float_ordinal, has_ordinals};
 pub use simd::{prefetch, simd};
 pub use sort::sort_order;
 pub use views::is_bytes;

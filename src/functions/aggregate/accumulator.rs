@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use arrow::buffer::NullBuffer;
 
-use super::Frames;
+use super::{Frames, frame_tree};
 use crate::error::Result;
 use crate::types::Type;
 use crate::vector::Vector;
@@ -26,6 +26,11 @@ impl Groups<'_> {
             Groups::Single(rows) => rows,
             Groups::Each(ids) => ids.len(),
         }
+    }
+
+    #[inline]
+    pub fn of_row(self, row: usize) -> u32 {
+        if let Groups::Each(ids) = self { ids[row] } else { 0 }
     }
 
     /// Visits `(row, group)` in row order, leaving out the rows that `nulls` marks NULL.
@@ -52,7 +57,7 @@ pub trait Accumulator: Send {
     fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()>;
 
     /// Starting from no groups, makes one for each frame over the rows of `args`. It does nothing and returns false if
-    /// it knows no faster way than `update` and `merge`.
+    /// it knows no faster way than `update` and `merge`. Only `finish` may follow.
     fn update_frames(&mut self, _args: &[Vector], _frames: Frames) -> Result<bool> {
         Ok(false)
     }
@@ -76,12 +81,16 @@ pub struct Aggregator {
     /// The result depends on the order of the rows, as with `first` and `collect_list`.
     pub order_sensitive: bool,
     create: Arc<dyn Fn() -> Box<dyn Accumulator> + Send + Sync>,
+    slide: Option<Arc<Slide>>,
 }
+
+type Slide = dyn Fn(&[Vector], Frames) -> Result<Vector> + Send + Sync;
+type Prepare = dyn Fn(&[Vector]) -> Result<Vec<Vector>> + Send + Sync;
 
 impl Aggregator {
     pub fn new<A: Accumulator + 'static>(ty: Type, create: impl Fn() -> A + Send + Sync + 'static) -> Aggregator {
         let create = Arc::new(move || Box::new(create()) as Box<dyn Accumulator>);
-        Aggregator { ty, ignores_duplicates: false, order_sensitive: false, create }
+        Aggregator { ty, ignores_duplicates: false, order_sensitive: false, create, slide: None }
     }
 
     pub(super) fn ignoring_duplicates(self) -> Aggregator {
@@ -90,6 +99,35 @@ impl Aggregator {
 
     pub(super) fn in_row_order(self) -> Aggregator {
         Aggregator { order_sensitive: true, ..self }
+    }
+
+    /// Passes each batch of arguments through `prepare` on its way to the accumulator.
+    pub(super) fn preparing(
+        self,
+        prepare: impl Fn(&[Vector]) -> Result<Vec<Vector>> + Send + Sync + 'static,
+    ) -> Aggregator {
+        let (inner, prepare): (_, Arc<Prepare>) = (self.create, Arc::new(prepare));
+        Aggregator { create: Arc::new(move || Box::new(Prepared { inner: inner(), prepare: prepare.clone() })), ..self }
+    }
+
+    /// Gives an aggregate whose state grows with its rows a way to compute wide frames by adding and removing rows.
+    pub(super) fn sliding(
+        self,
+        slide: impl Fn(&[Vector], Frames) -> Result<Vector> + Send + Sync + 'static,
+    ) -> Aggregator {
+        Aggregator { slide: Some(Arc::new(slide)), ..self }
+    }
+
+    /// The result for each frame over the rows of `args`.
+    pub fn over_frames(&self, args: &[Vector], frames: Frames) -> Result<Vector> {
+        let mut accumulator = self.accumulator();
+        if accumulator.update_frames(args, frames)? {
+            return accumulator.finish();
+        }
+        match &self.slide {
+            Some(slide) if frames.widest() > frame_tree::FANOUT => slide(args, frames),
+            _ => frame_tree::aggregate(self, args, frames),
+        }
     }
 
     /// An accumulator with no groups.
@@ -108,5 +146,40 @@ impl Aggregator {
 impl fmt::Debug for Aggregator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Aggregator({})", self.ty)
+    }
+}
+
+struct Prepared {
+    inner: Box<dyn Accumulator>,
+    prepare: Arc<Prepare>,
+}
+
+impl Accumulator for Prepared {
+    fn grow(&mut self, groups: usize) {
+        self.inner.grow(groups);
+    }
+
+    fn update(&mut self, args: &[Vector], groups: Groups) -> Result<()> {
+        self.inner.update(&(self.prepare)(args)?, groups)
+    }
+
+    fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()> {
+        self.inner.merge(states, groups)
+    }
+
+    fn update_frames(&mut self, args: &[Vector], frames: Frames) -> Result<bool> {
+        self.inner.update_frames(&(self.prepare)(args)?, frames)
+    }
+
+    fn export(&mut self) -> Result<ArrayRef> {
+        self.inner.export()
+    }
+
+    fn finish(&mut self) -> Result<Vector> {
+        self.inner.finish()
+    }
+
+    fn bytes(&self) -> usize {
+        self.inner.bytes()
     }
 }

@@ -24,23 +24,24 @@ pub const FUNCTIONS: &[Function] = &[
             ("avg(x) FROM VALUES 1, NULL, 4 AS t(x)", "2.5"),
             ("avg(x) FROM VALUES 0.1, 0.2 AS t(x)", "0.15000"),
         ],
-        definition: Definition::Aggregate(|call| bind(call, Overflow::Fail)),
+        definition: Definition::Aggregate(|call| bind(call, 0, Overflow::Fail)),
     },
     Function {
         names: &["try_avg"],
         params: "expr",
         doc: "As `avg`, but NULL if the total or the mean does not fit its type.",
         examples: &[("try_avg(INTERVAL '100000000' YEAR) FROM range(2)", "NULL")],
-        definition: Definition::Aggregate(|call| bind(call, Overflow::Null)),
+        definition: Definition::Aggregate(|call| bind(call, 0, Overflow::Null)),
     },
 ];
 
-fn bind(call: &mut Call, overflow: Overflow) -> Result<Aggregator> {
-    let total = match total_type(call)? {
-        Type::BigInt if call.ty(0) == Type::BigInt => Type::Decimal(MAX_PRECISION, 0),
+/// The mean of argument `index`, which the accumulator expects as its only one.
+pub fn bind(call: &mut Call, index: usize, overflow: Overflow) -> Result<Aggregator> {
+    let total = match total_type(call, index)? {
+        Type::BigInt if call.ty(index) == Type::BigInt => Type::Decimal(MAX_PRECISION, 0),
         total => total,
     };
-    let ty = match call.ty(0) {
+    let ty = match call.ty(index) {
         Type::Decimal(precision, scale) => {
             Type::Decimal((precision + 4).min(MAX_PRECISION), (scale + 4).min(MAX_PRECISION))
         }

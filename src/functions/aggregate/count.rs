@@ -3,23 +3,38 @@
 use std::mem;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array};
+use arrow::array::{ArrayRef, BooleanArray, Int64Array};
 use arrow::buffer::NullBuffer;
 
-use super::fold::scatter;
+use super::scatter::scatter;
 use super::{Accumulator, Aggregator, Frames, Groups};
 use crate::error::Result;
 use crate::functions::{Definition, Function};
 use crate::types::Type;
 use crate::vector::{Native, Vector};
 
-pub const FUNCTIONS: &[Function] = &[Function {
-    names: &["count"],
-    params: "expr...",
-    doc: "Counts the rows in which no argument is NULL; `count(*)` counts all rows.",
-    examples: &[("count(*), count(x) FROM VALUES 4, NULL, 4 AS t(x)", "3\t2")],
-    definition: Definition::Aggregate(|_| Ok(Aggregator::new(Type::BigInt, Count::default))),
-}];
+pub const FUNCTIONS: &[Function] = &[
+    Function {
+        names: &["count"],
+        params: "expr...",
+        doc: "Counts the rows in which no argument is NULL; `count(*)` counts all rows.",
+        examples: &[("count(*), count(x) FROM VALUES 4, NULL, 4 AS t(x)", "3\t2")],
+        definition: Definition::Aggregate(|_| Ok(Aggregator::new(Type::BigInt, Count::default))),
+    },
+    Function {
+        names: &["count_if"],
+        params: "condition",
+        doc: "Counts the rows for which the condition is true.",
+        examples: &[("count_if(x > 3) FROM VALUES 4, NULL, 2 AS t(x)", "1")],
+        definition: Definition::Aggregate(|call| {
+            call.coerce(0, &Type::Boolean)?;
+            Ok(Aggregator::new(Type::BigInt, Count::default).preparing(|args| {
+                let is_true = args[0].rows_that_are(true);
+                Ok(vec![Vector::Flat(Arc::new(BooleanArray::new(is_true.clone(), Some(is_true.into()))))])
+            }))
+        }),
+    },
+];
 
 /// Marks as NULL the rows in which any argument is.
 pub fn any_nulls(args: &[Vector]) -> Option<NullBuffer> {

@@ -3,16 +3,16 @@
 use std::mem;
 
 use arrow::array::ArrayRef;
-use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
 
-use super::fold::scatter;
 use super::pick::{self, Rule};
-use super::{Accumulator, Aggregator, Frames, Groups, ordinals};
+use super::scatter::scatter;
+use super::{Accumulator, Aggregator, Frames, Groups, arguments};
 use crate::error::Result;
 use crate::functions::{Call, Definition, Function};
 use crate::types::Type;
-use crate::vector::Vector;
+use crate::vector::{Native, Ordinals, Vector, float_ordinal, has_ordinals};
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -48,13 +48,23 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 fn bind(call: &mut Call, rule: Rule) -> Result<Aggregator> {
-    let layout = pick::orderable(call, 0)?.to_arrow();
-    if !ordinals::exist_for(&layout) {
+    let layout = arguments::orderable(call, 0)?.to_arrow();
+    if !has_ordinals(&layout) {
         return Ok(pick::aggregator(call.types(), rule, true).ignoring_duplicates());
     }
     let flip = if rule == Rule::Least { 0 } else { !0 };
     let create = move || Extreme { least: Vec::new(), saw_empty: Vec::new(), flip, layout: layout.clone() };
     Ok(Aggregator::new(call.ty(0), create).ignoring_duplicates())
+}
+
+/// Unlike a key's ordinals, these keep -0.0 apart from 0.0, so that the result is one of the values.
+fn ordinals(column: &Vector) -> Result<ScalarBuffer<i64>> {
+    let ordinal = |value: f64| float_ordinal(value) - i64::from(value.to_bits() == (-0.0f64).to_bits());
+    Ok(match column.data_type() {
+        DataType::Float32 => f32::values(&column.to_array()?).iter().map(|&value| ordinal(value.into())).collect(),
+        DataType::Float64 => f64::values(&column.to_array()?).iter().map(|&value| ordinal(value)).collect(),
+        _ => arguments::ordinals(column)?.values,
+    })
 }
 
 /// The slot of a group without values.
@@ -83,7 +93,7 @@ impl Accumulator for Extreme {
     }
 
     fn update(&mut self, args: &[Vector], groups: Groups) -> Result<()> {
-        let (values, nulls, flip) = (ordinals::encode(&args[0])?, args[0].nulls(), self.flip);
+        let (values, nulls, flip) = (ordinals(&args[0])?, args[0].nulls(), self.flip);
         let add = |least: i64, value: i64| least.min(value ^ flip);
         scatter(&mut self.least, (&values, nulls.as_ref()), groups, EMPTY, add, i64::min);
         if self.holds_empty(&values) {
@@ -98,7 +108,7 @@ impl Accumulator for Extreme {
     }
 
     fn update_frames(&mut self, args: &[Vector], frames: Frames) -> Result<bool> {
-        let (values, nulls, flip) = (&ordinals::encode(&args[0])?[..], args[0].nulls(), self.flip);
+        let (values, nulls, flip) = (&ordinals(&args[0])?[..], args[0].nulls(), self.flip);
         self.least = frames.fold(nulls.as_ref(), EMPTY, |row| values[row] ^ flip, i64::min);
         if self.holds_empty(values) {
             self.saw_empty = frames.fold(nulls.as_ref(), false, |_| true, |a, b| a | b);
@@ -115,12 +125,10 @@ impl Accumulator for Extreme {
         let seen = |group: usize| least[group] != EMPTY || saw_empty.get(group) == Some(&true);
         let nulls = NullBuffer::new(BooleanBuffer::collect_bool(least.len(), seen));
         least.iter_mut().for_each(|ordinal| *ordinal ^= self.flip);
-        if nulls.null_count() == 0 {
-            return ordinals::decode(least, None, &self.layout);
-        }
         // The slots of NULLs count toward the bound of a narrow decimal.
         (!nulls.inner()).set_indices().for_each(|group| least[group] = 0);
-        ordinals::decode(least, Some(nulls), &self.layout)
+        let nulls = (nulls.null_count() > 0).then_some(nulls);
+        Ok(Ordinals { values: least.into(), nulls }.into_vector(&self.layout))
     }
 
     fn bytes(&self) -> usize {

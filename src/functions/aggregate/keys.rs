@@ -1,13 +1,12 @@
-//! Values of any orderable type, in a form that is quick to compare and to hash.
+//! Values of any orderable type, in a form that is quick to compare.
 
 use arrow::array::{ArrayRef, AsArray, BinaryViewArray};
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::DataType;
 use arrow::row::Rows;
 
-use super::ordinals;
 use crate::error::Result;
-use crate::vector::{comparable_rows, normalize_floats};
+use crate::vector::{Ordinals, comparable_rows};
 
 pub enum Keys {
     Ordinals(ScalarBuffer<i64>),
@@ -16,8 +15,8 @@ pub enum Keys {
 }
 
 /// Keys of one type order and equal as their values do. That of a NULL is arbitrary.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Key<'a> {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Key<'a> {
     Ordinal(i64),
     Bytes(&'a [u8]),
 }
@@ -27,13 +26,15 @@ impl Keys {
         Ok(match array.data_type() {
             DataType::Utf8View => Keys::Bytes(array.as_string_view().clone().to_binary_view()),
             DataType::BinaryView => Keys::Bytes(array.as_binary_view().clone()),
-            layout if ordinals::exist_for(layout) => Keys::Ordinals(ordinals::encode_array(&normalize_floats(array)?)?),
-            _ => Keys::Rows(comparable_rows(std::slice::from_ref(array))?),
+            _ => match Ordinals::of(&array.clone().into()) {
+                Some(ordinals) => Keys::Ordinals(ordinals.values),
+                None => Keys::Rows(comparable_rows(std::slice::from_ref(array))?),
+            },
         })
     }
 
     #[inline]
-    pub fn at(&self, row: usize) -> Key<'_> {
+    fn at(&self, row: usize) -> Key<'_> {
         match self {
             Keys::Ordinals(ordinals) => Key::Ordinal(ordinals[row]),
             Keys::Bytes(bytes) => Key::Bytes(bytes.value(row)),

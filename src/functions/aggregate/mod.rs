@@ -1,19 +1,30 @@
 //! Aggregate functions.
 
 mod accumulator;
+mod arguments;
 mod average;
 mod count;
 mod extremes;
-mod fold;
+mod frame_tree;
+mod frames;
 mod keys;
-mod ordinals;
+mod moments;
 mod pick;
+mod scatter;
 mod state;
+mod statistics;
 mod sum;
 mod totals;
 
 pub use accumulator::{Accumulator, Aggregator, Groups};
-pub use fold::Frames;
+pub(super) use arguments::ignores_nulls;
+pub use frames::{Frames, Kept};
 
-pub const FAMILY: super::Family =
-    &[count::FUNCTIONS, sum::FUNCTIONS, average::FUNCTIONS, extremes::FUNCTIONS, pick::FUNCTIONS];
+pub const FAMILY: super::Family = &[
+    count::FUNCTIONS,
+    sum::FUNCTIONS,
+    average::FUNCTIONS,
+    extremes::FUNCTIONS,
+    pick::FUNCTIONS,
+    statistics::FUNCTIONS,
+];

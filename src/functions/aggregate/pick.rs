@@ -7,7 +7,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::interleave;
 
 use super::keys::Keys;
-use super::{Accumulator, Aggregator, Frames, Groups, state};
+use super::{Accumulator, Aggregator, Frames, Groups, arguments, state};
 use crate::error::Result;
 use crate::functions::{Call, Definition, Function};
 use crate::types::Type;
@@ -38,17 +38,8 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 fn bind(call: &mut Call, rule: Rule) -> Result<Aggregator> {
-    let flag = match call.count() {
-        1 => false,
-        _ => call.require_constant(1)?.as_bool().ok_or_else(|| call.mismatch(1, "true or false"))?,
-    };
-    let skips_nulls = call.ignore_nulls.take().unwrap_or(flag);
+    let skips_nulls = arguments::ignores_nulls(call, 1)?;
     Ok(aggregator(vec![call.ty(0)], rule, skips_nulls).in_row_order())
-}
-
-/// The type of an argument that must be one that can be sorted.
-pub fn orderable(call: &Call, index: usize) -> Result<Type> {
-    Some(call.ty(index)).filter(Type::is_orderable).ok_or_else(|| call.mismatch(index, "of a type that can be sorted"))
 }
 
 /// Which row is kept. `Least` and `Greatest` compare the last column, and take the later of rows that tie.

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Float64Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 
-use super::fold::scatter;
+use super::scatter::scatter;
 use super::totals::{Digits, Totals};
-use super::{Accumulator, Aggregator, Frames, Groups, ordinals};
+use super::{Accumulator, Aggregator, Frames, Groups};
 use crate::error::{Result, bail};
 use crate::functions::{Call, Definition, Function};
 use crate::types::{MAX_PRECISION, Type};
-use crate::vector::{Narrow, Native, Vector};
+use crate::vector::{Narrow, Native, Ordinals, Vector};
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -40,20 +40,20 @@ pub enum Overflow {
 }
 
 fn bind(call: &mut Call, overflow: Overflow) -> Result<Aggregator> {
-    Ok(sum_to(total_type(call)?, overflow))
+    Ok(sum_to(total_type(call, 0)?, overflow))
 }
 
-/// Coerces the first argument to something that can be added up, and gives the type of its sum.
-pub fn total_type(call: &mut Call) -> Result<Type> {
-    Ok(match call.ty(0) {
+/// Coerces an argument to something that can be added up, and gives the type of its sum.
+pub fn total_type(call: &mut Call, index: usize) -> Result<Type> {
+    Ok(match call.ty(index) {
         Type::Decimal(precision, scale) => Type::Decimal((precision + 10).min(MAX_PRECISION), scale),
         interval @ (Type::YearMonth(..) | Type::DayTime(..)) => interval,
         ty if ty.is_integer() => Type::BigInt,
         Type::Float | Type::Double | Type::String | Type::Null => {
-            call.coerce(0, &Type::Double)?;
+            call.coerce(index, &Type::Double)?;
             Type::Double
         }
-        _ => return Err(call.mismatch(0, "a number, or a year-month or day-time interval")),
+        _ => return Err(call.mismatch(index, "a number, or a year-month or day-time interval")),
     })
 }
 
@@ -142,8 +142,10 @@ pub fn fit(decimals: Vector, ty: &Type, overflow: Overflow) -> Result<Vector> {
     Ok(match (digits, ty, decimals) {
         (_, Type::Decimal(..), Vector::Narrow(narrow)) => Vector::Narrow(Narrow { nulls, ..narrow }),
         (Digits::Wide(values), Type::Decimal(..), _) => i128::array(values, nulls, &layout).into(),
-        (Digits::Narrow { values, .. }, Type::BigInt, _) => i64::array(values, nulls, &layout).into(),
-        (_, _, decimals) => ordinals::decode(ordinals::encode(&decimals)?.into(), nulls, &layout)?,
+        (Digits::Narrow { values, .. }, ..) => Ordinals { values, nulls }.into_vector(&layout),
+        (Digits::Wide(values), ..) => {
+            Ordinals { values: values.iter().map(|&value| value as i64).collect(), nulls }.into_vector(&layout)
+        }
     })
 }
 

@@ -6,10 +6,10 @@ use arrow::array::AsArray;
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
 
-use super::fold::scatter;
-use super::{Frames, Groups, ordinals};
+use super::scatter::scatter;
+use super::{Frames, Groups};
 use crate::error::Result;
-use crate::vector::{Narrow, Native, Vector, magnitude_bound};
+use crate::vector::{Narrow, Native, Ordinals, Vector, magnitude_bound};
 
 /// A total that passed 128 bits. It stays so, and fits no SQL type.
 const OVERFLOWED: i128 = i128::MIN;
@@ -38,9 +38,7 @@ impl Digits {
         if let Vector::Narrow(narrow) = vector {
             return Ok(Digits::Narrow { values: narrow.values.clone(), bound: narrow.bound });
         }
-        let layout = vector.data_type();
-        if ordinals::exist_for(&layout) {
-            let values = ordinals::encode(vector)?;
+        if let Some(Ordinals { values, .. }) = Ordinals::of(vector) {
             return Ok(Digits::Narrow { bound: magnitude_bound(&values), values });
         }
         let array = vector.to_array()?;

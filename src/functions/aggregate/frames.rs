@@ -1,62 +1,15 @@
-//! The inner loops of aggregates with small states: rows into groups, and rows into window frames.
+//! Window frames, and folding small states over them.
 
 use std::ops::Range;
 
-use arrow::buffer::NullBuffer;
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use rayon::prelude::*;
 
-use super::Groups;
+use crate::vector::set_rows;
 
-/// Up to this many groups, neighbouring rows so often share a slot that each would wait for the store before it.
-const FEW_GROUPS: usize = 64;
-/// Shorter batches are folded strictly in row order, so that small floating-point sums round as Spark's do.
-const MANY_ROWS: usize = 512;
-/// Frames up to this width are folded afresh from left to right, for the same reason.
+/// Frames up to this width are folded afresh from left to right, so that small floating-point sums round as Spark's do.
 const NARROW_FRAME: usize = 8;
 const FRAMES_PER_TASK: usize = 1 << 16;
-
-/// Folds each value that is not NULL into the slot of its group, in any order.
-#[inline]
-pub fn scatter<S: Copy, V: Copy>(
-    slots: &mut [S],
-    (values, nulls): (&[V], Option<&NullBuffer>),
-    groups: Groups,
-    empty: S,
-    add: impl Fn(S, V) -> S,
-    combine: impl Fn(S, S) -> S,
-) {
-    match (groups, nulls) {
-        (Groups::Single(rows), None) if rows >= MANY_ROWS => {
-            let (blocks, rest) = values.as_chunks::<8>();
-            let mut lanes = [empty; 8];
-            for block in blocks {
-                lanes = std::array::from_fn(|lane| add(lanes[lane], block[lane]));
-            }
-            slots[0] = rest.iter().copied().fold(lanes.into_iter().fold(slots[0], combine), add);
-        }
-        (Groups::Single(_), Some(nulls)) => {
-            slots[0] = nulls.valid_indices().fold(slots[0], |slot, row| add(slot, values[row]));
-        }
-        (Groups::Each(ids), None) if slots.len() <= FEW_GROUPS && ids.len() >= MANY_ROWS => {
-            let ((id_blocks, last_ids), (blocks, rest)) = (ids.as_chunks::<4>(), values.as_chunks::<4>());
-            let mut lanes = [[empty; FEW_GROUPS]; 4];
-            for (ids, block) in id_blocks.iter().zip(blocks) {
-                for lane in 0..4 {
-                    let slot = &mut lanes[lane][ids[lane] as usize % FEW_GROUPS];
-                    *slot = add(*slot, block[lane]);
-                }
-            }
-            for (group, slot) in slots.iter_mut().enumerate() {
-                *slot = lanes.iter().fold(*slot, |slot, lane| combine(slot, lane[group]));
-            }
-            last_ids.iter().zip(rest).for_each(|(&id, &value)| slots[id as usize] = add(slots[id as usize], value));
-        }
-        (Groups::Each(ids), None) => {
-            ids.iter().zip(values).for_each(|(&id, &value)| slots[id as usize] = add(slots[id as usize], value));
-        }
-        _ => groups.for_each(nulls, |row, group| slots[group] = add(slots[group], values[row])),
-    }
-}
 
 /// Ranges of rows, each from a start up to an end. Neither starts nor ends ever decrease.
 #[derive(Clone, Copy)]
@@ -93,13 +46,13 @@ impl<'a> Frames<'a> {
     ) -> Vec<S> {
         let state = |row| if nulls.is_some_and(|nulls| nulls.is_null(row)) { empty } else { state(row) };
         let mut results = vec![empty; self.len()];
-        self.fill(&mut results, &|frames, results| frames.slide(results, empty, &state, &combine));
+        self.fill(&mut results, &|frames, results| frames.slide(results, empty, state, &combine));
         results
     }
 
     /// Runs `task` in parallel on runs of frames that are long enough to pay for starting on a whole frame.
-    pub fn fill<S: Send>(self, results: &mut [S], task: &(dyn Fn(Frames, &mut [S]) + Sync)) {
-        if results.len() <= FRAMES_PER_TASK {
+    fn fill<S: Send>(self, results: &mut [S], task: &(dyn Fn(Frames, &mut [S]) + Sync)) {
+        if results.len() <= FRAMES_PER_TASK || rayon::current_thread_index().is_none() {
             return task(self, results);
         }
         let step = self.widest().saturating_mul(2).max(FRAMES_PER_TASK);
@@ -133,5 +86,28 @@ impl<'a> Frames<'a> {
             (tail, reached) = (extend(tail, reached..rows.end), rows.end);
             *result = combine(suffixes[pivot - rows.start], tail);
         }
+    }
+}
+
+/// Some of the rows, such as those that pass a filter, numbered afresh.
+pub struct Kept {
+    pub rows: Vec<u32>,
+    counts: Vec<u32>,
+}
+
+impl Kept {
+    pub fn new(bits: &BooleanBuffer) -> Kept {
+        let mut count = 0;
+        let counts = [false].into_iter().chain(bits).map(|is_kept| {
+            count += u32::from(is_kept);
+            count
+        });
+        Kept { rows: set_rows(bits), counts: counts.collect() }
+    }
+
+    /// How many are kept before `row`, which may be one past the last.
+    #[inline]
+    pub fn before(&self, row: u32) -> usize {
+        self.counts[row as usize] as usize
     }
 }
