@@ -135,7 +135,8 @@ fn insert(call: &mut Call, value: usize, position: fn(&Args, usize) -> Option<i3
             // How many elements lie between the new one and the end from which it is counted.
             let distance = (position.unsigned_abs() as usize).checked_sub(1).ok_or_else(position_zero)?;
             check_elements(slots.len() + distance)?;
-            let (passed, gap) = (distance.min(old.len()) as u32, repeat_n(Source::NULL, distance.saturating_sub(old.len())));
+            let (passed, gap) =
+                (distance.min(old.len()) as u32, repeat_n(Source::NULL, distance.saturating_sub(old.len())));
             if position > 0 {
                 slots.extend((old.start..old.start + passed).chain(gap).chain(new).chain(old.start + passed..old.end));
             } else {

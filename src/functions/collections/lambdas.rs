@@ -19,7 +19,10 @@ pub const FUNCTIONS: &[Function] = &[
         names: &["transform"],
         params: "expr, func",
         doc: "Applies a lambda to each element and, if it takes two parameters, the element's index from 0.",
-        examples: &[("transform(array(5, 6), x -> x * 2)", "[10,12]"), ("transform(array(5, 6), (x, i) -> i)", "[0,1]")],
+        examples: &[
+            ("transform(array(5, 6), x -> x * 2)", "[10,12]"),
+            ("transform(array(5, 6), (x, i) -> i)", "[0,1]"),
+        ],
         definition: Scalar(transform),
     },
     Function {
@@ -99,7 +102,11 @@ pub(super) struct Lambda {
 pub(super) fn bind_lambda(call: &mut Call, index: usize, parameters: &[Type], required: usize) -> Result<Lambda> {
     let declared = call.args.lambda_arity(index);
     if let Some(arity) = declared.filter(|arity| !(required..=parameters.len()).contains(arity)) {
-        bail!(INVALID_LAMBDA_FUNCTION_CALL, "the lambda of `{}` must take {required} parameters, not {arity}", call.name);
+        bail!(
+            INVALID_LAMBDA_FUNCTION_CALL,
+            "the lambda of `{}` must take {required} parameters, not {arity}",
+            call.name
+        );
     }
     Ok(Lambda { index, arity: declared.unwrap_or(0), ty: call.args.bind_lambda(index, parameters)? })
 }
@@ -178,7 +185,9 @@ fn aggregate(call: &mut Call) -> Result<Kernel> {
     let (element, state) = (element_type(call, 0)?, call.ty(1));
     let merge = bind_lambda(call, 2, &[state.clone(), element], 2)?;
     if !same_shape(&merge.ty, &state) {
-        return Err(call.mismatch(2, &format!("a lambda that gives {}, as the start is", state.to_string().to_uppercase())));
+        return Err(
+            call.mismatch(2, &format!("a lambda that gives {}, as the start is", state.to_string().to_uppercase()))
+        );
     }
     call.args.cast(2, &state)?;
     let merge = Lambda { ty: state.clone(), ..merge };
@@ -203,7 +212,8 @@ fn same_shape(left: &Type, right: &Type) -> bool {
         (Type::Array(left), Type::Array(right)) => same_shape(left, right),
         (Type::Map(key, value), Type::Map(other_key, other)) => same_shape(key, other_key) && same_shape(value, other),
         (Type::Struct(left), Type::Struct(right)) => {
-            left.len() == right.len() && left.iter().zip(right.iter()).all(|(left, right)| same_shape(&left.ty, &right.ty))
+            left.len() == right.len()
+                && left.iter().zip(right.iter()).all(|(left, right)| same_shape(&left.ty, &right.ty))
         }
         _ => left == right,
     }
@@ -289,5 +299,8 @@ fn joined_entries(args: &Args) -> Result<(Rows, [ArrayRef; 3])> {
         Ok(Some(key_slots.len()))
     })?;
     let [left_slots, right_slots] = value_slots;
-    Ok((rows, [take_slots(&keys, key_slots)?, take_slots(left_values, left_slots)?, take_slots(right_values, right_slots)?]))
+    Ok((
+        rows,
+        [take_slots(&keys, key_slots)?, take_slots(left_values, left_slots)?, take_slots(right_values, right_slots)?],
+    ))
 }

@@ -256,7 +256,11 @@ pub fn pick_elements(
 
 /// Runs a kernel that gives one of `values`, or NULL, for each live row.
 #[inline]
-pub fn pick_one(args: &Args, values: &ArrayRef, mut pick: impl FnMut(usize) -> Result<Option<usize>>) -> Result<Vector> {
+pub fn pick_one(
+    args: &Args,
+    values: &ArrayRef,
+    mut pick: impl FnMut(usize) -> Result<Option<usize>>,
+) -> Result<Vector> {
     let (live, mut slots) = (args.live_rows(), Vec::with_capacity(args.rows()));
     for row in 0..args.rows() {
         let slot = if live.as_ref().is_none_or(|live| live.is_valid(row)) { pick(row)? } else { None };

@@ -12,8 +12,8 @@ mod vectors;
 
 pub(super) use lists::{Lists, Rows, Source, check_elements};
 pub(super) use maps::checked_maps;
-pub(super) use structs::{field_of, struct_array};
 pub use structs::extract;
+pub(super) use structs::{field_of, struct_array};
 
 use super::{Call, coercion};
 use crate::error::{Result, bail};

@@ -47,7 +47,10 @@ pub const FUNCTIONS: &[Function] = &[
         names: &["arrays_overlap"],
         params: "array1, array2",
         doc: "Tests whether the arrays share an element; NULL if they do not, neither is empty and one holds a NULL.",
-        examples: &[("arrays_overlap(array(5, 6), array(6))", "true"), ("arrays_overlap(array(5), array(NULL))", "NULL")],
+        examples: &[
+            ("arrays_overlap(array(5, 6), array(6))", "true"),
+            ("arrays_overlap(array(5), array(NULL))", "NULL"),
+        ],
         definition: Scalar(|call| unify_arrays(call).map(|_| Kernel::strict(Type::Boolean, overlap).never_fails())),
     },
 ];
@@ -81,7 +84,9 @@ fn sift(args: &Args, shared: bool) -> Result<Vector> {
     let mut second = seen.clone();
     pick_elements(args, &values, |row, slots| {
         source.range(1, row).for_each(|slot| _ = second.insert(row, slot));
-        slots.extend(source.range(0, row).filter(|&slot| second.contains(row, slot) == shared && seen.insert(row, slot)));
+        slots.extend(
+            source.range(0, row).filter(|&slot| second.contains(row, slot) == shared && seen.insert(row, slot)),
+        );
         Ok(true)
     })
 }

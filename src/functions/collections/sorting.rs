@@ -43,7 +43,10 @@ pub const FUNCTIONS: &[Function] = &[
         params: "array, func?",
         doc: "Sorts an array with NULLs last, or by a lambda of two elements that gives a negative INT, zero or a \
               positive one.",
-        examples: &[("array_sort(array(6, NULL, 5))", "[5,6,null]"), ("array_sort(array(5, 7, 6), (a, b) -> b - a)", "[7,6,5]")],
+        examples: &[
+            ("array_sort(array(6, NULL, 5))", "[5,6,null]"),
+            ("array_sort(array(5, 7, 6), (a, b) -> b - a)", "[7,6,5]"),
+        ],
         definition: Scalar(array_sort),
     },
     Function {

@@ -56,7 +56,12 @@ fn constructor(fields: Vec<(usize, Field)>) -> Kernel {
     kernel.never_fails()
 }
 
-pub fn struct_array(layout: &DataType, columns: Vec<ArrayRef>, nulls: Option<NullBuffer>, rows: usize) -> Result<ArrayRef> {
+pub fn struct_array(
+    layout: &DataType,
+    columns: Vec<ArrayRef>,
+    nulls: Option<NullBuffer>,
+    rows: usize,
+) -> Result<ArrayRef> {
     let DataType::Struct(fields) = layout else { return Err(Error::internal(format!("{layout} has no fields"))) };
     Ok(Arc::new(StructArray::try_new_with_length(fields.clone(), columns, nulls, rows)?))
 }

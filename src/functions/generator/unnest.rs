@@ -65,7 +65,9 @@ fn explode(call: &mut Call, with_position: bool) -> Result<Generator> {
     let mut fields = Vec::from_iter(with_position.then(|| Field::new("pos", Type::Int)));
     match call.ty(0) {
         Type::Array(element) => fields.push(Field::new("col", Type::clone(&element))),
-        Type::Map(key, value) => fields.extend([Field::new("key", Type::clone(&key)), Field::new("value", Type::clone(&value))]),
+        Type::Map(key, value) => {
+            fields.extend([Field::new("key", Type::clone(&key)), Field::new("value", Type::clone(&value))])
+        }
         _ => return Err(call.mismatch(0, "an ARRAY or a MAP")),
     }
     Ok(Generator::new(fields, move |arguments, count| {
@@ -103,7 +105,8 @@ fn stack(call: &mut Call) -> Result<Generator> {
         let column = |column: usize| {
             let cells: Vec<_> = arguments[1 + column..].iter().step_by(width).cloned().collect();
             let filled = cells.len();
-            let slots = (0..count).flat_map(|row| (0..height).map(move |cell| (cell < filled).then(|| (cell * count + row) as u32)));
+            let slots = (0..count)
+                .flat_map(|row| (0..height).map(move |cell| (cell < filled).then(|| (cell * count + row) as u32)));
             vector::take_or_null(&vector::concat(&cells, cells[0].data_type())?, &slots.collect())
         };
         let owners = (0..count as u32).flat_map(|row| std::iter::repeat_n(row, height)).collect();

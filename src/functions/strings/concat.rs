@@ -93,7 +93,8 @@ fn array_join(call: &mut Call) -> Result<Kernel> {
     call.coerce_to(&[Type::array(Type::String), Type::String])?;
     let kernel = Kernel::strict(Type::String, |args| {
         let (lists, separators) = (Lists::of(args, 0), args.strings(1));
-        let (texts, replacements) = (lists.values.as_string_view(), (args.vectors().len() > 2).then(|| args.strings(2)));
+        let (texts, replacements) =
+            (lists.values.as_string_view(), (args.vectors().len() > 2).then(|| args.strings(2)));
         args.write_strings(|row, out| {
             let replacement = replacements.map(|replacements| replacements.at(row));
             let part = |slot| if texts.is_valid(slot) { Some(texts.value(slot)) } else { replacement };

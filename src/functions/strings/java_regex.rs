@@ -83,7 +83,12 @@ impl JavaRegex {
     }
 
     /// The next match at or after `*from`, which moves on as in Java: an empty match may directly follow another match.
-    pub fn next_match(&self, text: &str, from: &mut usize, groups: Option<&mut Groups>) -> Result<Option<Range<usize>>> {
+    pub fn next_match(
+        &self,
+        text: &str,
+        from: &mut usize,
+        groups: Option<&mut Groups>,
+    ) -> Result<Option<Range<usize>>> {
         if *from > text.len() {
             return Ok(None);
         }
@@ -116,7 +121,9 @@ impl Engine {
         let Some(Groups { ranges, locations }) = groups else {
             return match self {
                 Engine::Plain(regex) => Ok(regex.find_at(text, from).map(|found| found.range())),
-                Engine::Fancy(regex) => Ok(regex.find_from_pos(text, from).map_err(gave_up)?.map(|found| found.range())),
+                Engine::Fancy(regex) => {
+                    Ok(regex.find_from_pos(text, from).map_err(gave_up)?.map(|found| found.range()))
+                }
             };
         };
         ranges.clear();
@@ -125,7 +132,8 @@ impl Engine {
                 locations.take_if(|(pattern, _)| pattern != regex.as_str());
                 let (_, locations) = locations.get_or_insert_with(|| (regex.to_string(), regex.capture_locations()));
                 if regex.captures_read_at(locations, text, from).is_some() {
-                    ranges.extend((0..locations.len()).map(|group| locations.get(group).map(|(start, end)| start..end)));
+                    ranges
+                        .extend((0..locations.len()).map(|group| locations.get(group).map(|(start, end)| start..end)));
                 }
             }
             Engine::Fancy(regex) => {
@@ -312,14 +320,17 @@ impl<'a> Translation<'a> {
             'R' => self.out.push_str(r"(?:\r\n|[\n-\r\x{85}\x{2028}\x{2029}])"),
             'Z' => self.end_anchor(),
             'Q' => {
-                let quoted = self.until(r"\E").unwrap_or_else(|| std::mem::replace(&mut self.rest, "".chars()).as_str());
+                let quoted =
+                    self.until(r"\E").unwrap_or_else(|| std::mem::replace(&mut self.rest, "".chars()).as_str());
                 quoted.chars().for_each(|literal| self.literal(literal));
             }
             '0' | 'c' | 'e' | 'u' => {
                 let literal = self.coded_character(letter)?;
                 self.literal(literal);
             }
-            '1'..='9' | 'a' | 'b' | 'f' | 'k' | 'n' | 'r' | 't' | 'z' | 'A' | 'B' | 'G' => self.out.extend(['\\', letter]),
+            '1'..='9' | 'a' | 'b' | 'f' | 'k' | 'n' | 'r' | 't' | 'z' | 'A' | 'B' | 'G' => {
+                self.out.extend(['\\', letter])
+            }
             'x' if self.eat("{") => {
                 let code = u32::from_str_radix(self.until("}")?, 16).ok()?;
                 self.literal(char::from_u32(code)?);
@@ -337,7 +348,9 @@ impl<'a> Translation<'a> {
             'c' => self.rest.next()? as u32 ^ 64,
             'e' => 0x1b,
             _ => match self.number(16, 4)? {
-                high @ 0xd800..0xdc00 if self.eat(r"\u") => 0x10000 + ((high & 0x3ff) << 10 | self.number(16, 4)? & 0x3ff),
+                high @ 0xd800..0xdc00 if self.eat(r"\u") => {
+                    0x10000 + ((high & 0x3ff) << 10 | self.number(16, 4)? & 0x3ff)
+                }
                 code => code,
             },
         })

@@ -203,7 +203,9 @@ impl Delimiter {
         };
         match self {
             Delimiter::Nothing => text.char_indices().skip(1).take(most_cuts).for_each(|(at, _)| cut(at, 0)),
-            Delimiter::Byte(byte) => memchr::memchr_iter(*byte, text.as_bytes()).take(most_cuts).for_each(|at| cut(at, 1)),
+            Delimiter::Byte(byte) => {
+                memchr::memchr_iter(*byte, text.as_bytes()).take(most_cuts).for_each(|at| cut(at, 1))
+            }
             Delimiter::Literal(finder) => {
                 finder.find_iter(text.as_bytes()).take(most_cuts).for_each(|at| cut(at, finder.needle().len()));
             }

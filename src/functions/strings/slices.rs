@@ -33,7 +33,11 @@ impl<'a> Slices<'a> {
 
     /// Runs a strict kernel that picks a part of argument `index`, or NULL, for each row.
     #[inline]
-    pub fn map(args: &Args<'a>, index: usize, mut pick: impl FnMut(usize, &'a str) -> Result<Option<&'a str>>) -> Result<Vector> {
+    pub fn map(
+        args: &Args<'a>,
+        index: usize,
+        mut pick: impl FnMut(usize, &'a str) -> Result<Option<&'a str>>,
+    ) -> Result<Vector> {
         let (texts, live, mut slices) = (args.strings(index), args.live_rows(), Slices::new(args, index));
         for row in 0..args.rows() {
             let is_live = live.as_ref().is_none_or(|live| live.is_valid(row));
