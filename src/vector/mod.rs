@@ -16,6 +16,7 @@ mod simd;
 mod sort;
 #[cfg(test)]
 pub mod testing;
+mod view_builder;
 mod views;
 
 use std::sync::Arc;
@@ -38,7 +39,8 @@ pub use order::{comparable_rows, comparator, normalize_floats};
 pub use ordinals::{Ordinals, float_ordinal, has_ordinals};
 pub use simd::{prefetch, simd};
 pub use sort::sort_order;
-pub use views::is_bytes;
+pub use view_builder::{ViewBuilder, ascii_case};
+pub use views::{INLINE_BYTES, is_bytes};
 
 use crate::error::Result;
 use crate::types::Scalar;

@@ -1,5 +1,6 @@
 //! Functions that turn each row into any number of rows.
 
+mod semistructured;
 mod unnest;
 
 use std::fmt;
@@ -10,7 +11,7 @@ use arrow::array::ArrayRef;
 use crate::error::Result;
 use crate::types::Field;
 
-pub const FAMILY: super::Family = &[unnest::FUNCTIONS];
+pub const FAMILY: super::Family = &[unnest::FUNCTIONS, semistructured::FUNCTIONS];
 
 /// The rows that a generator made from a batch.
 pub struct Generated {

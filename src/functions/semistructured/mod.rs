@@ -1,3 +1,16 @@
-//! The semistructured functions.
+//! JSON, CSV and VARIANT. The scans and writers of files use the same conversions.
 
-pub const FAMILY: super::Family = &[];
+mod column;
+pub mod csv;
+mod formats;
+pub mod json;
+mod options;
+mod printers;
+mod records;
+mod schema;
+pub mod variant;
+
+pub use formats::Formats;
+pub use options::Options;
+
+pub const FAMILY: super::Family = &[json::FUNCTIONS, csv::FUNCTIONS, variant::FUNCTIONS, variant::EDITS];

@@ -6,13 +6,12 @@ use arrow::array::{Array, AsArray, BooleanArray, ByteView, StringViewArray};
 use arrow::buffer::BooleanBuffer;
 use memchr::memmem::{self, Finder};
 
-use super::slices::INLINE_BYTES;
 use super::{Pattern, text_type};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::{Call, Function, Kernel};
 use crate::types::Type;
-use crate::vector::Vector;
+use crate::vector::{INLINE_BYTES, Vector};
 
 pub const FUNCTIONS: &[Function] = &[
     Function {

@@ -12,7 +12,8 @@ pub(super) use concat::concat_text;
 use java_regex::JavaRegex;
 pub(super) use pattern::Pattern;
 pub(super) use regexp::Delimiter;
-pub(super) use slices::Slices;
+pub(super) use slices::{Slices, write_binaries, write_strings};
+pub(super) use substring::find;
 
 use super::Call;
 use crate::error::{Result, bail};

@@ -179,7 +179,7 @@ pub enum Delimiter {
     Nothing,
     Byte(u8),
     Literal(Box<Finder<'static>>),
-    Regex(JavaRegex),
+    Regex(Box<JavaRegex>),
 }
 
 impl Delimiter {
@@ -190,7 +190,7 @@ impl Delimiter {
             &[b'\\', byte] if byte.is_ascii_punctuation() => Delimiter::Byte(byte),
             &[byte] if is_literal => Delimiter::Byte(byte),
             _ if is_literal => Delimiter::Literal(Box::new(Finder::new(pattern).into_owned())),
-            _ => Delimiter::Regex(JavaRegex::new(pattern)?),
+            _ => Delimiter::Regex(Box::new(JavaRegex::new(pattern)?)),
         })
     }
 

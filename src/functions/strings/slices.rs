@@ -1,39 +1,30 @@
-//! Results that are parts of an argument, and share its bytes.
+//! Building the results of string functions, which share the bytes of an argument where they can.
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayBuilder, ArrayRef, AsArray, ByteView, StringViewArray, StringViewBuilder};
+use arrow::array::{ArrayRef, AsArray};
+use arrow::datatypes::{BinaryViewType, ByteViewType, StringViewType};
 
+use super::check_length;
 use crate::error::Result;
 use crate::functions::Args;
-use crate::vector::Vector;
-
-/// The most bytes that a view holds in itself.
-pub(super) const INLINE_BYTES: usize = 12;
+use crate::vector::{Vector, ViewBuilder};
 
 /// Builds a column of strings, pointing into the buffers of an argument wherever a string lies in one.
-pub struct Slices<'a> {
-    source: Option<&'a StringViewArray>,
-    builder: StringViewBuilder,
-}
+pub struct Slices(ViewBuilder<StringViewType>);
 
-impl<'a> Slices<'a> {
+impl Slices {
     /// Starts a column of parts of argument `index`.
-    pub fn new(args: &Args<'a>, index: usize) -> Slices<'a> {
-        let source = match &args.vectors()[index] {
-            Vector::Flat(array) => array.as_string_view_opt(),
-            _ => None,
-        };
-        let mut builder = StringViewBuilder::with_capacity(args.rows());
-        for buffer in source.iter().flat_map(|source| source.data_buffers().iter()) {
-            builder.append_block(buffer.clone());
-        }
-        Slices { source, builder }
+    pub fn new(args: &Args, index: usize) -> Slices {
+        Slices(match &args.vectors()[index] {
+            Vector::Flat(array) => ViewBuilder::sharing(array.as_string_view()),
+            _ => ViewBuilder::new(args.rows()),
+        })
     }
 
     /// Runs a strict kernel that picks a part of argument `index`, or NULL, for each row.
     #[inline]
-    pub fn map(
+    pub fn map<'a>(
         args: &Args<'a>,
         index: usize,
         mut pick: impl FnMut(usize, &'a str) -> Result<Option<&'a str>>,
@@ -46,32 +37,73 @@ impl<'a> Slices<'a> {
         Ok(slices.finish().into())
     }
 
-    /// Appends a string, which is copied unless it is a long part of the argument's value in `row`.
+    /// Runs a strict kernel that changes some values of argument 0. `edit` writes the new text and returns true, or
+    /// returns false to keep the old one.
     #[inline]
-    pub fn push(&mut self, row: usize, part: Option<&str>) {
-        match part {
-            Some(part) if part.len() > INLINE_BYTES && self.share(row, part).is_some() => {}
-            Some(part) => self.builder.append_value(part),
-            None => self.builder.append_null(),
+    pub fn edit(args: &Args, mut edit: impl FnMut(usize, &str, &mut String) -> Result<bool>) -> Result<Vector> {
+        let (texts, live, mut slices, mut out) =
+            (args.strings(0), args.live_rows(), Slices::new(args, 0), String::new());
+        for row in 0..args.rows() {
+            out.clear();
+            if live.as_ref().is_some_and(|live| live.is_null(row)) {
+                slices.0.push_null();
+            } else if edit(row, texts.at(row), &mut out)? {
+                check_length(out.len())?;
+                slices.0.push(&out);
+            } else {
+                slices.0.push_part(row, texts.at(row));
+            }
         }
+        Ok(slices.finish().into())
     }
 
-    fn share(&mut self, row: usize, part: &str) -> Option<()> {
-        let source = self.source?;
-        let whole = source.value(row);
-        let start = part.as_ptr().addr().checked_sub(whole.as_ptr().addr())?;
-        if start + part.len() > whole.len() {
-            return None;
+    /// Appends a string, which is copied unless it is a long part of the argument's value in `row`.
+    #[inline(always)]
+    pub fn push(&mut self, row: usize, part: Option<&str>) {
+        match part {
+            Some(part) => self.0.push_part(row, part),
+            None => self.0.push_null(),
         }
-        let view = ByteView::from(source.views()[row]);
-        self.builder.try_append_view(view.buffer_index, view.offset + start as u32, part.len() as u32).ok()
     }
 
     pub fn len(&self) -> usize {
-        self.builder.len()
+        self.0.len()
     }
 
-    pub fn finish(mut self) -> ArrayRef {
-        Arc::new(self.builder.finish())
+    pub fn finish(self) -> ArrayRef {
+        Arc::new(self.0.finish())
     }
+}
+
+/// Runs a kernel that writes each live row's text to a reused, empty buffer. `write` returns false for NULL.
+#[inline]
+pub fn write_strings(args: &Args, write: impl FnMut(usize, &mut String) -> Result<bool>) -> Result<Vector> {
+    write_values::<StringViewType, _>(args, String::clear, write)
+}
+
+/// As [`write_strings`], for bytes.
+#[inline]
+pub fn write_binaries(args: &Args, write: impl FnMut(usize, &mut Vec<u8>) -> Result<bool>) -> Result<Vector> {
+    write_values::<BinaryViewType, _>(args, Vec::clear, write)
+}
+
+#[inline]
+fn write_values<T: ByteViewType, B: Default + std::ops::Deref<Target = T::Native>>(
+    args: &Args,
+    clear: impl Fn(&mut B),
+    mut write: impl FnMut(usize, &mut B) -> Result<bool>,
+) -> Result<Vector> {
+    let (live, mut column, mut out) = (args.live_rows(), ViewBuilder::<T>::new(args.rows()), B::default());
+    let mut total = 0;
+    for row in 0..args.rows() {
+        clear(&mut out);
+        if live.as_ref().is_none_or(|live| live.is_valid(row)) && write(row, &mut out)? {
+            total += AsRef::<[u8]>::as_ref(&*out).len();
+            check_length(total)?;
+            column.push(&out);
+        } else {
+            column.push_null();
+        }
+    }
+    Ok(Vector::Flat(Arc::new(column.finish())))
 }

@@ -190,7 +190,7 @@ fn delimited(call: &mut Call, pick: for<'a> fn(&'a str, &str, i32) -> Result<&'a
 
 /// The offset of the first occurrence of `needle`, without the set-up that pays only in long texts.
 #[inline]
-pub(super) fn find(text: &[u8], needle: &[u8]) -> Option<usize> {
+pub fn find(text: &[u8], needle: &[u8]) -> Option<usize> {
     match needle {
         [] => Some(0),
         &[byte] => memchr::memchr(byte, text),
