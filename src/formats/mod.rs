@@ -2,6 +2,7 @@
 
 mod conform;
 mod memory;
+pub mod parquet;
 mod range;
 
 use std::sync::Arc;

@@ -1,0 +1,336 @@
+//! Our own decoder for one flat column of one row group. It reads a page only when one of its rows is asked for.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use arrow::array::{Array, ArrayRef};
+use arrow::datatypes::DataType;
+
+use super::buffers::Padded;
+use super::file::damaged;
+use super::hybrid::{Codes, Validity};
+use super::kernels::{Kernels, OVERRUN};
+use super::pages::{Encoding, Header, PageKind, Pages};
+use super::rows::{Rows, mask_bytes};
+use super::schema::Storage;
+use super::values::{Positions, Values};
+use crate::error::Result;
+use crate::vector::{Coded, Vector, simd};
+
+/// Strings keep their dictionary if it has at most this many entries, or this many rows for each.
+const SMALL_DICTIONARY: usize = 1024;
+const ROWS_PER_ENTRY: usize = 8;
+
+pub struct Shape {
+    pub storage: Storage,
+    pub layout: DataType,
+    pub is_optional: bool,
+    /// What the statistics say, which may be wrong.
+    pub expects_nulls: bool,
+    pub rows: usize,
+}
+
+pub struct Chunk {
+    pub shape: Shape,
+    pages: Pages,
+    dictionary_header: Option<Header>,
+    dictionary: Option<Dictionary>,
+    /// The data pages whose headers have been read, less those that were released.
+    known: VecDeque<Page>,
+    known_rows: usize,
+    /// The time spent reading and decompressing.
+    pub load_time: Duration,
+}
+
+struct Dictionary {
+    values: Values,
+    /// The values as batches share them, if they do.
+    shared: Option<ArrayRef>,
+}
+
+struct Page {
+    rows: Range<usize>,
+    header: Header,
+    body: Option<Body>,
+}
+
+struct Body {
+    validity: Option<Validity>,
+    content: Content,
+}
+
+enum Content {
+    Codes(Codes),
+    Plain(Values),
+}
+
+impl Chunk {
+    pub fn new(pages: Pages, shape: Shape) -> Chunk {
+        let dictionary =
+            (shape.storage == Storage::Boolean).then(|| Dictionary { values: Values::booleans(), shared: None });
+        let (known, load_time) = (VecDeque::new(), Duration::ZERO);
+        Chunk { shape, pages, dictionary_header: None, dictionary, known, known_rows: 0, load_time }
+    }
+
+    /// Frees the pages that end before `row`. No row before it may be asked for again.
+    pub fn release_before(&mut self, row: usize) {
+        while self.known.pop_front_if(|page| page.rows.end <= row).is_some() {}
+    }
+
+    /// The size of the dictionary, if it has all these rows.
+    pub fn entries_for(&mut self, rows: &Rows) -> Result<Option<usize>> {
+        let pages = self.find(rows.span())?;
+        Ok(self.known.range(pages).all(|page| self.is_coded(&page.header)).then(|| self.entries()))
+    }
+
+    pub fn dictionary(&mut self) -> Result<&Values> {
+        Ok(&self.load_dictionary()?.values)
+    }
+
+    /// The codes of rows that are all in the dictionary. That of NULL follows the last entry's.
+    pub fn codes(&mut self, rows: &Rows) -> Result<Vec<u32>> {
+        let mut codes = Vec::with_capacity(room_for(rows));
+        for index in self.find(rows.span())? {
+            let part = rows.within(&self.known[index].rows);
+            if !part.is_empty() {
+                self.append_positions(index, &part, &mut codes)?;
+            }
+        }
+        Ok(codes)
+    }
+
+    /// The values of one or more rows.
+    pub fn read(&mut self, rows: &Rows) -> Result<Vector> {
+        let (mut parts, mut codes, mut has_nulls) = (Vec::new(), Vec::new(), false);
+        for index in self.find(rows.span())? {
+            let part = rows.within(&self.known[index].rows);
+            if part.is_empty() {
+                continue;
+            }
+            if self.is_coded(&self.known[index].header) {
+                codes.reserve(room_for(rows).saturating_sub(codes.len()));
+                has_nulls |= self.append_positions(index, &part, &mut codes)?;
+            } else {
+                parts.extend(self.decode(std::mem::take(&mut codes), has_nulls)?);
+                parts.push(self.read_plain(index, &part)?);
+            }
+        }
+        parts.extend(self.decode(codes, has_nulls)?);
+        if parts.len() == 1 { Ok(parts.remove(0)) } else { Vector::concat(&parts.iter().collect::<Vec<_>>()) }
+    }
+
+    fn decode(&mut self, codes: Vec<u32>, has_nulls: bool) -> Result<Option<Vector>> {
+        if codes.is_empty() {
+            return Ok(None);
+        }
+        let Dictionary { values, shared } = self.load_dictionary()?;
+        Ok(Some(match shared {
+            Some(shared) if !has_nulls || shared.len() > values.count => {
+                Vector::Coded(Coded { codes: codes.into(), values: shared.clone() })
+            }
+            _ => values.take(Positions::Listed { positions: &codes, has_nulls }),
+        }))
+    }
+
+    fn read_plain(&mut self, index: usize, rows: &Rows) -> Result<Vector> {
+        let origin = self.known[index].rows.start;
+        let body = self.load(index)?;
+        let Content::Plain(values) = &body.content else { unreachable!("the header says that the page is plain") };
+        if let (Rows::Range(range), None) = (rows, &body.validity) {
+            return Ok(values.take(Positions::Range(range.start - origin..range.end - origin)));
+        }
+        let mut positions = Vec::with_capacity(room_for(rows));
+        body.append_positions(rows, origin, values.count, &mut positions)?;
+        Ok(values.take(Positions::Listed { positions: &positions, has_nulls: body.validity.is_some() }))
+    }
+
+    /// Says whether the page has NULLs.
+    fn append_positions(&mut self, index: usize, rows: &Rows, codes: &mut Vec<u32>) -> Result<bool> {
+        let (origin, entries) = (self.known[index].rows.start, self.entries());
+        let body = self.load(index)?;
+        body.append_positions(rows, origin, entries, codes)?;
+        Ok(body.validity.is_some())
+    }
+
+    fn is_coded(&self, header: &Header) -> bool {
+        header.encoding == Encoding::Dictionary || self.shape.storage == Storage::Boolean
+    }
+
+    fn entries(&self) -> usize {
+        match (&self.dictionary, &self.dictionary_header) {
+            (Some(dictionary), _) => dictionary.values.count,
+            (None, header) => header.as_ref().map_or(0, |header| header.values),
+        }
+    }
+
+    /// The places in `known` of the pages that hold these rows.
+    fn find(&mut self, rows: Range<usize>) -> Result<Range<usize>> {
+        while self.known_rows < rows.end {
+            let header = self.pages.next_header()?;
+            match header.kind {
+                PageKind::Dictionary if self.known_rows == 0 => self.dictionary_header = Some(header),
+                PageKind::Dictionary => return Err(damaged("a dictionary follows a data page")),
+                PageKind::Data | PageKind::DataV2 if header.values > 0 => {
+                    let rows = self.known_rows..self.known_rows + header.values;
+                    if rows.end > self.shape.rows {
+                        return Err(damaged("a column has more values than its row group has rows"));
+                    }
+                    self.known_rows = rows.end;
+                    self.known.push_back(Page { rows, header, body: None });
+                }
+                _ => {}
+            }
+        }
+        let first = self.known.partition_point(|page| page.rows.end <= rows.start);
+        Ok(first..self.known.partition_point(|page| page.rows.start < rows.end))
+    }
+
+    fn load_dictionary(&mut self) -> Result<&Dictionary> {
+        if self.dictionary.is_none() {
+            let (started, Shape { storage, layout, expects_nulls, rows, .. }) = (Instant::now(), &self.shape);
+            let bytes = match &self.dictionary_header {
+                Some(header) => self.pages.body(header)?.1,
+                // A column of NULLs needs none.
+                None => self.pages.workspace.pool.take(0).freeze(),
+            };
+            let values = Values::plain(bytes, self.entries(), *storage, layout, &self.pages.workspace.pool)?;
+            let is_small = values.count <= SMALL_DICTIONARY.max(rows / ROWS_PER_ENTRY);
+            let shared = if is_small { values.to_dictionary(*expects_nulls) } else { None };
+            self.dictionary = Some(Dictionary { values, shared });
+            self.load_time += started.elapsed();
+        }
+        Ok(self.dictionary.as_ref().expect("it was just loaded"))
+    }
+
+    fn load(&mut self, index: usize) -> Result<&Body> {
+        let page = &mut self.known[index];
+        if page.body.is_none() {
+            let started = Instant::now();
+            page.body = Some(Body::read(&mut self.pages, &page.header, &self.shape)?);
+            self.load_time += started.elapsed();
+        }
+        Ok(page.body.as_ref().expect("it was just loaded"))
+    }
+}
+
+/// How many codes the decoding of these rows writes.
+fn room_for(rows: &Rows) -> usize {
+    OVERRUN + if let Rows::Listed(list) = rows { list.len() } else { rows.span().len() }
+}
+
+/// Splits off a part that follows its length.
+fn split_sized(bytes: &Padded) -> Option<(Padded, Padded)> {
+    let end = 4 + u32::from_le_bytes(*bytes.first_chunk()?) as usize;
+    Some((bytes.slice(4..end)?, bytes.after(end)?))
+}
+
+impl Body {
+    fn read(pages: &mut Pages, header: &Header, shape: &Shape) -> Result<Body> {
+        let bad_levels = || damaged("the definition levels of a page are invalid");
+        let (mut levels, mut bytes) = pages.body(header)?;
+        if shape.is_optional && header.kind == PageKind::Data {
+            let parts = split_sized(&bytes).filter(|_| header.level_encoding == Encoding::Rle);
+            (levels, bytes) = parts.ok_or_else(bad_levels)?;
+        }
+        let validity =
+            if shape.is_optional { Validity::new(&levels, header.values).ok_or_else(bad_levels)? } else { None };
+        let count = validity.as_ref().map_or(header.values, |validity| validity.rank(header.values));
+        let codes = match (header.encoding, shape.storage) {
+            (Encoding::Dictionary, _) | (_, Storage::Boolean) if count == 0 => Some(Codes::Expanded(Vec::new())),
+            (Encoding::Plain, Storage::Boolean) => Codes::bits(bytes, count),
+            (Encoding::Rle, Storage::Boolean) => split_sized(&bytes).and_then(|(runs, _)| Codes::new(runs, 1, count)),
+            (_, Storage::Boolean) | (Encoding::Rle | Encoding::Other, _) => None,
+            (Encoding::Dictionary, _) => match bytes.first() {
+                Some(&width @ ..=32) => bytes.after(1).and_then(|runs| Codes::new(runs, width.into(), count)),
+                _ => None,
+            },
+            (Encoding::Plain, storage) => {
+                let values = Values::plain(bytes, count, storage, &shape.layout, &pages.workspace.pool)?;
+                return Ok(Body { validity, content: Content::Plain(values) });
+            }
+        };
+        let codes = codes.ok_or_else(|| damaged("the values of a page are invalid"))?;
+        Ok(Body { validity, content: Content::Codes(codes) })
+    }
+
+    /// Appends, for each row, the position of its value among `count` values, or `count` for NULL. The page starts at
+    /// the row `origin`.
+    fn append_positions(&self, rows: &Rows, origin: usize, count: usize, out: &mut Vec<u32>) -> Result<()> {
+        let (start, kernels) = (out.len(), Kernels::best());
+        if let Rows::Listed(list) = rows {
+            return self.append_listed(list, origin as u32, count, out);
+        }
+        let span = rows.span().start - origin..rows.span().end - origin;
+        match &self.validity {
+            None => self.append_range(span, count, out)?,
+            Some(validity) => {
+                let mut present = Vec::with_capacity(span.len() + OVERRUN);
+                self.append_range(validity.rank(span.start)..validity.rank(span.end), count, &mut present)?;
+                present.extend([0; 8]);
+                let bits = mask_bytes(&validity.bits.slice(span.start, span.len()));
+                kernels.spread(&present, &bits, span.len(), count as u32, out);
+            }
+        }
+        if let Rows::Marked { bits, .. } = rows {
+            kernels.compress(out, start, &mask_bytes(bits));
+        }
+        Ok(())
+    }
+
+    fn append_range(&self, indexes: Range<usize>, count: usize, out: &mut Vec<u32>) -> Result<()> {
+        let start = out.len();
+        let Content::Codes(codes) = &self.content else {
+            out.extend(indexes.start as u32..indexes.end as u32);
+            return Ok(());
+        };
+        codes.read(indexes, out);
+        check_codes(&out[start..], count)
+    }
+
+    fn append_listed(&self, rows: &[u32], origin: u32, count: usize, out: &mut Vec<u32>) -> Result<()> {
+        let start = out.len();
+        let Some(validity) = &self.validity else {
+            out.extend(rows.iter().map(|row| row - origin));
+            return self.pick(&mut out[start..], count);
+        };
+        let Some(last) = validity.rank(validity.bits.len()).checked_sub(1) else {
+            out.resize(start + rows.len(), count as u32);
+            return Ok(());
+        };
+        // A NULL borrows the value of a neighbour, which keeps the indexes in order and the loops free of branches.
+        simd(
+            #[inline(always)]
+            || {
+                out.resize(start + rows.len(), 0);
+                for (index, row) in out[start..].iter_mut().zip(rows) {
+                    *index = validity.rank((row - origin) as usize).min(last) as u32;
+                }
+            },
+        );
+        self.pick(&mut out[start..], count)?;
+        for (position, row) in out[start..].iter_mut().zip(rows) {
+            let is_valid = validity.is_valid((row - origin) as usize);
+            *position = std::hint::select_unpredictable(is_valid, *position, count as u32);
+        }
+        Ok(())
+    }
+
+    fn pick(&self, indexes: &mut [u32], count: usize) -> Result<()> {
+        let Content::Codes(codes) = &self.content else { return Ok(()) };
+        codes.pick(indexes);
+        check_codes(indexes, count)
+    }
+}
+
+fn check_codes(codes: &[u32], entries: usize) -> Result<()> {
+    let highest = simd(
+        #[inline(always)]
+        || codes.iter().fold(0, |highest, &code| code.max(highest)),
+    );
+    if codes.is_empty() || (highest as usize) < entries {
+        Ok(())
+    } else {
+        Err(damaged("a code is not in the dictionary"))
+    }
+}

@@ -1,0 +1,275 @@
+//! The inner loops over 32-bit codes, in AVX2 and in a portable form.
+
+#![expect(unsafe_code, reason = "vector loads and stores that overrun into padding and spare capacity")]
+
+/// How many values a kernel may write after those that it keeps.
+pub const OVERRUN: usize = 32;
+
+/// The instructions to use. Holding one that says AVX2 proves that the processor has it.
+#[derive(Clone, Copy)]
+pub struct Kernels {
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+    has_avx2: bool,
+}
+
+/// The value at `index` among some of `width` bits, at most 32. The bytes must be padded.
+#[inline(always)]
+pub fn packed_value(bytes: &[u8], width: usize, index: usize) -> u32 {
+    let bit = index * width;
+    let word = u64::from_le_bytes(bytes[bit / 8..bit / 8 + 8].try_into().unwrap());
+    (word >> (bit % 8) & ((1 << width) - 1)) as u32
+}
+
+/// Appends `count` copies of `value`. Short runs take no branch on their length.
+#[inline(always)]
+pub fn repeat(value: u32, count: usize, out: &mut Vec<u32>) {
+    out.reserve(count + OVERRUN);
+    let (len, spare) = (out.len(), out.spare_capacity_mut());
+    for block in spare.as_chunks_mut::<OVERRUN>().0.iter_mut().take(count.div_ceil(OVERRUN)) {
+        *block = [std::mem::MaybeUninit::new(value); OVERRUN];
+    }
+    // SAFETY: the blocks that were written cover `count` values.
+    unsafe { out.set_len(len + count) };
+}
+
+#[inline(always)]
+fn is_set(bits: &[u8], index: usize) -> bool {
+    bits[index / 8] >> (index % 8) & 1 == 1
+}
+
+impl Kernels {
+    #[inline(always)]
+    pub fn best() -> Kernels {
+        #[cfg(target_arch = "x86_64")]
+        return Kernels { has_avx2: fearless_simd::Level::new().as_avx2().is_some() };
+        #[cfg(not(target_arch = "x86_64"))]
+        Kernels { has_avx2: false }
+    }
+
+    /// Appends `count` values of `width` bits, from the one at `first` on. The bytes must be padded.
+    #[inline(always)]
+    pub fn unpack(self, bytes: &[u8], width: usize, first: usize, count: usize, out: &mut Vec<u32>) {
+        #[cfg(target_arch = "x86_64")]
+        if self.has_avx2 && width <= avx2::MAX_WIDTH {
+            let head = (first.wrapping_neg() % 8).min(count);
+            (first..first + head).for_each(|index| out.push(packed_value(bytes, width, index)));
+            // SAFETY: the processor has AVX2.
+            return unsafe { avx2::unpack(&bytes[(first + head) / 8 * width..], width, count - head, out) };
+        }
+        out.extend((first..first + count).map(|index| packed_value(bytes, width, index)));
+    }
+
+    /// Keeps, of the codes from `start` on, those whose bit is set. Bits past the last code must be clear.
+    pub fn compress(self, codes: &mut Vec<u32>, start: usize, bits: &[u8]) {
+        #[cfg(target_arch = "x86_64")]
+        if self.has_avx2 {
+            // SAFETY: the processor has AVX2.
+            return unsafe { avx2::compress(codes, start, bits) };
+        }
+        let mut kept = start;
+        for index in 0..codes.len() - start {
+            codes[kept] = codes[start + index];
+            kept += usize::from(is_set(bits, index));
+        }
+        codes.truncate(kept);
+    }
+
+    /// Appends `count` codes: the next of `present` where a bit is set, and `absent` elsewhere. `present` must hold
+    /// eight more than are used, and bits past `count` must be clear.
+    pub fn spread(self, present: &[u32], bits: &[u8], count: usize, absent: u32, out: &mut Vec<u32>) {
+        #[cfg(target_arch = "x86_64")]
+        if self.has_avx2 {
+            // SAFETY: the processor has AVX2.
+            return unsafe { avx2::spread(present, bits, count, absent, out) };
+        }
+        let mut next = 0;
+        out.extend((0..count).map(|index| {
+            let code = std::hint::select_unpredictable(is_set(bits, index), present[next], absent);
+            next += usize::from(is_set(bits, index));
+            code
+        }));
+    }
+
+    /// For each code, its bit of `table`, which has eight words or more. A code past the end gets any bit.
+    pub fn look_up(self, table: &[u32], codes: &[u32]) -> Vec<u8> {
+        let bit = |code: u32| (table[(code as usize / 32).min(table.len() - 1)] >> (code % 32) & 1) as u8;
+        let byte = |codes: &[u32]| codes.iter().rev().fold(0, |byte, &code| byte << 1 | bit(code));
+        let mut bits = vec![0; codes.len().div_ceil(8)];
+        #[cfg(target_arch = "x86_64")]
+        if self.has_avx2 {
+            let (groups, rest) = codes.as_chunks();
+            // SAFETY: the processor has AVX2.
+            unsafe { avx2::look_up(table, groups, &mut bits) };
+            bits[groups.len()..].fill(byte(rest));
+            return bits;
+        }
+        bits.iter_mut().zip(codes.chunks(8)).for_each(|(out, codes)| *out = byte(codes));
+        bits
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    use bytemuck::cast;
+
+    /// A wider value may straddle five bytes.
+    pub const MAX_WIDTH: usize = 25;
+
+    /// For each width, the bytes that hold each of eight values, and how far into them it starts. The second half of
+    /// a vector is loaded from the byte in which the fifth value starts.
+    static LAYOUTS: [([u8; 32], [u32; 8]); MAX_WIDTH + 1] = {
+        let mut layouts = [([0; 32], [0; 8]); MAX_WIDTH + 1];
+        let mut at = 0;
+        while at < layouts.len() * 32 {
+            let (width, byte) = (at / 32, at % 32);
+            let bit = byte / 4 * width - byte / 16 * (width / 2 * 8);
+            layouts[width].0[byte] = (bit / 8 + byte % 4) as u8;
+            layouts[width].1[byte / 4] = (bit % 8) as u32;
+            at += 1;
+        }
+        layouts
+    };
+
+    /// For each byte, the positions of its set bits; and for each bit, how many below it are set, or -1 if it is clear.
+    static MOVES: ([[i8; 8]; 256], [[i8; 8]; 256]) = {
+        let (mut positions, mut ranks) = ([[0; 8]; 256], [[-1; 8]; 256]);
+        let mut at = 0;
+        while at < 256 * 8 {
+            let (byte, bit) = (at / 8, at % 8);
+            if byte >> bit & 1 == 1 {
+                let rank = usize::count_ones(byte & ((1 << bit) - 1));
+                (positions[byte][rank as usize], ranks[byte][bit]) = (bit as i8, rank as i8);
+            }
+            at += 1;
+        }
+        (positions, ranks)
+    };
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn widen(lanes: [i8; 8]) -> __m256i {
+        _mm256_cvtepi8_epi32(_mm_cvtsi64_si128(cast(lanes)))
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    pub fn unpack(bytes: &[u8], width: usize, count: usize, out: &mut Vec<u32>) {
+        let (shuffle, shifts) = (cast(LAYOUTS[width].0), cast(LAYOUTS[width].1));
+        let (mask, pairs) = (_mm256_set1_epi32((1 << width) - 1), count.div_ceil(16));
+        assert!(pairs * 2 * width + 16 <= bytes.len());
+        out.reserve(pairs * 16);
+        // SAFETY: the last load ends within 16 bytes of the last group, and the stores fill the reserved room.
+        unsafe {
+            let (mut from, mut to) = (bytes.as_ptr(), out.as_mut_ptr().add(out.len()));
+            for _ in 0..pairs {
+                for _ in 0..2 {
+                    let halves = _mm256_loadu2_m128i(from.add(width / 2).cast(), from.cast());
+                    let values = _mm256_srlv_epi32(_mm256_shuffle_epi8(halves, shuffle), shifts);
+                    _mm256_storeu_si256(to.cast(), _mm256_and_si256(values, mask));
+                    (from, to) = (from.add(width), to.add(8));
+                }
+            }
+            out.set_len(out.len() + count);
+        }
+    }
+
+    #[target_feature(enable = "avx2,popcnt")]
+    pub fn compress(codes: &mut Vec<u32>, start: usize, bits: &[u8]) {
+        let bits = &bits[..(codes.len() - start).div_ceil(8)];
+        codes.resize(start + bits.len() * 8, 0);
+        let (all, mut kept) = (codes.as_mut_ptr(), start);
+        for (group, &byte) in bits.iter().enumerate() {
+            // SAFETY: each byte has a whole group, and the store starts no later than the load.
+            unsafe {
+                let eight = _mm256_loadu_si256(all.add(start + group * 8).cast());
+                let chosen = _mm256_permutevar8x32_epi32(eight, widen(MOVES.0[usize::from(byte)]));
+                _mm256_storeu_si256(all.add(kept).cast(), chosen);
+            }
+            kept += byte.count_ones() as usize;
+        }
+        codes.truncate(kept);
+    }
+
+    #[target_feature(enable = "avx2,popcnt")]
+    pub fn spread(present: &[u32], bits: &[u8], count: usize, absent: u32, out: &mut Vec<u32>) {
+        let (bits, absent, mut next) = (&bits[..count.div_ceil(8)], _mm256_set1_epi32(absent as i32), 0);
+        out.reserve(bits.len() * 8);
+        let (len, spare) = (out.len(), out.spare_capacity_mut().as_chunks_mut::<8>().0);
+        for (group, &byte) in spare.iter_mut().zip(bits) {
+            let eight: [u32; 8] = present[next..next + 8].try_into().unwrap();
+            let ranks = widen(MOVES.1[usize::from(byte)]);
+            let codes = _mm256_blendv_epi8(_mm256_permutevar8x32_epi32(cast(eight), ranks), absent, ranks);
+            *group = cast::<_, [u32; 8]>(codes).map(std::mem::MaybeUninit::new);
+            next += byte.count_ones() as usize;
+        }
+        // SAFETY: a group was written for each byte, and they cover `count` values.
+        unsafe { out.set_len(len + count) };
+    }
+
+    #[target_feature(enable = "avx2")]
+    pub fn look_up(table: &[u32], groups: &[[u32; 8]], bits: &mut [u8]) {
+        let pick = |words, codes| {
+            let to_sign = _mm256_andnot_si256(codes, _mm256_set1_epi32(31));
+            _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_sllv_epi32(words, to_sign))) as u8
+        };
+        let pairs = bits.iter_mut().zip(groups.iter().map(|&codes| cast::<_, __m256i>(codes)));
+        if let Ok(small) = <[u32; 8]>::try_from(table) {
+            for (byte, codes) in pairs {
+                *byte = pick(_mm256_permutevar8x32_epi32(cast(small), _mm256_srli_epi32::<5>(codes)), codes);
+            }
+            return;
+        }
+        let last = _mm256_set1_epi32(i32::try_from(table.len().strict_sub(1)).unwrap_or(i32::MAX));
+        for (byte, codes) in pairs {
+            let indexes = _mm256_min_epu32(_mm256_srli_epi32::<5>(codes), last);
+            // SAFETY: no index is past the last word.
+            *byte = pick(unsafe { _mm256_i32gather_epi32::<4>(table.as_ptr().cast(), indexes) }, codes);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn for_each_level(test: impl Fn(Kernels, &mut fastrand::Rng)) {
+        for kernels in [Kernels { has_avx2: false }, Kernels::best()] {
+            let mut random = fastrand::Rng::with_seed(1);
+            (0..500).for_each(|_| test(kernels, &mut random));
+        }
+    }
+
+    #[test]
+    fn unpacking_agrees_with_reading_bit_by_bit() {
+        for_each_level(|kernels, random| {
+            let (width, first, count) = (random.usize(..=32), random.usize(..40), random.usize(..100));
+            let bytes: Vec<u8> = (0..((first + count) * width).div_ceil(8) + 64).map(|_| random.u8(..)).collect();
+            let value = |index| (0..width).map(|bit| u32::from(is_set(&bytes, index * width + bit)) << bit).sum();
+            let mut out = vec![7];
+            kernels.unpack(&bytes, width, first, count, &mut out);
+            assert_eq!(out[1..], (first..first + count).map(value).collect::<Vec<u32>>());
+        });
+    }
+
+    #[test]
+    fn codes_are_looked_up_compressed_and_spread() {
+        for_each_level(|kernels, random| {
+            let table: Vec<u32> = (0..random.usize(8..11)).map(|_| random.u32(..)).collect();
+            let codes: Vec<u32> = (0..random.usize(..100)).map(|_| random.u32(..table.len() as u32 * 32)).collect();
+            let passes = |code: u32| table[code as usize / 32] >> (code % 32) & 1 == 1;
+            let bits = kernels.look_up(&table, &codes);
+
+            let mut kept = [&[7], &codes[..]].concat();
+            kernels.compress(&mut kept, 1, &bits);
+            assert_eq!(kept[1..], codes.iter().copied().filter(|&code| passes(code)).collect::<Vec<_>>());
+
+            let mut spread = vec![7];
+            kept.extend([0; 8]);
+            kernels.spread(&kept[1..], &bits, codes.len(), 999, &mut spread);
+            let expected: Vec<u32> = codes.iter().map(|&code| if passes(code) { code } else { 999 }).collect();
+            assert_eq!(spread[1..], expected);
+        });
+    }
+}

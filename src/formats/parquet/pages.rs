@@ -1,0 +1,223 @@
+//! Walking the pages of a column chunk, and reading only the bodies that are asked for.
+
+use std::io::Read;
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use parquet::basic::CompressionCodec;
+use parquet::file::metadata::ColumnChunkMetaData;
+
+use super::buffers::{Padded, Pool};
+use super::file::{Input, damaged};
+use super::snappy;
+use super::thrift::Value;
+use crate::error::Result;
+
+/// Read after a page, in the hope that it covers the next header.
+const HEADER_BYTES: usize = 512;
+/// Pages below this size are read several at a time.
+const SMALL_PAGE_BYTES: usize = 8 << 10;
+const READ_AHEAD_BYTES: usize = 64 << 10;
+
+/// What a worker reuses from page to page.
+#[derive(Default)]
+pub struct Workspace {
+    pub pool: Pool,
+    zstd: Mutex<Option<zstd::bulk::Decompressor<'static>>>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum PageKind {
+    /// The first version, in which the levels are compressed with the values.
+    Data,
+    DataV2,
+    Dictionary,
+    #[default]
+    Other,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Encoding {
+    Plain,
+    Dictionary,
+    Rle,
+    #[default]
+    Other,
+}
+
+impl Encoding {
+    fn read(field: Value) -> Option<Encoding> {
+        Some(match field.size()? {
+            0 => Encoding::Plain,
+            2 | 8 => Encoding::Dictionary,
+            3 => Encoding::Rle,
+            _ => Encoding::Other,
+        })
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Header {
+    pub kind: PageKind,
+    /// Counts NULLs too.
+    pub values: usize,
+    pub encoding: Encoding,
+    pub level_encoding: Encoding,
+    /// In the second version, the lengths of the repetition and definition levels.
+    pub level_bytes: [usize; 2],
+    pub plain_bytes: usize,
+    stored_bytes: usize,
+    is_uncompressed: bool,
+    body_offset: u64,
+}
+
+impl Header {
+    fn parse(input: &mut &[u8]) -> Option<Header> {
+        let mut header = Header::default();
+        Value::root(input).fields(|id, field| {
+            match id {
+                2 => header.plain_bytes = field.size()?,
+                3 => header.stored_bytes = field.size()?,
+                5 => header.parse_details(PageKind::Data, field)?,
+                7 => header.parse_details(PageKind::Dictionary, field)?,
+                8 => header.parse_details(PageKind::DataV2, field)?,
+                _ => field.skip()?,
+            }
+            Some(())
+        })?;
+        Some(header)
+    }
+
+    fn parse_details(&mut self, kind: PageKind, details: Value) -> Option<()> {
+        use PageKind::*;
+        self.kind = kind;
+        details.fields(|id, field| {
+            match (kind, id) {
+                (_, 1) => self.values = field.size()?,
+                (Data, 2) | (DataV2, 4) => self.encoding = Encoding::read(field)?,
+                (Data, 3) => self.level_encoding = Encoding::read(field)?,
+                (DataV2, 5) => self.level_bytes[1] = field.size()?,
+                (DataV2, 6) => self.level_bytes[0] = field.size()?,
+                (DataV2, 7) => self.is_uncompressed = !field.bool()?,
+                _ => field.skip()?,
+            }
+            Some(())
+        })
+    }
+}
+
+pub fn can_decompress(codec: CompressionCodec) -> bool {
+    use CompressionCodec::*;
+    matches!(codec, UNCOMPRESSED | SNAPPY | ZSTD | GZIP)
+}
+
+/// The bytes of the file that a chunk takes.
+pub fn chunk_range(chunk: &ColumnChunkMetaData) -> Range<u64> {
+    // Some writers give an offset of zero for a page that is absent.
+    let start = chunk.dictionary_page_offset().filter(|&offset| offset > 0).unwrap_or(chunk.data_page_offset());
+    start as u64..(start as u64).saturating_add(chunk.compressed_size() as u64)
+}
+
+pub struct Pages {
+    input: Input,
+    pub workspace: Arc<Workspace>,
+    codec: CompressionCodec,
+    /// From the next header to the end of the chunk.
+    rest: Range<u64>,
+    /// No page can be longer than the whole chunk.
+    plain_bytes: usize,
+    /// The latest read, and its offset.
+    window: Option<(u64, Padded)>,
+}
+
+impl Pages {
+    pub fn new(input: Input, chunk: &ColumnChunkMetaData, workspace: Arc<Workspace>) -> Result<Pages> {
+        let rest = chunk_range(chunk);
+        if rest.end > input.len() {
+            return Err(damaged("a column lies outside the file"));
+        }
+        let (codec, plain_bytes) = (chunk.compression_codec(), chunk.uncompressed_size() as usize);
+        Ok(Pages { input, workspace, codec, rest, plain_bytes, window: None })
+    }
+
+    pub fn next_header(&mut self) -> Result<Header> {
+        let left = (self.rest.end - self.rest.start) as usize;
+        let mut wanted = 1;
+        while wanted <= left {
+            let bytes = self.read_at_least(self.rest.start, wanted, wanted * 8 + HEADER_BYTES)?;
+            let mut after = &bytes[..];
+            if let Some(header) = Header::parse(&mut after) {
+                if header.stored_bytes > left - (bytes.len() - after.len()) {
+                    break;
+                }
+                let body_offset = self.rest.start + (bytes.len() - after.len()) as u64;
+                self.rest.start = body_offset + header.stored_bytes as u64;
+                return Ok(Header { body_offset, ..header });
+            }
+            wanted = bytes.len() + 1;
+        }
+        Err(damaged("a page header is invalid or missing"))
+    }
+
+    /// The definition levels of a page of the second version, and the rest of the page, decompressed.
+    pub fn body(&mut self, header: &Header) -> Result<(Padded, Padded)> {
+        let len = header.stored_bytes;
+        let ahead = if len < SMALL_PAGE_BYTES { READ_AHEAD_BYTES } else { len + HEADER_BYTES };
+        let stored = self.read_at_least(header.body_offset, len, ahead)?;
+        let [repetitions, definitions] = header.level_bytes;
+        let start = repetitions + definitions;
+        let (Some(levels), Some(stored), Some(plain_bytes)) =
+            (stored.slice(repetitions..start), stored.slice(start..len), header.plain_bytes.checked_sub(start))
+        else {
+            return Err(damaged("the levels of a page are longer than the page"));
+        };
+        if header.is_uncompressed || self.codec == CompressionCodec::UNCOMPRESSED || stored.is_empty() {
+            return Ok((levels, stored));
+        }
+        let plain = self.decompress(&stored, plain_bytes).ok_or_else(|| damaged("a page cannot be decompressed"))?;
+        Ok((levels, plain))
+    }
+
+    fn decompress(&self, stored: &Padded, len: usize) -> Option<Padded> {
+        if self.codec == CompressionCodec::SNAPPY
+            && let Some(range) = snappy::lone_literal(stored, len)
+        {
+            return stored.slice(range);
+        }
+        // A damaged length must not claim gigabytes. Some writers understate the chunk's, so that alone proves nothing.
+        if len > self.plain_bytes.max(stored.len() * 1024) {
+            return None;
+        }
+        let mut plain = self.workspace.pool.take(len);
+        match self.codec {
+            CompressionCodec::SNAPPY => snappy::decompress(stored, &mut plain)?,
+            CompressionCodec::ZSTD => {
+                let mut context = self.workspace.zstd.lock();
+                let written = context.get_or_insert_default().decompress_to_buffer(stored, &mut plain[..]).ok()?;
+                (written == len).then_some(())?
+            }
+            _ => {
+                let mut decoder = flate2::bufread::MultiGzDecoder::new(&stored[..]);
+                decoder.read_exact(&mut plain).ok()?;
+                // Reading on to the end verifies the checksum.
+                (decoder.read(&mut [0]).ok()? == 0).then_some(())?
+            }
+        }
+        Some(plain.freeze())
+    }
+
+    /// The chunk from `offset` on: `needed` bytes or more, and `wanted` if they have to be read.
+    fn read_at_least(&mut self, offset: u64, needed: usize, wanted: usize) -> Result<Padded> {
+        if let Some((start, bytes)) = &self.window
+            && let Some(bytes) = offset.checked_sub(*start).and_then(|skip| bytes.after(skip as usize))
+            && bytes.len() >= needed
+        {
+            return Ok(bytes);
+        }
+        self.window = None;
+        let mut bytes = self.workspace.pool.take(wanted.min((self.rest.end - offset) as usize));
+        self.input.read_at(offset, &mut bytes)?;
+        Ok(self.window.insert((offset, bytes.freeze())).1.clone())
+    }
+}

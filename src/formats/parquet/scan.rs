@@ -1,0 +1,177 @@
+//! A running scan. A worker takes a row group, filters a stripe of it column by column, and then decodes the other
+//! columns for the rows that are left.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::ParquetTable;
+use super::bounds::{Bounds, Outcomes};
+use super::column::{ColumnReader, Morsel};
+use super::file::{Input, blame};
+use super::filter::{Filter, Test, select};
+use super::pages::Workspace;
+use super::rows::Rows;
+use crate::error::Result;
+use crate::plan::{ColumnId, Reader, ScanRequest, Source};
+use crate::vector::Batch;
+
+/// How many rows are filtered at once. Their pages stay in memory until they are delivered.
+const STRIPE_ROWS: usize = 64 << 10;
+/// With fewer than this share of the rows left, each is unpacked by itself.
+const DENSE_FOR_OUTPUT: f64 = 0.15;
+/// A row group is split only if each part gets this many rows, since each has to read the dictionaries.
+const MIN_SPLIT_ROWS: usize = 128 << 10;
+const MAX_SPLIT_ROWS: usize = 1 << 20;
+
+pub struct Scan {
+    table: Arc<ParquetTable>,
+    request: ScanRequest,
+    filters: Vec<Filter>,
+    morsels: Vec<Morsel>,
+    claimed: AtomicUsize,
+}
+
+impl Scan {
+    pub fn new(table: Arc<ParquetTable>, request: ScanRequest, files: Vec<usize>) -> Result<Scan> {
+        let filters = Filter::plan(&request)?;
+        let mut scan = Scan { table, request, filters, morsels: Vec::new(), claimed: AtomicUsize::new(0) };
+        let groups: Vec<Morsel> = files
+            .into_iter()
+            .flat_map(|file| scan.table.groups_of(file))
+            .filter(|group| scan.may_match(group))
+            .collect();
+        let rows: usize = groups.iter().map(|group| group.rows.len()).sum();
+        let share = if scan.table.threads > 1 { rows / (scan.table.threads * 4) } else { rows };
+        for group in groups {
+            let rows = group.rows.len();
+            let parts = (rows / share.clamp(MIN_SPLIT_ROWS, MAX_SPLIT_ROWS)).max(1);
+            let part = |part| Morsel { rows: rows * part / parts..rows * (part + 1) / parts, ..group };
+            scan.morsels.extend((0..parts).map(part));
+        }
+        Ok(scan)
+    }
+
+    fn bounds(&self, morsel: &Morsel, column: usize) -> Bounds<'_> {
+        let field = self.request.columns[column].0;
+        Bounds::of_group(&self.table.members[morsel.file], morsel.group, field, &self.table.fields[field].ty)
+    }
+
+    fn outcomes(&self, morsel: &Morsel, filter: &Filter) -> Option<Outcomes> {
+        let Test::Predicates(predicate, _) = &filter.test else { return None };
+        let position = |id: ColumnId| filter.columns.iter().find(|&&column| self.request.columns[column].1.id == id);
+        Some(Outcomes::of(predicate, &|id| position(id).map_or(Bounds::UNKNOWN, |&column| self.bounds(morsel, column))))
+    }
+
+    fn may_match(&self, group: &Morsel) -> bool {
+        self.filters.iter().all(|filter| match &filter.test {
+            Test::Keys(keys) => self.bounds(group, filter.columns[0]).may_have_key(keys),
+            Test::Predicates(..) => self.outcomes(group, filter).is_none_or(|outcomes| outcomes.true_),
+        })
+    }
+}
+
+impl Source for Scan {
+    fn morsels(&self) -> usize {
+        self.morsels.len()
+    }
+
+    fn reader(self: Arc<Self>) -> Result<Box<dyn Reader>> {
+        Ok(Box::new(Worker {
+            filters: self.filters.clone(),
+            scan: self,
+            workspace: Arc::default(),
+            input: None,
+            morsel: Morsel { file: 0, group: 0, rows: 0..0 },
+            readers: Vec::new(),
+            selected: Rows::Range(0..0),
+            delivered: 0,
+        }))
+    }
+}
+
+struct Worker {
+    scan: Arc<Scan>,
+    filters: Vec<Filter>,
+    workspace: Arc<Workspace>,
+    /// The file of the latest morsel, if it was opened.
+    input: Option<Input>,
+    /// Its rows are those that have not been filtered yet.
+    morsel: Morsel,
+    readers: Vec<ColumnReader>,
+    /// The rows of the latest stripe that passed, and the first that may not have been decoded.
+    selected: Rows<'static>,
+    delivered: usize,
+}
+
+impl Worker {
+    fn open_columns(&mut self) -> Result<()> {
+        let Scan { table, request, .. } = &*self.scan;
+        let member = &table.members[self.morsel.file];
+        for &(field, _) in &request.columns {
+            let input = match &mut self.input {
+                Some(input) => input,
+                closed => closed.insert(member.file.open()?),
+            };
+            let field = (field, &table.fields[field]);
+            self.readers.push(ColumnReader::new(member, input, &self.morsel, field, &self.workspace)?);
+        }
+        Ok(())
+    }
+
+    /// At most `limit` more rows that pass; `None` at the end of the morsel.
+    fn decode(&mut self, limit: usize) -> Result<Option<Batch>> {
+        loop {
+            while self.delivered < self.selected.span().end {
+                let (rows, next) = self.selected.piece(self.delivered, limit);
+                self.delivered = next;
+                if !rows.is_empty() {
+                    let readers = self.readers[..self.scan.request.output_width].iter_mut();
+                    let columns = readers.map(|reader| reader.read(&rows)).collect::<Result<_>>()?;
+                    return Ok(Some(Batch::new(columns, rows.count())));
+                }
+            }
+            let rest = &mut self.morsel.rows;
+            if rest.start == rest.end {
+                return Ok(None);
+            }
+            // Without filters, nothing is gained by keeping pages.
+            let stripe_rows = if self.filters.is_empty() { limit } else { STRIPE_ROWS };
+            let stripe = rest.start..rest.end.min(rest.start + stripe_rows);
+            let share_of_rest = stripe.len() as f64 / rest.len() as f64;
+            rest.start = stripe.end;
+            self.readers.iter_mut().for_each(|reader| reader.release_before(stripe.start));
+            let selected = select(&mut self.filters, Rows::Range(stripe), &mut self.readers, share_of_rest)?;
+            self.selected = selected.listed_below(DENSE_FOR_OUTPUT);
+            self.delivered = self.selected.span().start;
+        }
+    }
+}
+
+impl Reader for Worker {
+    fn claim(&mut self) -> Result<Option<usize>> {
+        self.readers.clear();
+        let number = self.scan.claimed.fetch_add(1, Ordering::Relaxed);
+        let Some(morsel) = self.scan.morsels.get(number) else { return Ok(None) };
+        if morsel.file != self.morsel.file {
+            self.input = None;
+        }
+        for filter in &mut self.filters {
+            filter.start_morsel(self.scan.outcomes(morsel, filter).is_some_and(Outcomes::is_always_true));
+        }
+        (self.morsel, self.selected, self.delivered) = (morsel.clone(), Rows::Range(0..0), 0);
+        self.open_columns().map_err(|cause| blame(&self.scan.table.members[self.morsel.file].file.path, cause))?;
+        Ok(Some(number))
+    }
+
+    fn next_batch(&mut self) -> Result<Option<Batch>> {
+        let (limit, mut parts, mut rows) = (self.scan.request.batch_rows, Vec::new(), 0);
+        // Small batches are joined, since every later operator pays for each one.
+        while rows <= limit / 4
+            && let Some(batch) = self.decode(limit - rows)?
+        {
+            rows += batch.rows;
+            parts.push(batch);
+        }
+        if parts.len() > 1 { Batch::concat(&parts).map(Some) } else { Ok(parts.pop()) }
+    }
+}

@@ -1,0 +1,59 @@
+//! Arrow's views of the strings in a page.
+
+use super::buffers::Padded;
+use super::file::damaged;
+use crate::error::{Error, Result};
+
+const INLINE_BYTES: usize = 12;
+
+/// A string's length and first 12 bytes, as PLAIN stores them, are nearly its view. For each length, this has the
+/// bits of them to keep: a longer string keeps 4 bytes, and its offset follows.
+static KEPT_BITS: [u128; INLINE_BYTES + 2] = {
+    let (mut kept, mut len) = ([u64::MAX as u128; INLINE_BYTES + 2], 0);
+    while len <= INLINE_BYTES {
+        kept[len] = u128::MAX >> ((INLINE_BYTES - len) * 8);
+        len += 1;
+    }
+    kept
+};
+
+/// Views of `count` strings that each follow their length, and an empty view after them.
+pub fn plain_views(page: &Padded, count: usize, is_text: bool) -> Result<Vec<u128>> {
+    let (bytes, page_len) = (page.with_padding(), page.len());
+    let (mut views, mut end, mut length_bits) = (Vec::with_capacity(count + 1), 0, 0);
+    views.extend((0..count).map(|_| {
+        let at = end.min(page_len);
+        let head = u128::from_le_bytes(bytes[at..at + 16].try_into().unwrap());
+        let len = head as u32 as usize;
+        let offset = std::hint::select_unpredictable(len > INLINE_BYTES, at + 4, 0);
+        (end, length_bits) = (end + 4 + len, length_bits | len);
+        head & KEPT_BITS[len.min(INLINE_BYTES + 1)] | (offset as u128) << 96
+    }));
+    if end > page_len {
+        return Err(damaged("a string runs past the end of its page"));
+    }
+    if is_text {
+        // Lengths whose bytes are ASCII separate the strings, so one check serves all that lie between other lengths.
+        let is_ascii = |len: usize| len & 0x8080_8080 == 0;
+        let (mut unchecked, mut at) = (0, 0);
+        for len in views.iter().map(|&view| view as u32 as usize).take_while(|_| !is_ascii(length_bits)) {
+            if !is_ascii(len) {
+                check_text(&bytes[unchecked..at])?;
+                unchecked = at + 4;
+            }
+            at += 4 + len;
+        }
+        check_text(&bytes[unchecked..end])?;
+    }
+    views.push(0);
+    Ok(views)
+}
+
+fn check_text(bytes: &[u8]) -> Result<()> {
+    match simdutf8::basic::from_utf8(bytes) {
+        Ok(_) => Ok(()),
+        Err(_) => {
+            Err(Error::new("FAILED_READ_FILE", "a string is not valid UTF-8; declare the column BINARY to read it"))
+        }
+    }
+}
