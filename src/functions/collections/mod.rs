@@ -5,6 +5,7 @@ mod arrays;
 mod lambdas;
 mod lists;
 mod maps;
+mod sequence;
 mod sets;
 mod sorting;
 mod structs;
@@ -24,6 +25,7 @@ pub const FAMILY: super::Family = &[
     arrays::FUNCTIONS,
     lambdas::FUNCTIONS,
     maps::FUNCTIONS,
+    sequence::FUNCTIONS,
     sets::FUNCTIONS,
     sorting::FUNCTIONS,
     structs::FUNCTIONS,

@@ -8,9 +8,11 @@ mod options;
 mod printers;
 mod records;
 mod schema;
+mod unsupported;
 pub mod variant;
 
 pub use formats::Formats;
 pub use options::Options;
 
-pub const FAMILY: super::Family = &[json::FUNCTIONS, csv::FUNCTIONS, variant::FUNCTIONS, variant::EDITS];
+pub const FAMILY: super::Family =
+    &[json::FUNCTIONS, csv::FUNCTIONS, variant::FUNCTIONS, variant::EDITS, unsupported::FUNCTIONS];

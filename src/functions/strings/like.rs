@@ -6,6 +6,7 @@ use arrow::array::{Array, AsArray, BooleanArray, ByteView, StringViewArray};
 use arrow::buffer::BooleanBuffer;
 use memchr::memmem::{self, Finder};
 
+use super::characters::case_kernel;
 use super::{Pattern, text_type};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
@@ -76,26 +77,13 @@ fn ilike(call: &mut Call) -> Result<Kernel> {
     call.coerce_to(&[Type::String])?;
     let escape = escape_character(call)?;
     let pattern = Pattern::new(call, 1, move |text| Like::compile(&text.to_lowercase(), escape));
-    let may_fail = pattern.constant().is_none();
+    let (lower, like) = (case_kernel(false), matcher(pattern));
+    let may_fail = like.may_fail;
     let kernel = Kernel::strict(Type::Boolean, move |args| {
-        let (texts, mut patterns, mut lower) = (args.strings(0), pattern.reader(args), String::new());
-        args.map(|row| {
-            lower.clear();
-            push_lowercase(texts.at(row), &mut lower);
-            Ok(patterns.at(row)?.matches(&lower))
-        })
+        let lowered = lower.apply(vec![args.vectors()[0].clone()], args.rows())?;
+        like.apply(vec![lowered, args.vectors()[1].clone()], args.rows())
     });
     Ok(if may_fail { kernel } else { kernel.never_fails() })
-}
-
-pub(super) fn push_lowercase(text: &str, out: &mut String) {
-    if text.is_ascii() {
-        let start = out.len();
-        out.push_str(text);
-        out[start..].make_ascii_lowercase();
-    } else {
-        out.push_str(&text.to_lowercase());
-    }
 }
 
 fn escape_character(call: &Call) -> Result<char> {

@@ -1,27 +1,53 @@
 //! Functions on STRING and BINARY values.
 
+mod aes;
+mod characters;
+mod charsets;
 mod concat;
+mod digests;
+mod edit;
+mod encodings;
 mod java_regex;
 mod like;
 mod pattern;
+mod printf;
 mod regexp;
+mod search;
+mod sentences;
 mod slices;
 mod substring;
+mod url;
 
 pub(super) use concat::concat_text;
+pub(super) use encodings::write_base64;
 use java_regex::JavaRegex;
 pub(super) use pattern::Pattern;
 pub(super) use regexp::Delimiter;
 pub(super) use slices::{Slices, write_binaries, write_strings};
 pub(super) use substring::find;
 
-use super::Call;
+use super::{Call, Kernel, Output};
 use crate::error::{Result, bail};
 use crate::types::Type;
 
-pub const FAMILY: super::Family = &[concat::FUNCTIONS, like::FUNCTIONS, regexp::FUNCTIONS, substring::FUNCTIONS];
+pub const FAMILY: super::Family = &[
+    aes::FUNCTIONS,
+    characters::FUNCTIONS,
+    charsets::FUNCTIONS,
+    concat::FUNCTIONS,
+    digests::FUNCTIONS,
+    edit::FUNCTIONS,
+    encodings::FUNCTIONS,
+    like::FUNCTIONS,
+    printf::FUNCTIONS,
+    regexp::FUNCTIONS,
+    search::FUNCTIONS,
+    sentences::FUNCTIONS,
+    substring::FUNCTIONS,
+    url::FUNCTIONS,
+];
 
-/// The longest value that a function builds.
+/// The most bytes that the values which a function builds for one batch may have together.
 const MAX_BYTES: usize = 1 << 30;
 
 /// Refuses a result that would be too long, before any memory is spent on it.
@@ -37,4 +63,30 @@ fn text_type(call: &Call, indexes: impl IntoIterator<Item = usize>) -> Type {
     let mut present = indexes.into_iter().filter(|&index| index < call.count()).peekable();
     let binary = present.peek().is_some() && present.all(|index| call.ty(index) == Type::Binary);
     if binary { Type::Binary } else { Type::String }
+}
+
+/// Binds a function that writes a new string for each one that it is given.
+fn rewrite(call: &mut Call, write: fn(&str, &mut String)) -> Result<Kernel> {
+    call.coerce_to(&[Type::String])?;
+    let kernel = Kernel::strict(Type::String, move |args| {
+        Slices::edit(args, |_, text, out| {
+            write(text, out);
+            Ok(true)
+        })
+    });
+    Ok(kernel.never_fails())
+}
+
+/// Binds a function of one string that cannot fail.
+fn measure<R: Output>(
+    call: &mut Call,
+    ty: Type,
+    compute: impl Fn(&str) -> R + Send + Sync + 'static,
+) -> Result<Kernel> {
+    call.coerce_to(&[Type::String])?;
+    let kernel = Kernel::strict(ty, move |args| {
+        let texts = args.strings(0);
+        args.map(|row| Ok(compute(texts.at(row))))
+    });
+    Ok(kernel.never_fails())
 }

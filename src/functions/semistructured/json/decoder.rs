@@ -35,6 +35,7 @@ pub struct Decoder {
 struct Scratch {
     text: String,
     bytes: Vec<u8>,
+    skipped_key: bool,
 }
 
 impl Decoder {
@@ -75,6 +76,11 @@ impl Decoder {
 
     pub fn push_null(&mut self) {
         self.column.push_null();
+    }
+
+    /// Whether any object so far had a key that its struct lacks.
+    pub fn has_skipped_key(&self) -> bool {
+        self.scratch.skipped_key
     }
 
     pub fn rows(&self) -> usize {
@@ -283,6 +289,7 @@ impl Fields {
             let position = self.position(place, key.text(&mut scratch.text));
             place += 1;
             let Some(column) = position.map(|position| &mut self.columns[position]) else {
+                scratch.skipped_key = true;
                 parser.skip()?;
                 continue;
             };

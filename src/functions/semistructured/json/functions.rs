@@ -12,6 +12,7 @@ use super::{Decoder, Inferred, Malformed, Options, Outcome, Parsed, Parser, Sett
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::collections::Rows;
+use crate::functions::strings::write_strings;
 use crate::functions::strings::{Pattern, Slices};
 use crate::functions::{Call, Function, Kernel};
 use crate::types::Type;
@@ -114,7 +115,7 @@ fn to_json(call: &mut Call) -> Result<Kernel> {
     let kernel = Kernel::strict(Type::String, move |args| {
         let values = args.array(0)?;
         let write = writer(&values, &ty, &settings);
-        args.write_strings(|row, out| {
+        write_strings(args, |row, out| {
             write(row, out);
             Ok(true)
         })

@@ -1,0 +1,186 @@
+//! Where one string lies in another, and how far apart two strings are.
+
+use memchr::memmem::{self, Finder};
+
+use super::Pattern;
+use super::substring::{advance, char_count, parts};
+use crate::error::{Result, bail};
+use crate::functions::Definition::Scalar;
+use crate::functions::{Call, Function, Kernel};
+use crate::types::Type;
+
+pub const FUNCTIONS: &[Function] = &[
+    Function {
+        names: &["instr"],
+        params: "str, substr, start=1, occurrence=1",
+        doc: "The position of an occurrence of `substr`, counted from 1, or 0. The search runs from `start` on or, if \
+              that is negative, backwards from that far before the end.",
+        examples: &[("instr('banana', 'an')", "2"), ("instr('banana', 'a', -1, 2)", "4")],
+        definition: Scalar(instr),
+    },
+    Function {
+        names: &["locate", "position"],
+        params: "substr, str, pos=1",
+        doc: "The position of the first `substr` from `pos` on, counted from 1, or 0. SQL's `position(substr IN str)` \
+              works too.",
+        examples: &[("locate('an', 'banana', 3)", "4"), ("position('x' IN 'banana')", "0")],
+        definition: Scalar(locate),
+    },
+    Function {
+        names: &["find_in_set"],
+        params: "str, str_array",
+        doc: "The position of a string in a comma-separated list, counted from 1, or 0.",
+        examples: &[("find_in_set('LGA', 'JFK,LGA,EWR')", "2")],
+        definition: Scalar(find_in_set),
+    },
+    Function {
+        names: &["levenshtein"],
+        params: "str1, str2, threshold?",
+        doc: "The fewest characters to insert, delete or replace to turn one string into the other; -1 if that is more \
+              than `threshold`.",
+        examples: &[("levenshtein('flaw', 'lawn')", "2"), ("levenshtein('flaw', 'lawn', 1)", "-1")],
+        definition: Scalar(levenshtein),
+    },
+    Function {
+        names: &["jaro_winkler_similarity"],
+        params: "str1, str2",
+        doc: "The Jaro-Winkler similarity of two strings, from 0 for unlike ones to 1 for equal ones.",
+        examples: &[("round(jaro_winkler_similarity('DWAYNE', 'DUANE'), 2)", "0.84")],
+        definition: Scalar(jaro_winkler),
+    },
+];
+
+fn needle(call: &Call, index: usize) -> Pattern<Finder<'static>> {
+    Pattern::new(call, index, |needle| Ok(Finder::new(needle).into_owned()))
+}
+
+/// The position of an occurrence at or after position `start`. Occurrences may overlap.
+#[inline]
+fn search_forward(text: &str, needle: &Finder, start: i32, occurrence: i32) -> Option<usize> {
+    let next = |from: usize, _| Some(from + needle.find(text.as_bytes().get(from..)?)? + 1);
+    let after_first_byte = (0..occurrence).try_fold(advance(text, start as usize - 1), next)?;
+    Some(char_count(&text[..after_first_byte - 1]) + 1)
+}
+
+fn search_backward(text: &str, needle: &[u8], start: i32, occurrence: i32) -> Option<usize> {
+    let latest_start = advance(text, char_count(text).checked_sub(start.unsigned_abs() as usize)?);
+    let previous = |end: usize, _| Some(memmem::rfind(&text.as_bytes()[..end], needle)? + needle.len() - 1);
+    let last_byte = (0..occurrence).try_fold(text.len().min(latest_start + needle.len()), previous)?;
+    Some(char_count(&text[..last_byte + 1 - needle.len()]) + 1)
+}
+
+#[inline]
+fn position(text: &str, needle: &Finder, start: i32, occurrence: i32) -> i32 {
+    let found = match start {
+        0 => None,
+        _ if needle.needle().is_empty() => Some(1),
+        1.. => search_forward(text, needle, start, occurrence),
+        _ => search_backward(text, needle.needle(), start, occurrence),
+    };
+    found.unwrap_or(0) as i32
+}
+
+fn instr(call: &mut Call) -> Result<Kernel> {
+    call.coerce_to(&[Type::String, Type::String, Type::Int])?;
+    let (needle, is_sound) = (needle(call, 1), call.constant(3).and_then(|occurrence| occurrence.as_i64()) > Some(0));
+    let kernel = Kernel::strict(Type::Int, move |args| {
+        let (texts, mut needles) = (args.strings(0), needle.reader(args));
+        let (starts, occurrences) = (args.numbers::<i32>(2), args.numbers::<i32>(3));
+        args.map(|row| match occurrences.at(row) {
+            occurrence @ 1.. => Ok(position(texts.at(row), needles.at(row)?, starts.at(row), occurrence)),
+            occurrence => bail!(INVALID_PARAMETER_VALUE, "occurrences are counted from 1, so {occurrence} is none"),
+        })
+    });
+    Ok(if is_sound { kernel.never_fails() } else { kernel })
+}
+
+fn locate(call: &mut Call) -> Result<Kernel> {
+    call.coerce_to(&[Type::String, Type::String, Type::Int])?;
+    let needle = needle(call, 0);
+    let kernel = Kernel::lenient(Type::Int, move |args| {
+        let (wanted, texts, starts) = (args.strings(0), args.strings(1), args.numbers::<i32>(2));
+        let mut needles = needle.reader(args);
+        args.map(|row| match (starts.get(row), texts.get(row)) {
+            // As in Hive, a NULL start gives 0.
+            (None, _) => Ok(Some(0)),
+            (Some(start), Some(text)) if !wanted.is_null(row) => {
+                Ok(Some(position(text, needles.at(row)?, start.max(0), 1)))
+            }
+            _ => Ok(None),
+        })
+    });
+    Ok(kernel.never_fails())
+}
+
+fn find_in_set(call: &mut Call) -> Result<Kernel> {
+    call.coerce_to(&[Type::String])?;
+    let kernel = Kernel::strict(Type::Int, |args| {
+        let (texts, lists) = (args.strings(0), args.strings(1));
+        args.map(|row| {
+            Ok(parts(lists.at(row), ",").position(|item| item == texts.at(row)).map_or(0, |index| index as i32 + 1))
+        })
+    });
+    Ok(kernel.never_fails())
+}
+
+fn levenshtein(call: &mut Call) -> Result<Kernel> {
+    call.coerce_to(&[Type::String, Type::String, Type::Int])?;
+    let kernel = Kernel::strict(Type::Int, |args| {
+        let (lefts, rights, mut places) = (args.strings(0), args.strings(1), [0; 256]);
+        let thresholds = (args.vectors().len() > 2).then(|| args.numbers::<i32>(2));
+        args.map(|row| {
+            let distance = edit_distance(lefts.at(row), rights.at(row), &mut places) as i32;
+            Ok(if thresholds.is_some_and(|thresholds| distance > thresholds.at(row)) { -1 } else { distance })
+        })
+    });
+    Ok(kernel.never_fails())
+}
+
+/// Myers' algorithm keeps a column of the distance table as two words of differences. `places` stays all zeros.
+fn edit_distance(left: &str, right: &str, places: &mut [u64; 256]) -> usize {
+    let (short, long) = if left.len() <= right.len() { (left, right) } else { (right, left) };
+    if !(1..=64).contains(&short.len()) || !short.is_ascii() || !long.is_ascii() {
+        return strsim::levenshtein(left, right);
+    }
+    short.bytes().zip(0..).for_each(|(byte, place)| places[usize::from(byte)] |= 1u64 << place);
+    let (mut rises, mut falls) = (u64::MAX, 0);
+    for byte in long.bytes() {
+        let equal = places[usize::from(byte)];
+        let (down, across) = (equal | falls, ((equal & rises).wrapping_add(rises) ^ rises) | equal);
+        let (rises_across, falls_across) = ((falls | !(across | rises)) << 1 | 1, (rises & across) << 1);
+        (rises, falls) = (falls_across | !(down | rises_across), rises_across & down);
+    }
+    short.bytes().for_each(|byte| places[usize::from(byte)] = 0);
+    let count = |bits: u64| (bits << (64 - short.len())).count_ones() as usize;
+    long.len() + count(rises) - count(falls)
+}
+
+fn jaro_winkler(call: &mut Call) -> Result<Kernel> {
+    call.coerce_to(&[Type::String])?;
+    let kernel = Kernel::strict(Type::Double, |args| {
+        let (lefts, rights) = (args.strings(0), args.strings(1));
+        args.map(|row| Ok(jaro_winkler_similarity(lefts.at(row), rights.at(row))))
+    });
+    Ok(kernel.never_fails())
+}
+
+/// `strsim` rounds an odd number of transposed characters down, and gives no bonus below 0.7; Spark does neither.
+fn jaro_winkler_similarity(left: &str, right: &str) -> f64 {
+    let (left, right): (Vec<char>, Vec<char>) = (left.chars().collect(), right.chars().collect());
+    let (reach, mut taken) = ((left.len().max(right.len()) / 2).saturating_sub(1), vec![false; right.len()]);
+    let take_match = |&(at, wanted): &(usize, &char)| {
+        let mut near = at.saturating_sub(reach)..right.len().min(at + reach + 1);
+        near.find(|&at| !taken[at] && right[at] == *wanted).map(|at| taken[at] = true).is_some()
+    };
+    let matched: Vec<&char> = left.iter().enumerate().filter(take_match).map(|(_, matched)| matched).collect();
+    if matched.is_empty() {
+        return f64::from(left == right);
+    }
+    let in_right_order = right.iter().zip(taken).filter(|(_, taken)| *taken);
+    let transposed = in_right_order.zip(&matched).filter(|((right, _), left)| right != *left).count() as f64;
+    let matches = matched.len() as f64;
+    let jaro =
+        (matches / left.len() as f64 + matches / right.len() as f64 + (matches - transposed / 2.0) / matches) / 3.0;
+    let prefix = left.iter().zip(&right).take(4).take_while(|(left, right)| left == right).count();
+    jaro + prefix as f64 * 0.1 * (1.0 - jaro)
+}
