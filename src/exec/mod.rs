@@ -1,3 +1,81 @@
 //! Pipelines and operators.
+//!
+//! Opening an operator gives its pipelines: sources of morsels, each wrapped in the transforms that the rows pass
+//! through. An operator that must see all of its input first drains that into a sink for each worker, and then is the
+//! source of a new pipeline.
 
+mod aggregate;
+mod context;
+mod exchange;
+mod held;
+mod inputs;
+mod join;
+mod leaves;
+mod pipeline;
+mod profile;
+mod rowwise;
+mod shared;
+mod sink;
+mod sort;
+mod stream;
+mod top;
 mod window;
+mod windowing;
+
+use std::sync::Arc;
+
+use context::Context;
+use pipeline::{Pipelines, lazily};
+pub use profile::Profile;
+pub use stream::BatchStream;
+
+use crate::config::Config;
+use crate::error::Result;
+use crate::physical::{Operator, Plan};
+use crate::plan::Tree;
+use crate::runtime::Cancellation;
+
+/// Runs a plan as far as its result is read.
+pub fn execute(plan: Plan, config: Arc<Config>, cancellation: Cancellation) -> BatchStream {
+    let cx = Context::new(config, cancellation, None);
+    BatchStream::new(open(&Arc::new(plan), &cx), cx)
+}
+
+/// Runs a plan to its end, and gives it with the rows and the time of each operator.
+pub fn analyze(plan: Plan, config: Arc<Config>, cancellation: Cancellation) -> Result<Tree> {
+    let (plan, profile) = (Arc::new(plan), Arc::new(Profile::default()));
+    let cx = Context::new(config, cancellation, Some(profile.clone()));
+    BatchStream::new(open(&plan, &cx), cx).try_for_each(|batch| batch.map(drop))?;
+    Ok(plan.annotated_tree(&|node| profile.note(node)))
+}
+
+/// Nothing runs until the first pipeline is asked for.
+fn open(plan: &Arc<Plan>, cx: &Context) -> Pipelines {
+    let (plan, cx) = (plan.clone(), cx.at(plan));
+    cx.clone().measured(lazily(move || {
+        cx.check()?;
+        match &plan.operator {
+            Operator::Scan(scan) => leaves::scan(&plan, scan, &cx),
+            Operator::Values(rows) => leaves::values(&plan, rows, &cx),
+            Operator::Project(exprs) => rowwise::project(&plan.inputs[0], exprs, &cx),
+            Operator::Filter(predicates) => {
+                rowwise::filter(open(&plan.inputs[0], &cx), &plan.inputs[0].output, predicates, &plan.output, &cx)
+            }
+            Operator::Join(join) => join::open(&plan, join, &cx),
+            Operator::Aggregate(aggregate) => aggregate::open(&plan, aggregate, &cx),
+            Operator::Expand(projections) => rowwise::expand(&plan, projections, &cx),
+            Operator::Window(window) => windowing::open(&plan, window, &cx),
+            Operator::Generate(generate) => rowwise::generate(&plan, generate, &cx),
+            Operator::Sort { keys, limit: None } => sort::open(&plan, keys, &cx),
+            Operator::Sort { keys, limit: Some(limit) } => top::open(&plan, keys, *limit, &cx),
+            Operator::Limit { offset, limit } => Ok(stream::limit(open(&plan.inputs[0], &cx), *offset, *limit, &cx)),
+            Operator::Union => {
+                let (inputs, cx) = (plan.inputs.clone(), cx.clone());
+                Ok(Box::new(inputs.into_iter().flat_map(move |input| open(&input, &cx))))
+            }
+            Operator::With(shared) => shared::with(&plan, shared, &cx),
+            Operator::Recursive(shared, max_depth) => Ok(shared::recursive(&plan, shared, *max_depth, &cx)),
+            Operator::SharedScan(shared, positions) => shared::scan(shared, positions, &cx),
+        }
+    }))
+}

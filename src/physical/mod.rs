@@ -1,1 +1,110 @@
-//! physical
+//! Physical plans: which operators run, and which columns pass between them.
+
+mod display;
+mod join;
+mod join_filters;
+mod planner;
+
+use std::sync::Arc;
+
+pub use join::{Condition, Join, JoinKey, Membership, Rule};
+pub use join_filters::{JoinFilter, JoinFilterId};
+pub use planner::plan;
+
+use crate::functions::Generator;
+use crate::plan::{AggregateCall, Bound, Column, ColumnId, Expr, Named, SortKey, Table, WindowCall};
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub operator: Operator,
+    pub inputs: Vec<Arc<Plan>>,
+    /// The column at each position of the batches that come out.
+    pub output: Vec<Column>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Operator {
+    Scan(Scan),
+    Values(Vec<Vec<Expr>>),
+    /// An expression for each output column.
+    Project(Vec<Expr>),
+    Filter(Vec<Expr>),
+    /// Its inputs are the left side and the right side.
+    Join(Join),
+    /// Runs as a partial aggregate, an exchange by the keys and a final aggregate.
+    Aggregate(Aggregate),
+    Expand(Vec<Vec<Expr>>),
+    /// Runs as an exchange by the partition keys, a sort and the functions.
+    Window(Window),
+    Generate(Generate),
+    Sort {
+        keys: Vec<SortKey>,
+        limit: Option<usize>,
+    },
+    Limit {
+        offset: usize,
+        limit: Option<usize>,
+    },
+    /// Its inputs line up with the output by position.
+    Union,
+    /// Its inputs are the definition and the body.
+    With(Shared),
+    /// Its inputs are the anchor and the step, and it runs the step at most so often.
+    Recursive(Shared, usize),
+    /// Reads these positions of shared rows.
+    SharedScan(Shared, Vec<usize>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Scan {
+    pub table: Arc<dyn Table>,
+    pub name: String,
+    /// The output columns, and then those that only `filters` use.
+    pub columns: Vec<(usize, Column)>,
+    pub filters: Vec<Expr>,
+    pub join_filters: Vec<(JoinFilterId, Column)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Aggregate {
+    pub keys: Vec<Named>,
+    pub aggregates: Vec<Named<AggregateCall>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Window {
+    pub partition: Vec<Expr>,
+    pub order: Vec<SortKey>,
+    pub functions: Vec<Named<WindowCall>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Generate {
+    pub function: Bound<Generator>,
+    pub args: Vec<Expr>,
+    pub columns: Vec<Column>,
+    pub outer: bool,
+}
+
+/// Rows that are computed once and read several times.
+#[derive(Clone, Debug)]
+pub struct Shared {
+    pub id: ColumnId,
+    pub name: String,
+}
+
+impl Plan {
+    fn new(operator: Operator, inputs: impl IntoIterator<Item = Plan>, output: Vec<Column>) -> Plan {
+        Plan { operator, inputs: inputs.into_iter().map(Arc::new).collect(), output }
+    }
+
+    pub fn layout(&self) -> Vec<ColumnId> {
+        self.output.iter().map(|column| column.id).collect()
+    }
+}
+
+/// Where each of `columns` stands in `layout`; `None` if one is missing.
+pub fn positions(columns: &[Column], layout: &[Column]) -> Option<Vec<usize>> {
+    let positions: hashbrown::HashMap<ColumnId, usize> = layout.iter().map(|column| column.id).zip(0..).collect();
+    columns.iter().map(|column| positions.get(&column.id).copied()).collect()
+}

@@ -33,6 +33,16 @@ pub trait Table: Debug + Send + Sync {
         false
     }
 
+    /// The position, just past [`Table::fields`], of a hidden STRING field that names the file of each row.
+    fn file_name_field(&self) -> Option<usize> {
+        None
+    }
+
+    /// Makes sure that a schema which was guessed from a sample holds for all rows.
+    fn verify(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Source>>;
 }
 
@@ -73,4 +83,9 @@ pub trait Reader: Send {
 
     /// The next rows of the claimed morsel, at most `batch_rows` of them; `None` at its end.
     fn next_batch(&mut self) -> Result<Option<Batch>>;
+
+    /// For a table of files, the position of the file that the claimed morsel comes from.
+    fn file(&self) -> usize {
+        0
+    }
 }

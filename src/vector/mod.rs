@@ -32,13 +32,13 @@ pub use dictionary_cache::{DictionaryCache, same_array};
 pub use gather::{gather, take, take_or_null};
 pub use hash::hash_rows;
 pub use key_filter::KeyFilter;
-pub use keys::{ABSENT, KeyCaches, KeyTable};
+pub use keys::{ABSENT, DenseKeys, KeyCaches, KeyTable};
 pub use native::Native;
 pub(crate) use native::with_native;
 pub use order::{comparable_rows, comparator, normalize_floats};
 pub use ordinals::{Ordinals, float_ordinal, has_ordinals};
 pub use simd::{prefetch, simd};
-pub use sort::sort_order;
+pub use sort::{sort_by_id, sort_order};
 pub use view_builder::{ViewBuilder, ascii_case};
 pub use views::{INLINE_BYTES, is_bytes};
 

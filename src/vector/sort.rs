@@ -44,6 +44,21 @@ pub fn sort_order(keys: &[(Vector, SortOptions)], rows: usize) -> Result<Vec<u32
     Ok(order)
 }
 
+/// The rows in the order of their ids, which are below `count`, with ties as they stand. Then, where the rows of each
+/// id start in that order, and where the last end.
+pub fn sort_by_id(ids: &[u32], count: usize) -> (Vec<u32>, Vec<u32>) {
+    let (mut order, mut starts) = (vec![0; ids.len()], vec![0u32; count + 2]);
+    ids.iter().for_each(|&id| starts[id as usize + 2] += 1);
+    (2..starts.len()).for_each(|id| starts[id] += starts[id - 1]);
+    for (row, &id) in (0..).zip(ids) {
+        let next = &mut starts[id as usize + 1];
+        order[*next as usize] = row;
+        *next += 1;
+    }
+    starts.pop();
+    (order, starts)
+}
+
 impl Key {
     fn new(column: &Vector, descending: bool) -> Result<Key> {
         if let Some(values) = Ordinals::of(column) {

@@ -3,12 +3,14 @@
 //! Each key column becomes integers, its ordinals or the numbers of its interned values. Those are packed into as few
 //! bits as their ranges need, and the packed key goes to an array if it is short, and to a hash table if not.
 
+mod dense;
 mod index;
 mod interner;
 mod packing;
 mod part;
 
 use arrow::datatypes::DataType;
+pub use dense::DenseKeys;
 use index::Index;
 use packing::Packing;
 use part::Part;

@@ -1,0 +1,93 @@
+//! The groups that one worker has met, with the state of each aggregate.
+
+use super::Grouping;
+use crate::error::Result;
+use crate::functions::aggregate::{Accumulator, Groups};
+use crate::vector::{Batch, KeyTable, Vector, gather, set_rows};
+
+pub struct GroupTable<'a> {
+    grouping: &'a Grouping,
+    /// `None` without keys, when there is always one group.
+    pub keys: Option<KeyTable>,
+    accumulators: Vec<Box<dyn Accumulator>>,
+}
+
+impl<'a> GroupTable<'a> {
+    pub fn new(grouping: &'a Grouping) -> GroupTable<'a> {
+        let keys = (!grouping.keys.is_empty()).then(|| KeyTable::new(grouping.keys.iter().cloned()));
+        let accumulators = grouping.calls.iter().map(|call| call.function.accumulator()).collect();
+        let mut table = GroupTable { grouping, keys, accumulators };
+        table.grow();
+        table
+    }
+
+    pub fn len(&self) -> usize {
+        self.keys.as_ref().map_or(1, KeyTable::len)
+    }
+
+    pub fn bytes(&self) -> usize {
+        let states = self.accumulators.iter().map(|accumulator| accumulator.bytes());
+        self.keys.as_ref().map_or(0, KeyTable::bytes) + states.sum::<usize>()
+    }
+
+    fn grow(&mut self) {
+        let groups = self.len();
+        self.accumulators.iter_mut().for_each(|accumulator| accumulator.grow(groups));
+    }
+
+    /// The group of each row, unless there are no keys.
+    fn assign(&mut self, batch: &Batch) -> Result<Option<Vec<u32>>> {
+        let ids = self.keys.as_mut().map(|keys| keys.insert(&batch.columns[..self.grouping.keys.len()])).transpose()?;
+        self.grow();
+        Ok(ids)
+    }
+
+    /// Folds in rows of keys and arguments.
+    pub fn update(&mut self, batch: &Batch) -> Result<()> {
+        let ids = self.assign(batch)?;
+        for (call, accumulator) in self.grouping.calls.iter().zip(&mut self.accumulators) {
+            let args = batch.project(&call.args);
+            let Some(filter) = call.filter else {
+                accumulator.update(&args.columns, groups(ids.as_deref(), batch.rows))?;
+                continue;
+            };
+            let rows = set_rows(&batch.columns[filter].rows_that_are(true));
+            if !rows.is_empty() {
+                let ids = ids.as_ref().map(|ids| gather(ids, &rows));
+                accumulator.update(&args.keep(&rows)?.columns, groups(ids.as_deref(), rows.len()))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Folds in rows that [`GroupTable::export`] made.
+    pub fn merge(&mut self, batch: &Batch) -> Result<()> {
+        let ids = self.assign(batch)?;
+        let mut pairs = self.accumulators.iter_mut().zip(&batch.columns[self.grouping.keys.len()..]);
+        pairs.try_for_each(|(into, states)| into.merge(&states.to_array()?, groups(ids.as_deref(), batch.rows)))
+    }
+
+    /// The keys and the states. The table starts anew.
+    pub fn export(&mut self) -> Result<Batch> {
+        self.take(|accumulator| accumulator.export().map(Vector::Flat))
+    }
+
+    /// The keys and the results. The table starts anew.
+    pub fn finish(&mut self) -> Result<Batch> {
+        self.take(|accumulator| accumulator.finish())
+    }
+
+    fn take(&mut self, column: fn(&mut dyn Accumulator) -> Result<Vector>) -> Result<Batch> {
+        let rows = self.len();
+        let GroupTable { keys, accumulators, .. } = std::mem::replace(self, GroupTable::new(self.grouping));
+        let mut columns = keys.map_or(Ok(Vec::new()), KeyTable::into_columns)?;
+        for mut accumulator in accumulators {
+            columns.push(column(&mut *accumulator)?);
+        }
+        Ok(Batch::new(columns, rows))
+    }
+}
+
+fn groups(ids: Option<&[u32]>, rows: usize) -> Groups<'_> {
+    ids.map_or(Groups::Single(rows), Groups::Each)
+}

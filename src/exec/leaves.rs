@@ -1,0 +1,38 @@
+//! Operators without an input.
+
+use std::sync::Arc;
+
+use super::held::Held;
+use super::pipeline::single;
+use super::{Context, Pipelines, rowwise};
+use crate::error::Result;
+use crate::eval;
+use crate::physical::{Plan, Scan};
+use crate::plan::{Expr, ScanRequest};
+use crate::vector::{Batch, concat};
+
+pub fn scan(plan: &Plan, scan: &Scan, cx: &Context) -> Result<Pipelines> {
+    let made = |(id, column): &(_, crate::plan::Column)| Some((column.id, cx.join_filters.lock().get(id)?.clone()));
+    let request = ScanRequest {
+        columns: scan.columns.clone(),
+        output_width: plan.output.len(),
+        filters: scan.filters.clone(),
+        key_filters: scan.join_filters.iter().filter_map(made).collect(),
+        batch_rows: cx.config.batch_rows,
+    };
+    let rows = single(scan.table.clone().scan(request)?);
+    if scan.table.applies_filters() || scan.filters.is_empty() {
+        return Ok(rows);
+    }
+    let layout: Vec<_> = scan.columns.iter().map(|(_, column)| column.clone()).collect();
+    rowwise::filter(rows, &layout, &scan.filters, &plan.output, cx)
+}
+
+pub fn values(plan: &Plan, rows: &[Vec<Expr>], cx: &Context) -> Result<Pipelines> {
+    let columns = plan.output.iter().enumerate().map(|(position, column)| {
+        let values = rows.iter().map(|row| Ok(eval::constant(&row[position])?.array().clone()));
+        concat(&values.collect::<Result<Vec<_>>>()?, &column.ty.to_arrow())
+    });
+    let batch = Batch::from_arrays(columns.collect::<Result<Vec<_>>>()?, rows.len());
+    Ok(single(Arc::new(Held::new(vec![batch])).source(cx)))
+}

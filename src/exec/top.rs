@@ -1,0 +1,102 @@
+//! The first rows of a sort, without keeping the others.
+
+use std::sync::Arc;
+
+use arrow::buffer::BooleanBuffer;
+
+use super::held::{Held, concat};
+use super::inputs::Inputs;
+use super::pipeline::single;
+use super::sink::{Sink, drain, numbered};
+use super::sort::Keys;
+use super::{Context, Pipelines};
+use crate::error::Result;
+use crate::physical::Plan;
+use crate::plan::{Comparison, SortKey};
+use crate::runtime::Reservation;
+use crate::vector::{Batch, Vector, compare, filled, set_rows};
+
+pub fn open(plan: &Plan, keys: &[SortKey], limit: usize, cx: &Context) -> Result<Pipelines> {
+    if limit == 0 {
+        return Ok(Box::new(std::iter::empty()));
+    }
+    let mut inputs = Inputs::of_columns(&plan.output);
+    let keys = Keys::new(keys, &mut inputs);
+    let new_sink = || Top { keys: &keys, limit, candidates: Vec::new(), rows: 0, last: None, memory: memory(), cx };
+    let sinks = drain(inputs.open(&plan.inputs[0], cx)?, cx, new_sink)?;
+    let candidates: Vec<Batch> = sinks.into_iter().flat_map(|sink| sink.candidates).collect();
+    if candidates.is_empty() {
+        return Ok(Box::new(std::iter::empty()));
+    }
+    let mut best = first_rows(candidates, &keys.then_by(inputs.types().count()), limit, cx)?;
+    best.columns.truncate(plan.output.len());
+    Ok(single(Arc::new(Held::new(vec![best])).source(cx)))
+}
+
+fn memory() -> Reservation {
+    Reservation::new("a sort with a limit")
+}
+
+fn first_rows(batches: Vec<Batch>, keys: &Keys, limit: usize, cx: &Context) -> Result<Batch> {
+    let all = concat(batches, std::iter::empty(), cx)?;
+    all.take(&keys.order(&all, cx)?[..limit.min(all.rows)])
+}
+
+struct Top<'a> {
+    keys: &'a Keys,
+    limit: usize,
+    candidates: Vec<Batch>,
+    rows: usize,
+    /// A row that at least `limit` candidates do not sort after.
+    last: Option<Batch>,
+    memory: Reservation,
+    cx: &'a Context,
+}
+
+impl Top<'_> {
+    /// The rows of `batch` that sort before `last`.
+    fn before(&self, batch: &Batch, last: &Batch) -> Result<BooleanBuffer> {
+        let (mut before, mut tied) = (filled(batch.rows, false), filled(batch.rows, true));
+        for &(position, options) in &self.keys.0 {
+            let column = &batch.columns[position];
+            let bound = Vector::Constant { value: last.columns[position].to_array()?, rows: batch.rows };
+            let is_valid = column.nulls().map_or(filled(batch.rows, true), |nulls| nulls.into_inner());
+            let op = if options.descending { Comparison::Gt } else { Comparison::Lt };
+            let earlier = match (bound.nulls().is_some(), options.nulls_first) {
+                (true, true) => filled(batch.rows, false),
+                (true, false) => is_valid,
+                (false, true) => &compare(op, column, &bound)?.rows_that_are(true) | &!&is_valid,
+                (false, false) => compare(op, column, &bound)?.rows_that_are(true),
+            };
+            before = &before | &(&tied & &earlier);
+            tied = &tied & &compare(Comparison::NullSafeEq, column, &bound)?.rows_that_are(true);
+            if tied.count_set_bits() == 0 {
+                break;
+            }
+        }
+        Ok(before)
+    }
+}
+
+impl Sink for Top<'_> {
+    fn push(&mut self, mut batch: Batch, morsel: usize) -> Result<()> {
+        if let Some(last) = &self.last {
+            let rows = set_rows(&self.before(&batch, last)?);
+            if rows.is_empty() {
+                return Ok(());
+            }
+            batch = batch.keep(&rows)?;
+        }
+        let batch = numbered(batch, morsel).compacted();
+        self.rows += batch.rows;
+        self.memory.grow(batch.bytes())?;
+        self.candidates.push(batch);
+        if self.rows / 2 >= self.limit {
+            let best = first_rows(std::mem::take(&mut self.candidates), self.keys, self.limit, self.cx)?.compacted();
+            self.memory.resize(best.bytes())?;
+            (self.rows, self.last) = (best.rows, Some(best.slice(best.rows - 1, 1)));
+            self.candidates.push(best);
+        }
+        Ok(())
+    }
+}
