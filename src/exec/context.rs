@@ -11,8 +11,8 @@ use super::pipeline::Pipelines;
 use super::profile::{self, Counters, Profile};
 use crate::config::Config;
 use crate::error::Result;
-use crate::physical::{JoinFilterId, Plan};
-use crate::plan::ColumnId;
+use crate::physical::{FilterId, Plan};
+use crate::plan::{ColumnId, SortBound};
 use crate::runtime::{self, Cancellation};
 use crate::vector::KeyFilter;
 
@@ -20,8 +20,9 @@ pub struct Run {
     pub config: Arc<Config>,
     cancellation: Cancellation,
     profile: Option<Arc<Profile>>,
-    /// A join puts its filters here before it opens its probe side.
-    pub join_filters: Mutex<HashMap<JoinFilterId, Arc<KeyFilter>>>,
+    /// Operators put their filters here before they open the inputs that use them.
+    pub key_filters: Mutex<HashMap<FilterId, Arc<KeyFilter>>>,
+    pub sort_bounds: Mutex<HashMap<FilterId, Arc<SortBound>>>,
     pub shared_rows: Mutex<HashMap<ColumnId, Arc<Held>>>,
 }
 
@@ -42,7 +43,14 @@ impl Deref for Context {
 
 impl Context {
     pub fn new(config: Arc<Config>, cancellation: Cancellation, profile: Option<Arc<Profile>>) -> Context {
-        let run = Run { config, cancellation, profile, join_filters: Mutex::default(), shared_rows: Mutex::default() };
+        let run = Run {
+            config,
+            cancellation,
+            profile,
+            key_filters: Mutex::default(),
+            sort_bounds: Mutex::default(),
+            shared_rows: Mutex::default(),
+        };
         Context { run: Arc::new(run), counters: None }
     }
 

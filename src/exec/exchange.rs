@@ -1,65 +1,79 @@
-//! Bringing equal keys together, by cutting rows into partitions that are small enough for the caches.
+//! Bringing rows that belong together into partitions that are small enough for the caches, or at least for memory.
 
+use std::mem;
 use std::sync::Arc;
 
-use super::held::Held;
-use super::pipeline::{Batches, morsels, single, slices};
-use super::{Context, Pipelines};
-use crate::error::Result;
-use crate::runtime::Reservation;
-use crate::vector::{Batch, Vector, hash_rows, sort_by_id};
+use parking_lot::Mutex;
 
-const PARTITION_BITS: u32 = 7;
-const PARTITIONS: usize = 1 << PARTITION_BITS;
+use super::held::{bytes_to_index, pipeline_of};
+use super::partitioning::{PARTITIONS, Partitioning};
+use super::piece::{self, Piece};
+use super::pipeline::{Batches, lazily, morsels, single};
+use super::sink::{Sink, drain, numbered};
+use super::{Context, Pipelines, working_bytes};
+use crate::error::Result;
+use crate::runtime::{Reservation, SpillFile, memory_is_tight};
+use crate::vector::{Batch, sort_by_id};
 
 /// How many batches are cut up together, so that each partition's piece is long enough to work on.
 const PAGE_BATCHES: usize = 32;
+const PAGE_BYTES: usize = 16 << 20;
 
 /// Fewer batches than this stay in one partition.
 const SMALL_BATCHES: usize = 8;
 
 /// One worker's side of an exchange.
 pub struct Scatter {
+    partitioning: Partitioning,
     pending: Vec<Batch>,
-    /// The partition of each pending row.
-    partitions: Vec<u32>,
-    pages: Vec<Page>,
-    page_rows: usize,
+    pending_rows: usize,
+    pending_bytes: usize,
+    /// Empty until the first rows are cut up.
+    partitions: Vec<Vec<Piece>>,
     rows: usize,
+    file: SpillFile,
     memory: Reservation,
-}
-
-/// Rows in the order of their partitions.
-struct Page {
-    rows: Batch,
-    starts: Vec<u32>,
+    cx: Context,
 }
 
 impl Scatter {
-    pub fn new(operator: &'static str, cx: &Context) -> Scatter {
-        let (page_rows, memory) = (cx.batches(PAGE_BATCHES), Reservation::new(operator));
-        Scatter { pending: Vec::new(), partitions: Vec::new(), pages: Vec::new(), page_rows, rows: 0, memory }
+    pub fn new(partitioning: Partitioning, operator: &'static str, cx: &Context) -> Scatter {
+        Scatter {
+            partitioning,
+            pending: Vec::new(),
+            pending_rows: 0,
+            pending_bytes: 0,
+            partitions: Vec::new(),
+            rows: 0,
+            file: SpillFile::default(),
+            memory: Reservation::new(operator),
+            cx: cx.clone(),
+        }
     }
 
     pub fn rows(&self) -> usize {
         self.rows
     }
 
-    /// All rows so far, in no particular order.
-    pub fn batches(&self) -> impl Iterator<Item = &Batch> {
-        self.pages.iter().map(|page| &page.rows).chain(&self.pending)
+    /// All rows so far, in no particular order, unless some are on disk.
+    pub fn rows_in_memory(&self) -> Option<Vec<Batch>> {
+        let cut =
+            self.partitions.iter().flatten().map(|piece| (!piece.is_spilled()).then(|| piece.clone().load().ok())?);
+        cut.chain(self.pending.iter().cloned().map(Some)).collect()
     }
 
-    pub fn push(&mut self, batch: Batch, keys: &[Vector]) -> Result<()> {
-        let batch = batch.compacted();
-        self.memory.grow(batch.bytes())?;
-        self.rows += batch.rows;
-        for start in (0..batch.rows).step_by(self.page_rows) {
-            let rows = self.page_rows.min(batch.rows - start);
-            let hashes = hash_rows(&keys.iter().map(|key| key.slice(start, rows)).collect::<Vec<_>>(), rows)?;
-            self.partitions.extend(hashes.into_iter().map(|hash| (hash >> (64 - PARTITION_BITS)) as u32));
-            self.pending.push(batch.slice(start, rows));
-            if self.partitions.len() >= self.page_rows && !keys.is_empty() {
+    pub fn add(&mut self, batch: Batch) -> Result<()> {
+        let page_rows = self.cx.batches(PAGE_BATCHES);
+        for batch in batch.chunks(page_rows).map(Batch::compacted) {
+            let bytes = batch.bytes();
+            self.memory.grow(bytes)?;
+            self.rows += batch.rows;
+            self.pending_rows += batch.rows;
+            self.pending_bytes += bytes;
+            self.pending.push(batch);
+            if self.pending_rows >= page_rows
+                || self.pending_bytes >= PAGE_BYTES.min(working_bytes(4 * self.cx.config.threads))
+            {
                 self.cut()?;
             }
         }
@@ -67,65 +81,153 @@ impl Scatter {
     }
 
     fn cut(&mut self) -> Result<()> {
-        if !self.pending.is_empty() {
-            let (order, starts) = sort_by_id(&self.partitions, PARTITIONS);
-            self.pages.push(Page { rows: Batch::concat(&std::mem::take(&mut self.pending))?.take(&order)?, starts });
-            self.partitions.clear();
+        self.partitions.resize_with(PARTITIONS, Vec::new);
+        let (pending, bytes) = (mem::take(&mut self.pending), mem::take(&mut self.pending_bytes));
+        if let Partitioning::Single = self.partitioning {
+            self.partitions[0].extend(pending.into_iter().map(Piece::from));
+        } else if !pending.is_empty() {
+            let mut partitions = Vec::with_capacity(self.pending_rows);
+            for batch in &pending {
+                partitions.extend(self.partitioning.assign(batch)?);
+            }
+            let (order, starts) = sort_by_id(&partitions, PARTITIONS);
+            let page = Batch::concat(&pending)?;
+            drop(pending);
+            let page = page.take(&order)?;
+            for (pieces, bounds) in self.partitions.iter_mut().zip(starts.windows(2)) {
+                let (start, rows) = (bounds[0] as usize, (bounds[1] - bounds[0]) as usize);
+                pieces.extend((rows > 0).then(|| Piece::slice(&page, bytes, start, rows)));
+            }
         }
-        Ok(())
+        self.pending_rows = 0;
+        if memory_is_tight() { self.spill() } else { Ok(()) }
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        for pieces in &mut self.partitions {
+            self.cx.check()?;
+            let mut in_memory = pieces.iter_mut().rev().take_while(|piece| !piece.is_spilled());
+            in_memory.try_for_each(|piece| piece.spill(&mut self.file))?;
+        }
+        self.memory.resize(0)
     }
 }
 
-/// The rows that all workers have scattered.
+struct Scatterer {
+    scatter: Scatter,
+    numbers_morsels: bool,
+}
+
+impl Sink for Scatterer {
+    fn push(&mut self, batch: Batch, morsel: usize) -> Result<()> {
+        self.scatter.add(if self.numbers_morsels { numbered(batch, morsel) } else { batch })
+    }
+}
+
+/// Scatters all rows, each [`numbered`] with its morsel if `numbers_morsels`.
+pub fn scatter(
+    rows: Pipelines,
+    partitioning: &Partitioning,
+    numbers_morsels: bool,
+    operator: &'static str,
+    cx: &Context,
+) -> Result<Vec<Scatter>> {
+    let new_sink = || Scatterer { scatter: Scatter::new(partitioning.clone(), operator, cx), numbers_morsels };
+    Ok(drain(rows, cx, new_sink)?.into_iter().map(|sink| sink.scatter).collect())
+}
+
+/// The pieces of one partition, for each side of an exchange. Each worker's are in the order in which it added them.
+pub type Partition = Vec<Vec<Piece>>;
+
+type Compute = dyn Fn(Partition) -> Result<Batches> + Send + Sync;
+
+/// What an operator does with each partition.
+#[derive(Clone)]
+pub struct Consumer {
+    pub operator: &'static str,
+    /// How many of the first sides it may hold in memory. The others only pass by.
+    pub held_sides: usize,
+    pub compute: Arc<Compute>,
+}
+
+/// The rows that workers have scattered alike, from one or more sides.
 pub struct Exchange {
-    scatters: Vec<Scatter>,
-    is_cut: bool,
+    partitions: Vec<Mutex<Partition>>,
+    partitionings: Vec<Partitioning>,
+    consumer: Consumer,
+    _memory: Reservation,
+    cx: Context,
 }
 
 impl Exchange {
-    /// Whether so many rows are worth cutting up. Exchanges that are read side by side must agree on that.
-    pub fn should_cut<'a>(scatters: impl IntoIterator<Item = &'a Scatter>, cx: &Context) -> bool {
-        scatters.into_iter().map(Scatter::rows).sum::<usize>() > cx.batches(SMALL_BATCHES)
-    }
-
-    pub fn new(mut scatters: Vec<Scatter>, is_cut: bool, cx: &Context) -> Result<Exchange> {
+    pub fn new(mut sides: Vec<Vec<Scatter>>, consumer: Consumer, cx: &Context) -> Result<Arc<Exchange>> {
+        let all = || sides.iter().flatten();
+        let is_cut = all().any(|scatter| !scatter.partitions.is_empty())
+            || all().map(Scatter::rows).sum::<usize>() > cx.batches(SMALL_BATCHES);
+        let partitionings: Vec<_> = sides.iter().map(|scatters| scatters[0].partitioning.clone()).collect();
         if is_cut {
             cx.map(
-                scatters.iter().map(|scatter| scatter.partitions.len()).sum(),
-                scatters.iter_mut().collect(),
+                all().map(|scatter| scatter.pending_rows).sum(),
+                sides.iter_mut().flatten().collect(),
                 Scatter::cut,
             )?;
         }
-        Ok(Exchange { scatters, is_cut })
-    }
-
-    pub fn partitions(&self) -> usize {
-        if self.is_cut { PARTITIONS } else { 1 }
-    }
-
-    /// The pieces of a partition. Those of each worker are in the order in which it pushed them.
-    pub fn partition(&self, partition: usize) -> Vec<Batch> {
-        if !self.is_cut {
-            return self.scatters.iter().flat_map(|scatter| scatter.pending.clone()).collect();
+        let count = if is_cut && !matches!(partitionings[0], Partitioning::Single) { PARTITIONS } else { 1 };
+        let (mut partitions, mut memory) =
+            (vec![vec![Vec::new(); sides.len()]; count], Reservation::new(consumer.operator));
+        for (side, scatters) in sides.into_iter().enumerate() {
+            for scatter in scatters {
+                partitions[0][side].extend(scatter.pending.into_iter().map(Piece::from));
+                partitions.iter_mut().zip(scatter.partitions).for_each(|(all, pieces)| all[side].extend(pieces));
+                memory.absorb(scatter.memory);
+            }
         }
-        let piece = |page: &Page| {
-            let (start, end) = (page.starts[partition] as usize, page.starts[partition + 1] as usize);
-            (start < end).then(|| page.rows.slice(start, end - start))
-        };
-        self.scatters.iter().flat_map(|scatter| &scatter.pages).filter_map(piece).collect()
+        let partitions = partitions.into_iter().map(Mutex::new).collect();
+        Ok(Arc::new(Exchange { partitions, partitionings, consumer, _memory: memory, cx: cx.clone() }))
     }
-}
 
-/// The rows that `compute` makes for each of so many partitions, which workers take one at a time. The rows of a lone
-/// partition are shared out instead.
-pub fn by_partition(
-    partitions: usize,
-    cx: &Context,
-    compute: impl Fn(usize) -> Result<Batch> + Send + Sync + 'static,
-) -> Result<Pipelines> {
-    if partitions == 1 {
-        return Ok(single(Arc::new(Held::new(vec![compute(0)?])).source(cx)));
+    /// The consumer's output, with a morsel for each partition.
+    pub fn into_pipeline(self: Arc<Self>) -> Pipelines {
+        single(morsels(self.partitions.len(), move |partition| self.read(partition, usize::MAX)))
     }
-    let batch_rows = cx.config.batch_rows;
-    Ok(single(morsels(partitions, move |partition| -> Result<Batches> { Ok(slices(compute(partition)?, batch_rows)) })))
+
+    /// For a consumer that computes a partition's output at once: that of a lone partition is shared out to workers.
+    pub fn into_shared_pipeline(self: Arc<Self>) -> Result<Pipelines> {
+        if self.partitions.len() > 1 {
+            return Ok(self.into_pipeline());
+        }
+        Ok(pipeline_of(self.read(0, usize::MAX)?.collect::<Result<Vec<_>>>()?, &self.cx))
+    }
+
+    /// A partition that is too large is cut again, unless it has most of the `earlier_rows` that it was cut from.
+    fn read(&self, partition: usize, earlier_rows: usize) -> Result<Batches> {
+        self.cx.check()?;
+        let sides = mem::take(&mut *self.partitions[partition].lock());
+        let held = &sides[..self.consumer.held_sides];
+        let rows: usize = held.iter().flatten().map(|piece| piece.rows).sum();
+        let fits =
+            held.iter().map(|pieces| bytes_to_index(pieces)).sum::<usize>() <= working_bytes(self.cx.config.threads);
+        if !fits && rows < earlier_rows - earlier_rows / 8 {
+            let finer = self.partitionings.iter().zip(&sides).map(|(partitioning, pieces)| partitioning.finer(pieces));
+            if let Some(finer) = finer.collect::<Result<Option<Vec<_>>>>()? {
+                return self.cut_again(sides, finer, rows);
+            }
+        }
+        (self.consumer.compute)(sides)
+    }
+
+    fn cut_again(&self, sides: Partition, finer: Vec<Partitioning>, rows: usize) -> Result<Batches> {
+        let scatter = |(pieces, partitioning)| {
+            let mut scatter = Scatter::new(partitioning, self.consumer.operator, &self.cx);
+            piece::read(pieces, usize::MAX).try_for_each(|batch| scatter.add(batch?))?;
+            scatter.cut()?;
+            scatter.spill().map(|()| vec![scatter])
+        };
+        let sides = sides.into_iter().zip(finer).map(scatter).collect::<Result<_>>()?;
+        let exchange = Exchange::new(sides, self.consumer.clone(), &self.cx)?;
+        Ok(Box::new((0..exchange.partitions.len()).flat_map(move |partition| {
+            let exchange = exchange.clone();
+            lazily(move || exchange.read(partition, rows))
+        })))
+    }
 }

@@ -1,91 +1,124 @@
-//! The whole output of an operator, in memory and in order.
+//! The whole output of an operator, in order: in memory as far as it fits, and on disk beyond that.
 
 use std::sync::Arc;
 
 use arrow::array::new_empty_array;
 
-use super::pipeline::{morsels, slices};
+use super::piece::{self, Piece};
+use super::pipeline::{morsels, single};
 use super::sink::{Sink, drain};
 use super::{Context, Pipelines};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::plan::Source;
-use crate::runtime::Reservation;
+use crate::runtime::{Reservation, SpillFile, memory_is_tight};
 use crate::types::Type;
 use crate::vector::{Batch, Vector};
 
 /// How many batches make a morsel.
 pub const MORSEL_BATCHES: usize = 4;
 
+/// Rows are numbered with 32 bits.
+const MAX_ROWS_TOGETHER: usize = 1 << 31;
+
+/// About what a row's place in a hash table or a sort takes.
+const INDEX_BYTES_PER_ROW: usize = 40;
+
 pub struct Held {
-    batches: Vec<Batch>,
+    pieces: Vec<Piece>,
     memory: Reservation,
 }
 
 struct Collector {
-    batches: Vec<(usize, Batch)>,
+    pieces: Vec<(usize, Piece)>,
+    file: SpillFile,
     memory: Reservation,
 }
 
 impl Sink for Collector {
     fn push(&mut self, batch: Batch, morsel: usize) -> Result<()> {
-        let batch = batch.compacted();
-        self.memory.grow(batch.bytes())?;
-        self.batches.push((morsel, batch));
+        let piece = Piece::from(batch.compacted());
+        self.memory.grow(piece.bytes)?;
+        self.pieces.push((morsel, piece));
+        if memory_is_tight() && self.memory.bytes() > super::working_bytes(16) {
+            let mut in_memory = self.pieces.iter_mut().rev().take_while(|(_, piece)| !piece.is_spilled());
+            in_memory.try_for_each(|(_, piece)| piece.spill(&mut self.file))?;
+            self.memory.resize(0)?;
+        }
         Ok(())
     }
 }
 
-impl Held {
-    /// For rows that are few, or soon gone.
-    pub fn new(batches: Vec<Batch>) -> Held {
-        Held { batches, memory: Reservation::new("a result") }
-    }
+/// About how much memory it takes to sort these rows or to make a hash table of them.
+pub fn bytes_to_index(pieces: &[Piece]) -> usize {
+    pieces.iter().map(|piece| piece.bytes * 2 + piece.rows * INDEX_BYTES_PER_ROW).sum()
+}
 
+/// A pipeline of rows that are at hand.
+pub fn pipeline_of(batches: impl IntoIterator<Item = Batch>, cx: &Context) -> Pipelines {
+    let pieces = batches.into_iter().flat_map(|batch| batch.chunks(cx.batches(MORSEL_BATCHES)).collect::<Vec<_>>());
+    let held = Held { pieces: pieces.map(Piece::from).collect(), memory: Reservation::new("a result") };
+    single(Arc::new(held).source(cx))
+}
+
+impl Held {
     /// `operator` says who holds the rows, should they not fit.
     pub fn collect(pipelines: Pipelines, operator: &'static str, cx: &Context) -> Result<Held> {
-        let (mut batches, mut memory) = (Vec::new(), Reservation::new(operator));
-        for sink in drain(pipelines, cx, || Collector { batches: Vec::new(), memory: Reservation::new(operator) })? {
-            batches.extend(sink.batches);
+        let new_sink =
+            || Collector { pieces: Vec::new(), file: SpillFile::default(), memory: Reservation::new(operator) };
+        let (mut pieces, mut memory) = (Vec::new(), Reservation::new(operator));
+        for sink in drain(pipelines, cx, new_sink)? {
+            pieces.extend(sink.pieces);
             memory.absorb(sink.memory);
         }
-        batches.sort_by_key(|(morsel, _)| *morsel);
-        Ok(Held { batches: batches.into_iter().map(|(_, batch)| batch).collect(), memory })
+        pieces.sort_by_key(|(morsel, _)| *morsel);
+        Ok(Held { pieces: pieces.into_iter().map(|(_, piece)| piece).collect(), memory })
+    }
+
+    pub fn pieces(&self) -> &[Piece] {
+        &self.pieces
     }
 
     pub fn rows(&self) -> usize {
-        self.batches.iter().map(|batch| batch.rows).sum()
+        self.pieces.iter().map(|piece| piece.rows).sum()
     }
 
     pub fn source(self: Arc<Self>, cx: &Context) -> Arc<dyn Source> {
-        // The first batch of each morsel, and the row in it.
-        let (mut starts, mut room, batch_rows) = (Vec::new(), 0, cx.config.batch_rows);
-        let morsel_rows = cx.batches(MORSEL_BATCHES);
-        for (index, batch) in self.batches.iter().enumerate() {
-            let mut row = room;
-            while row < batch.rows {
-                starts.push((index, row));
-                row += morsel_rows;
-            }
-            room = row - batch.rows;
-        }
-        morsels(starts.len(), move |morsel| {
-            let ((first, mut row), mut left, mut parts) = (starts[morsel], morsel_rows, Vec::new());
-            for batch in &self.batches[first..] {
-                let rows = left.min(batch.rows - row);
-                parts.push(batch.slice(row, rows));
-                (row, left) = (0, left - rows);
-                if left == 0 {
-                    break;
-                }
-            }
-            Ok(Box::new(parts.into_iter().flat_map(move |part| slices(part, batch_rows))))
+        let (starts, batch_rows) =
+            (group_starts(&self.pieces, cx.batches(MORSEL_BATCHES), |p| p.rows), cx.config.batch_rows);
+        morsels(starts.len() - 1, move |morsel| {
+            Ok(piece::read(self.pieces[starts[morsel]..starts[morsel + 1]].to_vec(), batch_rows))
         })
     }
 
-    /// All rows, whose columns have these types, as one batch, and the memory that it takes.
-    pub fn into_batch<'a>(self, types: impl Iterator<Item = &'a Type>, cx: &Context) -> Result<(Batch, Reservation)> {
-        Ok((concat(self.batches, types, cx)?, self.memory))
+    /// Reserves the memory for sorting or indexing the rows all together, if there is enough.
+    pub fn try_reserve_index(&mut self) -> bool {
+        let more = bytes_to_index(&self.pieces).saturating_sub(self.memory.bytes());
+        self.rows() <= MAX_ROWS_TOGETHER && (more < super::working_bytes(16) || self.memory.try_grow(more))
     }
+
+    /// All rows, whose columns have these types, as one batch, with the memory for sorting or indexing it.
+    pub fn into_batch<'a>(
+        mut self,
+        types: impl Iterator<Item = &'a Type>,
+        cx: &Context,
+    ) -> Result<(Batch, Reservation)> {
+        self.memory.resize(self.memory.bytes().max(bytes_to_index(&self.pieces)))?;
+        Ok((concat(piece::load_all(self.pieces)?, types, cx)?, self.memory))
+    }
+}
+
+/// Cuts `pieces` into groups whose sizes just reach `size`. Gives where each starts, and where the last ends.
+pub fn group_starts(pieces: &[Piece], size: usize, size_of: fn(&Piece) -> usize) -> Vec<usize> {
+    let (mut starts, mut filled) = (Vec::new(), size);
+    for (position, piece) in pieces.iter().enumerate().filter(|(_, piece)| piece.rows > 0) {
+        if filled >= size {
+            starts.push(position);
+            filled = 0;
+        }
+        filled += size_of(piece);
+    }
+    starts.push(pieces.len());
+    starts
 }
 
 /// Any number of batches, end to end. The parts of each column are freed as soon as it is done.
@@ -94,14 +127,24 @@ pub fn concat<'a>(batches: Vec<Batch>, types: impl Iterator<Item = &'a Type>, cx
         return Ok(Batch::from_arrays(types.map(|ty| new_empty_array(&ty.to_arrow())), 0));
     };
     let (mut columns, rows) = (vec![Vec::new(); first.columns.len()], batches.iter().map(|batch| batch.rows).sum());
-    if rows > u32::MAX as usize / 2 {
-        crate::error::bail!(LIMIT_EXCEEDED, "an operator cannot hold more than {} rows together", u32::MAX / 2);
+    if rows > MAX_ROWS_TOGETHER {
+        bail!(LIMIT_EXCEEDED, "an operator cannot hold more than {MAX_ROWS_TOGETHER} rows together");
     }
     for batch in batches {
         columns.iter_mut().zip(batch.columns).for_each(|(parts, part)| parts.push(part));
     }
     let columns = cx.map(rows, columns, |parts: Vec<Vector>| Vector::concat(&parts.iter().collect::<Vec<_>>()))?;
     Ok(Batch::new(columns, rows))
+}
+
+/// As [`Held::into_batch`].
+pub fn together<'a>(
+    pieces: Vec<Piece>,
+    types: impl Iterator<Item = &'a Type>,
+    operator: &'static str,
+    cx: &Context,
+) -> Result<(Batch, Reservation)> {
+    Held { pieces, memory: Reservation::new(operator) }.into_batch(types, cx)
 }
 
 /// The rows of `batch` at `rows`, a column on each worker.

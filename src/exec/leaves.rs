@@ -1,8 +1,6 @@
 //! Operators without an input.
 
-use std::sync::Arc;
-
-use super::held::Held;
+use super::held::pipeline_of;
 use super::pipeline::single;
 use super::{Context, Pipelines, rowwise};
 use crate::error::Result;
@@ -12,12 +10,13 @@ use crate::plan::{Expr, ScanRequest};
 use crate::vector::{Batch, concat};
 
 pub fn scan(plan: &Plan, scan: &Scan, cx: &Context) -> Result<Pipelines> {
-    let made = |(id, column): &(_, crate::plan::Column)| Some((column.id, cx.join_filters.lock().get(id)?.clone()));
+    let filters = || scan.runtime_filters.iter();
     let request = ScanRequest {
         columns: scan.columns.clone(),
         output_width: plan.output.len(),
         filters: scan.filters.clone(),
-        key_filters: scan.join_filters.iter().filter_map(made).collect(),
+        key_filters: filters().filter_map(|(id, c)| Some((c.id, cx.key_filters.lock().get(id)?.clone()))).collect(),
+        sort_bound: filters().find_map(|(id, c)| Some((c.clone(), cx.sort_bounds.lock().get(id)?.clone()))),
         batch_rows: cx.config.batch_rows,
     };
     let rows = single(scan.table.clone().scan(request)?);
@@ -34,5 +33,5 @@ pub fn values(plan: &Plan, rows: &[Vec<Expr>], cx: &Context) -> Result<Pipelines
         concat(&values.collect::<Result<Vec<_>>>()?, &column.ty.to_arrow())
     });
     let batch = Batch::from_arrays(columns.collect::<Result<Vec<_>>>()?, rows.len());
-    Ok(single(Arc::new(Held::new(vec![batch])).source(cx)))
+    Ok(pipeline_of([batch], cx))
 }

@@ -11,6 +11,8 @@ mod held;
 mod inputs;
 mod join;
 mod leaves;
+mod partitioning;
+mod piece;
 mod pipeline;
 mod profile;
 mod rowwise;
@@ -26,14 +28,14 @@ use std::sync::Arc;
 
 use context::Context;
 use pipeline::{Pipelines, lazily};
-pub use profile::Profile;
+use profile::Profile;
 pub use stream::BatchStream;
 
 use crate::config::Config;
 use crate::error::Result;
 use crate::physical::{Operator, Plan};
 use crate::plan::Tree;
-use crate::runtime::Cancellation;
+use crate::runtime::{Cancellation, memory_limit};
 
 /// Runs a plan as far as its result is read.
 pub fn execute(plan: Plan, config: Arc<Config>, cancellation: Cancellation) -> BatchStream {
@@ -47,6 +49,11 @@ pub fn analyze(plan: Plan, config: Arc<Config>, cancellation: Cancellation) -> R
     let cx = Context::new(config, cancellation, Some(profile.clone()));
     BatchStream::new(open(&plan, &cx), cx).try_for_each(|batch| batch.map(drop))?;
     Ok(plan.annotated_tree(&|node| profile.note(node)))
+}
+
+/// The memory that each of so many buffers or tables, which are in use at once and cannot spill, may take.
+fn working_bytes(shares: usize) -> usize {
+    memory_limit() / 5 / shares
 }
 
 /// Nothing runs until the first pipeline is asked for.
@@ -66,8 +73,8 @@ fn open(plan: &Arc<Plan>, cx: &Context) -> Pipelines {
             Operator::Expand(projections) => rowwise::expand(&plan, projections, &cx),
             Operator::Window(window) => windowing::open(&plan, window, &cx),
             Operator::Generate(generate) => rowwise::generate(&plan, generate, &cx),
-            Operator::Sort { keys, limit: None } => sort::open(&plan, keys, &cx),
-            Operator::Sort { keys, limit: Some(limit) } => top::open(&plan, keys, *limit, &cx),
+            Operator::Sort(keys) => sort::open(&plan, keys, &cx),
+            Operator::Top(top) => top::open(&plan, top, &cx),
             Operator::Limit { offset, limit } => Ok(stream::limit(open(&plan.inputs[0], &cx), *offset, *limit, &cx)),
             Operator::Union => {
                 let (inputs, cx) = (plan.inputs.clone(), cx.clone());

@@ -1,17 +1,24 @@
-//! Sorting all rows.
+//! Sorting all rows: in one piece if they fit in memory, and a range of them at a time if not.
 
 use std::sync::Arc;
 
 use arrow::compute::SortOptions;
 
-use super::held::{Held, MORSEL_BATCHES};
+use super::exchange::{Consumer, Exchange, Partition, scatter};
+use super::held::{Held, MORSEL_BATCHES, together};
 use super::inputs::Inputs;
-use super::pipeline::{morsels, single};
+use super::partitioning::Partitioning;
+use super::piece;
+use super::pipeline::{Batches, morsels, single};
+use super::sink::numbered;
 use super::{Context, Pipelines};
 use crate::error::Result;
 use crate::physical::Plan;
 use crate::plan::SortKey;
+use crate::runtime::Reservation;
 use crate::vector::{Batch, sort_order};
+
+const OPERATOR: &str = "a sort";
 
 /// Sort keys as positions in a batch.
 #[derive(Clone, Default)]
@@ -29,27 +36,68 @@ impl Keys {
         self
     }
 
+    /// The column of each key.
+    pub fn columns(&self, batch: &Batch) -> Batch {
+        Batch::new(self.0.iter().map(|&(position, _)| batch.columns[position].clone()).collect(), batch.rows)
+    }
+
     /// The rows of `batch` in order, with ties as they stand.
     pub fn order(&self, batch: &Batch, cx: &Context) -> Result<Vec<u32>> {
-        let keys: Vec<_> =
-            self.0.iter().map(|&(position, options)| (batch.columns[position].clone(), options)).collect();
-        cx.on_pool(batch.rows, || sort_order(&keys, batch.rows))
+        cx.on_pool(batch.rows, || self.order_of_columns(&self.columns(batch)))
+    }
+
+    /// As [`Keys::order`], for what [`Keys::columns`] gives.
+    pub fn order_of_columns(&self, keys: &Batch) -> Result<Vec<u32>> {
+        let columns = keys.columns.iter().cloned().zip(self.0.iter().map(|&(_, options)| options));
+        sort_order(&columns.collect::<Vec<_>>(), keys.rows)
+    }
+}
+
+/// Rows and their order. They are gathered as they are read.
+struct Sorted {
+    rows: Batch,
+    order: Vec<u32>,
+    batch_rows: usize,
+    _memory: Reservation,
+}
+
+impl Sorted {
+    fn new((mut rows, memory): (Batch, Reservation), keys: &Keys, width: usize, cx: &Context) -> Result<Arc<Sorted>> {
+        let order = if rows.rows == 0 { Vec::new() } else { keys.order(&rows, cx)? };
+        rows.columns.truncate(width);
+        Ok(Arc::new(Sorted { rows, order, batch_rows: cx.config.batch_rows, _memory: memory }))
+    }
+
+    fn read(self: Arc<Self>, start: usize, rows: usize) -> Batches {
+        let end = self.order.len().min(start.saturating_add(rows));
+        let starts = (start..end).step_by(self.batch_rows);
+        Box::new(starts.map(move |start| self.rows.take(&self.order[start..end.min(start + self.batch_rows)])))
     }
 }
 
 pub fn open(plan: &Plan, keys: &[SortKey], cx: &Context) -> Result<Pipelines> {
-    let mut inputs = Inputs::of_columns(&plan.output);
+    let (mut inputs, width) = (Inputs::of_columns(&plan.output), plan.output.len());
     let keys = Keys::new(keys, &mut inputs);
-    let held = Held::collect(inputs.open(&plan.inputs[0], cx)?, "a sort", cx)?;
-    let (mut rows, memory) = held.into_batch(inputs.types(), cx)?;
-    let order = keys.order(&rows, cx)?;
-    rows.columns.truncate(plan.output.len());
-    let (batch_rows, morsel_rows) = (cx.config.batch_rows, cx.batches(MORSEL_BATCHES));
-    let sorted = Arc::new((rows, order, memory));
-    Ok(single(morsels(sorted.1.len().div_ceil(morsel_rows), move |morsel| {
-        let (sorted, start) = (sorted.clone(), morsel * morsel_rows);
-        let end = sorted.1.len().min(start + morsel_rows);
-        let batch = move |start: usize| sorted.0.take(&sorted.1[start..end.min(start + batch_rows)]);
-        Ok(Box::new((start..end).step_by(batch_rows).map(batch)))
-    })))
+    let mut held = Held::collect(inputs.open(&plan.inputs[0], cx)?, OPERATOR, cx)?;
+    if !held.try_reserve_index() && held.rows() > 0 {
+        return by_ranges(held, keys.then_by(inputs.types().count()), width, cx);
+    }
+    let sorted = Sorted::new(held.into_batch(inputs.types(), cx)?, &keys, width, cx)?;
+    let morsel_rows = cx.batches(MORSEL_BATCHES);
+    let count = sorted.order.len().div_ceil(morsel_rows);
+    Ok(single(morsels(count, move |morsel| Ok(sorted.clone().read(morsel * morsel_rows, morsel_rows)))))
+}
+
+/// The last key is the number of a row's piece. It keeps ties in order, and spreads a common value over many ranges.
+fn by_ranges(held: Held, keys: Keys, width: usize, cx: &Context) -> Result<Pipelines> {
+    let ranges = Partitioning::by_range(&keys, held.pieces(), numbered)?;
+    let pieces =
+        morsels(held.pieces().len(), move |piece| Ok(piece::read(vec![held.pieces()[piece].clone()], usize::MAX)));
+    let (scatters, sorting) = (scatter(single(pieces), &ranges, true, OPERATOR, cx)?, cx.clone());
+    let compute = move |mut sides: Partition| {
+        let rows = together(sides.remove(0), std::iter::empty(), OPERATOR, &sorting)?;
+        Ok(Sorted::new(rows, &keys, width, &sorting)?.read(0, usize::MAX))
+    };
+    let consumer = Consumer { operator: OPERATOR, held_sides: 1, compute: Arc::new(compute) };
+    Ok(Exchange::new(vec![scatters], consumer, cx)?.into_pipeline())
 }

@@ -4,12 +4,11 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::held::Held;
-use super::{Context, Pipelines};
+use super::held::pipeline_of;
+use super::{Context, Pipelines, working_bytes};
 use crate::error::{Error, Result};
 use crate::plan::Reader;
 use crate::vector::Batch;
@@ -61,16 +60,13 @@ pub(super) fn limit(input: Pipelines, offset: usize, limit: Option<usize>, cx: &
     let (mut to_skip, mut to_keep) = (offset, limit.unwrap_or(usize::MAX));
     let mut next = move || {
         let batches = if to_keep == 0 { Vec::new() } else { rounds.next(to_skip.saturating_add(to_keep))? };
-        if batches.is_empty() {
-            return Ok(None);
-        }
-        let kept = batches.into_iter().map(|batch| {
+        let kept = batches.iter().map(|batch| {
             let skipped = to_skip.min(batch.rows);
             let kept = to_keep.min(batch.rows - skipped);
             (to_skip, to_keep) = (to_skip - skipped, to_keep - kept);
             batch.slice(skipped, kept)
         });
-        Ok(Some(Arc::new(Held::new(kept.collect())).source(&rounds.cx)))
+        if batches.is_empty() { Ok(None) } else { pipeline_of(kept, &rounds.cx).next().transpose() }
     };
     Box::new(std::iter::from_fn(move || next().transpose()))
 }
@@ -151,8 +147,8 @@ impl Worker {
 impl Queue {
     fn wants_more_from(&self, morsel: Option<usize>, wanted_rows: usize) -> bool {
         self.ready_rows < wanted_rows
-            && self.ready_bytes < ROUND_BYTES
-            && (morsel == Some(self.head) || self.early_bytes < EARLY_BYTES)
+            && self.ready_bytes < ROUND_BYTES.min(working_bytes(4))
+            && (morsel == Some(self.head) || self.early_bytes < EARLY_BYTES.min(working_bytes(2)))
     }
 
     /// Takes a batch of a morsel, or its end.

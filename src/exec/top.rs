@@ -4,25 +4,40 @@ use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
 
-use super::held::{Held, concat};
+use super::held::{concat, pipeline_of};
 use super::inputs::Inputs;
-use super::pipeline::single;
 use super::sink::{Sink, drain, numbered};
 use super::sort::Keys;
 use super::{Context, Pipelines};
 use crate::error::Result;
-use crate::physical::Plan;
-use crate::plan::{Comparison, SortKey};
+use crate::physical::{self, Plan};
+use crate::plan::{Comparison, SortBound};
 use crate::runtime::Reservation;
+use crate::types::{Scalar, Type};
 use crate::vector::{Batch, Vector, compare, filled, set_rows};
 
-pub fn open(plan: &Plan, keys: &[SortKey], limit: usize, cx: &Context) -> Result<Pipelines> {
+pub fn open(plan: &Plan, top: &physical::Top, cx: &Context) -> Result<Pipelines> {
+    let limit = top.limit;
     if limit == 0 {
         return Ok(Box::new(std::iter::empty()));
     }
     let mut inputs = Inputs::of_columns(&plan.output);
-    let keys = Keys::new(keys, &mut inputs);
-    let new_sink = || Top { keys: &keys, limit, candidates: Vec::new(), rows: 0, last: None, memory: memory(), cx };
+    let keys = Keys::new(&top.keys, &mut inputs);
+    let bound = top.filter.map(|id| {
+        let bound = Arc::new(SortBound::new(keys.0[0].1));
+        cx.sort_bounds.lock().insert(id, bound.clone());
+        (bound, top.keys[0].expr.ty())
+    });
+    let new_sink = || Top {
+        keys: &keys,
+        limit,
+        candidates: Vec::new(),
+        rows: 0,
+        last: None,
+        bound: bound.clone(),
+        memory: memory(),
+        cx,
+    };
     let sinks = drain(inputs.open(&plan.inputs[0], cx)?, cx, new_sink)?;
     let candidates: Vec<Batch> = sinks.into_iter().flat_map(|sink| sink.candidates).collect();
     if candidates.is_empty() {
@@ -30,7 +45,7 @@ pub fn open(plan: &Plan, keys: &[SortKey], limit: usize, cx: &Context) -> Result
     }
     let mut best = first_rows(candidates, &keys.then_by(inputs.types().count()), limit, cx)?;
     best.columns.truncate(plan.output.len());
-    Ok(single(Arc::new(Held::new(vec![best])).source(cx)))
+    Ok(pipeline_of([best], cx))
 }
 
 fn memory() -> Reservation {
@@ -49,6 +64,8 @@ struct Top<'a> {
     rows: usize,
     /// A row that at least `limit` candidates do not sort after.
     last: Option<Batch>,
+    /// With the type of the first key.
+    bound: Option<(Arc<SortBound>, &'a Type)>,
     memory: Reservation,
     cx: &'a Context,
 }
@@ -94,7 +111,11 @@ impl Sink for Top<'_> {
         if self.rows / 2 >= self.limit {
             let best = first_rows(std::mem::take(&mut self.candidates), self.keys, self.limit, self.cx)?.compacted();
             self.memory.resize(best.bytes())?;
-            (self.rows, self.last) = (best.rows, Some(best.slice(best.rows - 1, 1)));
+            let last = best.slice(best.rows - 1, 1);
+            if let Some((bound, ty)) = &self.bound {
+                bound.tighten(Scalar::at((*ty).clone(), &last.columns[self.keys.0[0].0].to_array()?, 0))?;
+            }
+            (self.rows, self.last) = (best.rows, Some(last));
             self.candidates.push(best);
         }
         Ok(())

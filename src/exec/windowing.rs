@@ -5,16 +5,20 @@ use std::sync::Arc;
 use arrow::array::Int64Array;
 use arrow::buffer::BooleanBuffer;
 
-use super::exchange::{Exchange, Scatter, by_partition};
-use super::held::{concat, permute};
+use super::exchange::{Consumer, Exchange, Partition, scatter};
+use super::held::{permute, together};
 use super::inputs::{Inputs, positions};
-use super::sink::{Sink, drain, numbered};
+use super::partitioning::Partitioning;
+use super::piece::Piece;
+use super::pipeline::slices;
 use super::sort::Keys;
 use super::{Context, Pipelines, window};
 use crate::error::Result;
 use crate::physical::{Plan, Window};
 use crate::plan::{ColumnId, Comparison, SortKey, WindowCall};
 use crate::vector::{Batch, KeyTable, Vector, compare, filled, set_rows};
+
+const OPERATOR: &str = "a window partition";
 
 struct Windowing {
     /// The first columns of the rows. The keys that are computed follow them, and then the morsel's number.
@@ -26,18 +30,6 @@ struct Windowing {
     /// Positions among the columns of `layout` and those of the functions.
     output: Vec<usize>,
     cx: Context,
-}
-
-struct Partitioner<'a> {
-    scatter: Scatter,
-    keys: &'a [usize],
-}
-
-impl Sink for Partitioner<'_> {
-    fn push(&mut self, batch: Batch, morsel: usize) -> Result<()> {
-        let keys = batch.project(self.keys).columns;
-        self.scatter.push(numbered(batch, morsel), &keys)
-    }
 }
 
 pub fn open(plan: &Plan, window: &Window, cx: &Context) -> Result<Pipelines> {
@@ -53,19 +45,20 @@ pub fn open(plan: &Plan, window: &Window, cx: &Context) -> Result<Pipelines> {
         output: positions(&plan.output, &all_columns)?,
         cx: cx.clone(),
     };
-    let new_sink = || Partitioner { scatter: Scatter::new("a window", cx), keys: &windowing.partition };
-    let scatters: Vec<_> = drain(inputs.open(input, cx)?, cx, new_sink)?.into_iter().map(|sink| sink.scatter).collect();
-    let is_cut = !window.partition.is_empty() && Exchange::should_cut(&scatters, cx);
-    let exchange = Exchange::new(scatters, is_cut, cx)?;
-    by_partition(exchange.partitions(), cx, move |partition| windowing.compute(exchange.partition(partition)))
+    let by_keys = Partitioning::by_columns(windowing.partition.clone());
+    let scatters = scatter(inputs.open(input, cx)?, &by_keys, true, OPERATOR, cx)?;
+    let compute =
+        move |mut sides: Partition| Ok(slices(windowing.compute(sides.remove(0))?, windowing.cx.config.batch_rows));
+    let consumer = Consumer { operator: OPERATOR, held_sides: 1, compute: Arc::new(compute) };
+    Exchange::new(vec![scatters], consumer, cx)?.into_shared_pipeline()
 }
 
 impl Windowing {
-    fn compute(&self, pieces: Vec<Batch>) -> Result<Batch> {
+    fn compute(&self, pieces: Vec<Piece>) -> Result<Batch> {
         if pieces.is_empty() {
             return Ok(Batch::default());
         }
-        let mut rows = concat(pieces, std::iter::empty(), &self.cx)?;
+        let (mut rows, _memory) = together(pieces, std::iter::empty(), OPERATOR, &self.cx)?;
         let morsel = rows.columns.len() - 1;
         // Partitions need only be together, and their numbers sort faster than their keys.
         let mut keys = Keys::default();
@@ -80,10 +73,9 @@ impl Windowing {
         let mut rows = permute(rows, &order, &self.cx)?;
 
         let same_partition = same_as_next(&rows.columns[morsel..], filled(rows.rows - 1, true))?;
-        let sort_keys: Vec<_> = self.keys.0.iter().map(|&(position, _)| rows.columns[position].clone()).collect();
         let mut peers = Vec::new();
         if window::needs_peers(&self.functions) {
-            peers = starts(&same_as_next(&sort_keys, same_partition.clone())?);
+            peers = starts(&same_as_next(&self.keys.columns(&rows).columns, same_partition.clone())?);
         }
         rows.columns.truncate(self.layout.len());
         let partitions = starts(&same_partition);

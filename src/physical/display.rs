@@ -1,6 +1,6 @@
 //! Physical plans as EXPLAIN prints them.
 
-use super::{Aggregate, Join, JoinKey, Operator, Plan, Scan};
+use super::{Aggregate, Join, JoinKey, Operator, Plan, Scan, Top};
 use crate::plan::{Expr, JoinKind, JoinStrategy, Named, Side, Tree, list};
 
 impl Plan {
@@ -38,9 +38,10 @@ impl Plan {
                     inputs,
                 )
             }
-            Operator::Sort { keys, limit: None } => Tree::new(format!("Sort [{}]", list(keys)), inputs),
-            Operator::Sort { keys, limit: Some(limit) } => {
-                Tree::new(format!("TakeOrdered(limit={limit}, orderBy=[{}])", list(keys)), inputs)
+            Operator::Sort(keys) => Tree::new(format!("Sort [{}]", list(keys)), inputs),
+            Operator::Top(Top { keys, limit, filter }) => {
+                let makes = filter.map_or(String::new(), |id| format!(", makes [{id}]"));
+                Tree::new(format!("TakeOrdered(limit={limit}, orderBy=[{}]){makes}", list(keys)), inputs)
             }
             Operator::Limit { offset, limit } => {
                 let limit = limit.map_or("all".to_owned(), |limit| limit.to_string());
@@ -68,9 +69,9 @@ fn scan_label(scan: &Scan) -> String {
     if !scan.filters.is_empty() {
         label += &format!(", PushedFilters: [{}]", list(&scan.filters));
     }
-    if !scan.join_filters.is_empty() {
-        let filters = list(scan.join_filters.iter().map(|(id, column)| format!("{column} IN {id}")));
-        label += &format!(", JoinFilters: [{filters}]");
+    if !scan.runtime_filters.is_empty() {
+        let filters = list(scan.runtime_filters.iter().map(|(id, column)| format!("{column} IN {id}")));
+        label += &format!(", RuntimeFilters: [{filters}]");
     }
     label
 }

@@ -2,14 +2,14 @@
 
 mod display;
 mod join;
-mod join_filters;
 mod planner;
+mod runtime_filters;
 
 use std::sync::Arc;
 
 pub use join::{Condition, Join, JoinKey, Membership, Rule};
-pub use join_filters::{JoinFilter, JoinFilterId};
 pub use planner::plan;
+pub use runtime_filters::{FilterId, JoinFilter};
 
 use crate::functions::Generator;
 use crate::plan::{AggregateCall, Bound, Column, ColumnId, Expr, Named, SortKey, Table, WindowCall};
@@ -37,10 +37,8 @@ pub enum Operator {
     /// Runs as an exchange by the partition keys, a sort and the functions.
     Window(Window),
     Generate(Generate),
-    Sort {
-        keys: Vec<SortKey>,
-        limit: Option<usize>,
-    },
+    Sort(Vec<SortKey>),
+    Top(Top),
     Limit {
         offset: usize,
         limit: Option<usize>,
@@ -62,7 +60,8 @@ pub struct Scan {
     /// The output columns, and then those that only `filters` use.
     pub columns: Vec<(usize, Column)>,
     pub filters: Vec<Expr>,
-    pub join_filters: Vec<(JoinFilterId, Column)>,
+    /// What the joins and the top-k above it will learn about these columns.
+    pub runtime_filters: Vec<(FilterId, Column)>,
 }
 
 #[derive(Clone, Debug)]
@@ -84,6 +83,15 @@ pub struct Generate {
     pub args: Vec<Expr>,
     pub columns: Vec<Column>,
     pub outer: bool,
+}
+
+/// The first rows of a sort.
+#[derive(Clone, Debug)]
+pub struct Top {
+    pub keys: Vec<SortKey>,
+    pub limit: usize,
+    /// Under which scans know its bound on the first key.
+    pub filter: Option<FilterId>,
 }
 
 /// Rows that are computed once and read several times.

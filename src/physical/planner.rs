@@ -2,7 +2,7 @@
 
 use hashbrown::HashSet;
 
-use super::{Aggregate, Generate, Join, Operator, Plan, Scan, Shared, Window, join_filters};
+use super::{Aggregate, Generate, Join, Operator, Plan, Scan, Shared, Top, Window, runtime_filters};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::plan::{self as logical, AggregateCall, Branch, Column, ColumnId, Expr, Named, Query};
@@ -10,7 +10,7 @@ use crate::plan::{self as logical, AggregateCall, Branch, Column, ColumnId, Expr
 /// The plan of an optimized query. Its output is the query's.
 pub fn plan(query: &Query, config: &Config) -> Result<Plan> {
     let mut plan = Planner { config }.exactly(&query.plan, &query.output)?;
-    join_filters::place(&mut plan);
+    runtime_filters::place(&mut plan);
     Ok(plan)
 }
 
@@ -112,7 +112,10 @@ impl Planner<'_> {
                 let (function, args, columns) = (function.clone(), args.clone(), columns.clone());
                 over(input, Operator::Generate(Generate { outer: *outer || function.outer, function, args, columns }))
             }
-            Node::Sort(sort) => over(&sort.input, Operator::Sort { keys: sort.keys.clone(), limit: sort.limit }),
+            Node::Sort(logical::Sort { input, keys, limit: None }) => over(input, Operator::Sort(keys.clone())),
+            Node::Sort(logical::Sort { input, keys, limit: Some(limit) }) => {
+                over(input, Operator::Top(Top { keys: keys.clone(), limit: *limit, filter: None }))
+            }
             Node::Limit(logical::Limit { input, offset, limit }) => {
                 let input = self.node(input, needed)?;
                 let output = input.output.clone();
@@ -152,7 +155,7 @@ fn plan_scan(scan: &logical::Scan, needed: &Needed) -> Plan {
     let output = columns.iter().map(|(_, column)| column.clone()).collect();
     columns.extend(rest.into_iter().filter(|(_, column)| filtered.contains(&column.id)));
     let (table, name, filters) = (scan.table.clone(), scan.name.clone(), scan.filters.clone());
-    Plan::new(Operator::Scan(Scan { table, name, columns, filters, join_filters: Vec::new() }), [], output)
+    Plan::new(Operator::Scan(Scan { table, name, columns, filters, runtime_filters: Vec::new() }), [], output)
 }
 
 /// Keeps the arguments of a call from failing for rows that its FILTER rejects.

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use super::{Column, ColumnId, Expr};
+use super::{Column, ColumnId, Expr, SortBound};
 use crate::error::Result;
 use crate::types::{Field, Scalar};
 use crate::vector::{Batch, KeyFilter};
@@ -64,6 +64,8 @@ pub struct ScanRequest {
     pub filters: Vec<Expr>,
     /// Rows whose value these reject will find no partner in a join, so a scan is free to drop them.
     pub key_filters: Vec<(ColumnId, Arc<KeyFilter>)>,
+    /// A scan is also free to drop the rows that fail the bound's latest predicate on this column.
+    pub sort_bound: Option<(Column, Arc<SortBound>)>,
     pub batch_rows: usize,
 }
 

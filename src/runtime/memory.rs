@@ -1,22 +1,34 @@
 //! The process's budget for rows that operators hold.
 
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::error::{Result, bail};
 
 static RESERVED: AtomicUsize = AtomicUsize::new(0);
 
-/// Below this, the limit is not even looked up, which keeps start-up quick.
-const ALWAYS_ALLOWED: usize = 64 << 20;
-
-/// 80% of the machine's memory or of the container's, whichever is less. Unlimited where neither is known.
-static LIMIT: LazyLock<usize> = LazyLock::new(|| {
+/// By default 80% of the machine's memory or of the container's, whichever is less; unlimited where neither is known.
+static LIMIT: LazyLock<AtomicUsize> = LazyLock::new(|| {
     let read = |path| std::fs::read_to_string(path).unwrap_or_default();
     let machine = read("/proc/meminfo").split_whitespace().nth(1).and_then(|kib| kib.parse::<usize>().ok());
-    let container = read("/sys/fs/cgroup/memory.max").trim().parse().ok();
-    [machine.map(|kib| kib << 10), container].into_iter().flatten().min().map_or(usize::MAX, |bytes| bytes / 5 * 4)
+    let containers = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    let containers = containers.into_iter().filter_map(|path| read(path).trim().parse().ok());
+    containers.chain(machine.map(|kib| kib << 10)).min().map_or(usize::MAX, |bytes| bytes / 5 * 4).into()
 });
+
+/// How many bytes the operators of all queries in this process may hold.
+pub fn memory_limit() -> usize {
+    LIMIT.load(Relaxed)
+}
+
+pub fn set_memory_limit(bytes: usize) {
+    LIMIT.store(bytes, Relaxed);
+}
+
+/// Whether rows that can go to disk should, to leave room for the tables and buffers that cannot.
+pub fn memory_is_tight() -> bool {
+    RESERVED.load(Relaxed) > memory_limit() / 2
+}
 
 /// Memory that an operator holds. Dropping it gives the memory back.
 #[derive(Debug)]
@@ -30,15 +42,29 @@ impl Reservation {
         Reservation { operator, bytes: 0 }
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn grow(&mut self, bytes: usize) -> Result<()> {
         self.resize(self.bytes + bytes)
     }
 
+    /// Grows only if that leaves a quarter of the budget to others. For work that can be done in parts instead.
+    pub fn try_grow(&mut self, bytes: usize) -> bool {
+        RESERVED.load(Relaxed) + bytes <= memory_limit() / 4 * 3 && self.grow(bytes).is_ok()
+    }
+
     pub fn resize(&mut self, bytes: usize) -> Result<()> {
         let change = bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes));
-        let total = RESERVED.fetch_add(change, Ordering::Relaxed).wrapping_add(change);
-        if change.cast_signed() > 0 && total > ALWAYS_ALLOWED && total > *LIMIT {
-            bail!(OUT_OF_MEMORY, "{} needs more than the {} MB that queries may use", self.operator, *LIMIT >> 20);
+        let total = RESERVED.fetch_add(change, Relaxed).wrapping_add(change);
+        if change.cast_signed() > 0 && total > memory_limit() {
+            bail!(
+                OUT_OF_MEMORY,
+                "{} cannot do with the {} MB that queries may use; raise --memory-limit or zeolite.memoryLimit",
+                self.operator,
+                memory_limit() >> 20
+            );
         }
         Ok(())
     }
@@ -51,6 +77,6 @@ impl Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        RESERVED.fetch_sub(self.bytes, Ordering::Relaxed);
+        RESERVED.fetch_sub(self.bytes, Relaxed);
     }
 }

@@ -40,7 +40,7 @@ pub use ordinals::{Ordinals, float_ordinal, has_ordinals};
 pub use simd::{prefetch, simd};
 pub use sort::{sort_by_id, sort_order};
 pub use view_builder::{ViewBuilder, ascii_case};
-pub use views::{INLINE_BYTES, is_bytes};
+pub use views::{INLINE_BYTES, detach, is_bytes};
 
 use crate::error::Result;
 use crate::types::Scalar;

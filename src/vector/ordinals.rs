@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, new_null_array};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
-use arrow::datatypes::{ArrowNativeType, DataType, IntervalUnit};
+use arrow::datatypes::{DataType, IntervalUnit};
 
 use super::{Narrow, Native, Vector, gather, mask, simd, with_native};
 
@@ -100,6 +100,12 @@ impl Ordinals {
     }
 }
 
+/// All of an integer that has an ordinal.
+#[inline(always)]
+fn low_bits(value: impl Into<i128>) -> i64 {
+    value.into() as i64
+}
+
 fn of_array(array: &ArrayRef) -> ScalarBuffer<i64> {
     simd(
         #[inline(always)]
@@ -109,7 +115,7 @@ fn of_array(array: &ArrayRef) -> ScalarBuffer<i64> {
             DataType::Float64 => f64::values(array).iter().map(|&value| float_ordinal(value)).collect(),
             layout if layout.primitive_width() == Some(8) => i64::values(array).clone(),
             layout => with_native!(integers layout,
-                T => T::values(array).iter().map(|value| value.as_usize() as i64).collect(),
+                T => T::values(array).iter().map(|&value| low_bits(value)).collect(),
                 _ => vec![0; array.len()].into()),
         },
     )

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BinaryViewArray};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, make_array};
 use arrow::datatypes::DataType;
 
 use super::comparable_rows;
@@ -41,4 +41,19 @@ pub fn release_unused_bytes(array: &ArrayRef) -> ArrayRef {
         }
         _ => array.clone(),
     }
+}
+
+/// The same values without the bytes of any other strings, so that holding a few does not hold their whole pages.
+pub fn detach(array: ArrayRef) -> Result<ArrayRef> {
+    Ok(match array.data_type() {
+        DataType::Utf8View => Arc::new(array.as_string_view().gc()),
+        DataType::BinaryView => Arc::new(array.as_binary_view().gc()),
+        DataType::List(_) | DataType::Struct(_) | DataType::Map(..) => {
+            let data = array.to_data();
+            let children = data.child_data().iter().map(|child| Ok(detach(make_array(child.clone()))?.to_data()));
+            let children = children.collect::<Result<_>>()?;
+            make_array(data.into_builder().child_data(children).build()?)
+        }
+        _ => array,
+    })
 }

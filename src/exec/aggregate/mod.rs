@@ -11,9 +11,11 @@ use groups::GroupTable;
 use partial::Partial;
 use runs::Runs;
 
-use super::exchange::{Exchange, by_partition};
-use super::held::concat;
+use super::exchange::{Consumer, Exchange, Partition};
+use super::held::{pipeline_of, together};
 use super::inputs::Inputs;
+use super::piece::{self, Piece};
+use super::pipeline::{Batches, morsels, single, slices};
 use super::sink::drain;
 use super::sort::Keys;
 use super::{Context, Pipelines};
@@ -21,7 +23,9 @@ use crate::error::Result;
 use crate::functions::Aggregator;
 use crate::physical::{Aggregate, Plan};
 use crate::plan::Bound;
-use crate::vector::Batch;
+use crate::runtime::Reservation;
+
+const OPERATOR: &str = "an aggregate";
 
 /// An aggregate over batches that start with its keys.
 struct Grouping {
@@ -53,40 +57,43 @@ pub fn open(plan: &Plan, aggregate: &Aggregate, cx: &Context) -> Result<Pipeline
     if let [only] = &mut partials[..]
         && let Some(result) = only.finish_alone()?
     {
-        return by_partition(1, cx, move |_| Ok(result.clone()));
+        return Ok(pipeline_of([result], cx));
     }
     let groups = partials.iter().map(Partial::groups).sum();
     let all_ascend = partials.iter().all(Partial::has_only_ascended);
     let outputs = cx.map(groups, partials, |partial| partial.finish(all_ascend))?;
+    let merging = cx.clone();
     if all_ascend {
         let runs = Runs::new(outputs.into_iter().map(|output| (output.runs, output.memory)), cx);
-        return by_partition(runs.partitions(), cx, move |part| grouping.merge(runs.partition(part), Vec::new()));
+        let count = runs.partitions();
+        return Ok(single(morsels(count, move |part| grouping.merge(runs.partition(part), Vec::new(), &merging))));
     }
-    let (states, rows): (Vec<_>, Vec<_>) = outputs.into_iter().map(|output| (output.states, output.rows)).unzip();
-    let is_cut = !grouping.keys.is_empty() && Exchange::should_cut(states.iter().chain(&rows), cx);
-    let (states, rows) = (Exchange::new(states, is_cut, cx)?, Exchange::new(rows, is_cut, cx)?);
-    let merging = cx.clone();
-    by_partition(states.partitions(), cx, move |partition| {
-        let states = grouping.in_row_order(states.partition(partition), &merging)?;
-        grouping.merge(states, rows.partition(partition))
-    })
+    let (states, rows) = outputs.into_iter().map(|output| (output.states, output.rows)).unzip();
+    let compute = move |mut sides: Partition| grouping.merge(sides.remove(0), sides.remove(0), &merging);
+    let consumer = Consumer { operator: OPERATOR, held_sides: 2, compute: Arc::new(compute) };
+    Exchange::new(vec![states, rows], consumer, cx)?.into_shared_pipeline()
 }
 
 impl Grouping {
     /// The results of the groups that these states and rows belong to.
-    fn merge(&self, states: Vec<Batch>, rows: Vec<Batch>) -> Result<Batch> {
-        let mut table = GroupTable::new(self);
-        states.iter().try_for_each(|states| table.merge(states))?;
-        rows.iter().try_for_each(|rows| table.update(rows))?;
-        table.finish()
-    }
-
-    /// Where order matters, states carry their morsel's number.
-    fn in_row_order(&self, states: Vec<Batch>, cx: &Context) -> Result<Vec<Batch>> {
-        if !self.is_ordered || states.len() < 2 {
-            return Ok(states);
+    fn merge(&self, mut states: Vec<Piece>, rows: Vec<Piece>, cx: &Context) -> Result<Batches> {
+        if self.is_ordered && states.len() > 1 {
+            // These states carry their morsel's number.
+            let (all, _memory) = together(states, std::iter::empty(), OPERATOR, cx)?;
+            states = vec![all.take(&Keys::default().then_by(all.columns.len() - 1).order(&all, cx)?)?.into()];
         }
-        let all = concat(states, std::iter::empty(), cx)?;
-        Ok(vec![all.take(&Keys::default().then_by(all.columns.len() - 1).order(&all, cx)?)?])
+        let (mut table, mut memory) = (GroupTable::new(self), Reservation::new(OPERATOR));
+        for (pieces, are_states) in [(states, true), (rows, false)] {
+            for batch in piece::read(pieces, cx.config.batch_rows) {
+                cx.check()?;
+                if are_states {
+                    table.merge(&batch?)?
+                } else {
+                    table.update(&batch?)?
+                }
+                memory.resize(table.bytes())?;
+            }
+        }
+        Ok(slices(table.finish()?, cx.config.batch_rows))
     }
 }

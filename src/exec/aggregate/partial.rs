@@ -1,14 +1,13 @@
 //! One worker's share of an aggregate. It reduces the rows where that pays, and steps aside where it does not.
 
-use super::{GroupTable, Grouping};
+use super::{GroupTable, Grouping, OPERATOR};
 use crate::error::Result;
-use crate::exec::Context;
 use crate::exec::exchange::Scatter;
+use crate::exec::partitioning::Partitioning;
 use crate::exec::sink::{Sink, numbered};
-use crate::runtime::Reservation;
+use crate::exec::{Context, working_bytes};
+use crate::runtime::{Reservation, memory_is_tight};
 use crate::vector::{Batch, KeyTable};
-
-const OPERATOR: &str = "an aggregate";
 
 // Numbers of groups, in batches.
 /// Ascending keys never come back, so their table is emptied while it is still in the cache.
@@ -45,7 +44,7 @@ pub struct Output {
 
 impl<'a> Partial<'a> {
     pub fn new(grouping: &'a Grouping, cx: &'a Context) -> Partial<'a> {
-        let (states, rows) = (Scatter::new(OPERATOR, cx), Scatter::new(OPERATOR, cx));
+        let scatter = || Scatter::new(Partitioning::by_columns((0..grouping.keys.len()).collect()), OPERATOR, cx);
         Partial {
             grouping,
             table: GroupTable::new(grouping),
@@ -53,7 +52,7 @@ impl<'a> Partial<'a> {
             morsel: None,
             trial: (0, 0),
             rows_to_bypass: 0,
-            output: Output { states, rows, runs: Vec::new(), memory: Reservation::new(OPERATOR) },
+            output: Output { states: scatter(), rows: scatter(), runs: Vec::new(), memory: Reservation::new(OPERATOR) },
             cx,
         }
     }
@@ -82,11 +81,17 @@ impl<'a> Partial<'a> {
     pub fn finish(mut self, keep_runs: bool) -> Result<Output> {
         self.flush()?;
         if !keep_runs {
-            for run in std::mem::take(&mut self.output.runs) {
-                self.output.states.push(run.clone(), &run.columns[..1])?;
-            }
+            self.scatter_runs()?;
         }
         Ok(self.output)
+    }
+
+    fn scatter_runs(&mut self) -> Result<()> {
+        for run in std::mem::take(&mut self.output.runs) {
+            self.output.memory.resize(self.output.memory.bytes() - run.bytes())?;
+            self.output.states.add(run)?;
+        }
+        Ok(())
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -97,16 +102,17 @@ impl<'a> Partial<'a> {
         if ascends {
             self.output.memory.grow(states.bytes())?;
             self.output.runs.push(states);
-            return Ok(());
+            return if memory_is_tight() || self.has_scattered() { self.scatter_runs() } else { Ok(()) };
         }
-        let keys = states.columns[..self.grouping.keys.len()].to_vec();
-        self.output.states.push(if self.grouping.is_ordered { numbered(states, morsel) } else { states }, &keys)
+        self.output.states.add(if self.grouping.is_ordered { numbered(states, morsel) } else { states })
     }
 
     /// Decides how to go on after a batch of so many rows brought so many new groups.
     fn adapt(&mut self, rows: usize, new_groups: usize) -> Result<()> {
         let (groups, is_hashed) = (self.table.len(), self.table.keys.as_ref().is_some_and(KeyTable::is_hashed));
-        if (self.ascends() && groups >= self.cx.batches(RUN)) || (is_hashed && groups >= self.cx.batches(FULL_TABLE)) {
+        let is_full = (is_hashed && groups >= self.cx.batches(FULL_TABLE))
+            || self.table.bytes() > working_bytes(self.cx.config.threads);
+        if is_full || (self.ascends() && groups >= self.cx.batches(RUN)) {
             return self.flush();
         }
         if is_hashed && groups >= self.cx.batches(LARGE_TABLE) && !self.grouping.is_ordered {
@@ -130,7 +136,7 @@ impl Sink for Partial<'_> {
         self.morsel = Some(morsel);
         if self.rows_to_bypass > 0 {
             self.rows_to_bypass = self.rows_to_bypass.saturating_sub(batch.rows);
-            return self.output.rows.push(batch.clone(), &batch.columns[..self.grouping.keys.len()]);
+            return self.output.rows.add(batch);
         }
         let known = self.table.len();
         self.table.update(&batch)?;

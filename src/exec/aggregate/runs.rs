@@ -3,6 +3,7 @@
 use arrow::buffer::ScalarBuffer;
 
 use crate::exec::Context;
+use crate::exec::piece::Piece;
 use crate::runtime::Reservation;
 use crate::vector::{Batch, Ordinals};
 
@@ -34,13 +35,13 @@ impl Runs {
         self.bounds.len() + 1
     }
 
-    pub fn partition(&self, partition: usize) -> Vec<Batch> {
+    pub fn partition(&self, partition: usize) -> Vec<Piece> {
         let low = partition.checked_sub(1).map_or(i64::MIN, |before| self.bounds[before]);
         let is_below_end = |key: i64| self.bounds.get(partition).is_none_or(|&end| key < end);
         let started = self.runs.iter().take_while(|(keys, _)| is_below_end(keys[0]));
         let piece = |(keys, run): &(ScalarBuffer<i64>, Batch)| {
             let (start, end) = (keys.partition_point(|&key| key < low), keys.partition_point(|&key| is_below_end(key)));
-            (start < end).then(|| run.slice(start, end - start))
+            (start < end).then(|| run.slice(start, end - start).into())
         };
         started.filter(|(keys, _)| keys[keys.len() - 1] >= low).filter_map(piece).collect()
     }

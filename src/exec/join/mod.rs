@@ -18,7 +18,7 @@ use super::held::{Held, MORSEL_BATCHES};
 use super::pipeline::{morsels, single, transformed};
 use super::{Context, Pipelines};
 use crate::error::Result;
-use crate::physical::{Join, Plan, Rule};
+use crate::physical::{Join, JoinFilter, Plan, Rule};
 use crate::plan::JoinStrategy;
 use crate::vector::{KeyFilter, Vector};
 
@@ -39,25 +39,31 @@ pub fn open(plan: &Plan, join: &Join, cx: &Context) -> Result<Pipelines> {
     let matcher = Matcher::new(&join.condition, &probe, &build, &plan.output)?;
     let output = Output::new(&plan.output, &probe.output, matcher.held_columns());
     let joiner = Arc::new(Joiner { join: join.clone(), probe, build, matcher, output, cx: cx.clone() });
-    match join.strategy {
-        JoinStrategy::Broadcast => joiner.broadcast(),
-        JoinStrategy::Shuffle => shuffled::open(joiner),
+    join.filters.iter().for_each(|filter| _ = cx.key_filters.lock().remove(&filter.id));
+    let build = super::open(&joiner.build, cx);
+    if join.strategy == JoinStrategy::Shuffle {
+        return shuffled::open(joiner, build);
     }
+    let mut held = Held::collect(build, OPERATOR, cx)?;
+    if held.rows() == 0 && join.drops_unmatched_probe_rows() {
+        return Ok(Box::new(std::iter::empty()));
+    }
+    // A NULL on either side of an IN bears on every partition.
+    if held.try_reserve_index() || join.membership.is_some() {
+        return joiner.broadcast(held);
+    }
+    shuffled::open(joiner, single(Arc::new(held).source(cx)))
 }
 
 impl Joiner {
-    fn broadcast(self: Arc<Self>) -> Result<Pipelines> {
+    fn broadcast(self: Arc<Self>, held: Held) -> Result<Pipelines> {
         let cx = &self.cx;
-        let held = Held::collect(super::open(&self.build, cx), OPERATOR, cx)?;
-        if held.rows() == 0 && self.join.drops_unmatched_probe_rows() {
-            return Ok(Box::new(std::iter::empty()));
-        }
         let (rows, memory) = held.into_batch(self.build.output.iter().map(|column| &column.ty), cx)?;
         let keys = self.matcher.build_keys(&rows)?;
         self.publish_filters(rows.rows, |key| Ok(vec![keys[key].clone()]))?;
         let unknowns = self.join.membership.as_ref().map(|membership| Unknowns::new(membership, &self, &rows));
         let built = Arc::new(Built::new(&self, rows, keys, memory)?);
-        let prober = Prober::new(self.clone(), built.clone(), unknowns.transpose()?);
+        let prober = Prober::new(self.clone(), built.clone(), self.join.rules().0, unknowns.transpose()?);
         let pairs = transformed(super::open(&self.probe, cx), prober, cx);
         if self.join.rules().1 == Rule::Nothing {
             return Ok(pairs);
@@ -72,11 +78,10 @@ impl Joiner {
     /// Makes the join's filters from the parts of each key, unless the scans that would use them are no larger than
     /// the build side.
     fn publish_filters(&self, rows: usize, parts: impl Fn(usize) -> Result<Vec<Vector>> + Sync) -> Result<()> {
-        let publish = |filter: &crate::physical::JoinFilter| {
-            self.cx.join_filters.lock().remove(&filter.id);
+        let publish = |filter: &JoinFilter| {
             if (rows as f64) < filter.scanned_rows {
                 let keys = Arc::new(KeyFilter::new(&parts(filter.key)?)?);
-                self.cx.join_filters.lock().insert(filter.id, keys);
+                self.cx.key_filters.lock().insert(filter.id, keys);
             }
             Ok(())
         };

@@ -10,7 +10,7 @@ use super::matcher::{Candidates, Matcher, Pairs};
 use super::output::Rows;
 use super::table::JoinTable;
 use super::{Joiner, Unknowns};
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, error};
 use crate::exec::pipeline::{Batches, Transform};
 use crate::physical::Rule;
 use crate::plan::JoinKind;
@@ -19,7 +19,7 @@ use crate::vector::{ABSENT, Batch, Vector, mask, set_rows};
 
 /// A table that workers probe.
 pub struct Built {
-    table: JoinTable,
+    pub table: JoinTable,
     /// Which rows have had a match, if the join needs to know.
     matched: Vec<AtomicBool>,
     _memory: Reservation,
@@ -85,7 +85,24 @@ fn apply(rule: Rule, matched: BooleanBuffer, unknown: Option<BooleanBuffer>) -> 
     }
 }
 
+pub fn too_many_rows() -> Error {
+    error!(SCALAR_SUBQUERY_TOO_MANY_ROWS, "a subquery that is used as a value gave more than one row")
+}
+
 impl Joiner {
+    /// What the probe side's rule outputs for a batch.
+    pub fn apply_probe_rule(
+        &self,
+        batch: &Batch,
+        matched: BooleanBuffer,
+        unknown: Option<BooleanBuffer>,
+    ) -> Result<Batch> {
+        match apply(self.join.rules().0, matched, unknown) {
+            (rows, None) => self.output.kept(batch, &rows, None),
+            (_, mark) => self.output.batch(Rows { count: batch.rows, probe: Some((batch, None)), table: None, mark }),
+        }
+    }
+
     fn always_matches(&self, table: &JoinTable) -> bool {
         self.join.condition.keys.is_empty() && !self.matcher.has_residual() && table.len() > 0
     }
@@ -96,6 +113,8 @@ pub struct Prober {
     joiner: Arc<Joiner>,
     built: Arc<Built>,
     matcher: Matcher,
+    /// The probe side's, or `Nothing` where that is applied later.
+    rule: Rule,
     unknowns: Option<Unknowns>,
     /// A batch whose rows may have several matches each.
     pending: Option<Pending>,
@@ -110,19 +129,16 @@ struct Pending {
 }
 
 impl Prober {
-    pub fn new(joiner: Arc<Joiner>, built: Arc<Built>, unknowns: Option<Unknowns>) -> Prober {
-        Prober { matcher: joiner.matcher.clone(), joiner, built, unknowns, pending: None }
+    pub fn new(joiner: Arc<Joiner>, built: Arc<Built>, rule: Rule, unknowns: Option<Unknowns>) -> Prober {
+        Prober { matcher: joiner.matcher.clone(), joiner, built, rule, unknowns, pending: None }
     }
 
     /// For a join that outputs only probe rows.
-    fn test_existence(&mut self, batch: &Batch, rule: Rule) -> Result<Batch> {
-        let Joiner { cx, output, .. } = &*self.joiner;
+    fn test_existence(&mut self, batch: &Batch) -> Result<Batch> {
+        let cx = &self.joiner.cx;
         let matched = self.matcher.exists(&self.built.table, batch, cx)?;
         let unknown = self.unknowns.as_mut().map(|unknowns| unknowns.among(batch, &!&matched, cx)).transpose()?;
-        match apply(rule, matched, unknown) {
-            (rows, None) => output.kept(batch, &rows, None),
-            (_, mark) => output.batch(Rows { count: batch.rows, probe: Some((batch, None)), table: None, mark }),
-        }
+        self.joiner.apply_probe_rule(batch, matched, unknown)
     }
 
     /// The output for all matches of a batch, none of whose rows has more than one. It keeps the rows in order.
@@ -132,7 +148,7 @@ impl Prober {
         if !join.kind.outputs_right() {
             return Ok(Batch::default());
         }
-        if join.rules().0 == Rule::Nothing || pairs.probe.len() == batch.rows {
+        if self.rule == Rule::Nothing || pairs.probe.len() == batch.rows {
             return output.kept(batch, &pairs.probe, Some((table, &pairs.build)));
         }
         let mut rows = vec![table.len() as u32; batch.rows];
@@ -151,7 +167,7 @@ impl Prober {
             probe.extend(pairs.probe);
             build.extend_from_slice(&pairs.build);
             if probe[checked..].windows(2).any(|rows| rows[0] == rows[1]) {
-                bail!(SCALAR_SUBQUERY_TOO_MANY_ROWS, "a subquery that is used as a value gave more than one row");
+                return Err(too_many_rows());
             }
         }
         Ok(Pairs { probe, build: build.into() })
@@ -160,9 +176,9 @@ impl Prober {
 
 impl Transform for Prober {
     fn start(&mut self, batch: Batch) -> Result<Batch> {
-        let (probe_rule, outputs_pairs) = (self.joiner.join.rules().0, self.joiner.join.kind.outputs_right());
+        let (probe_rule, outputs_pairs) = (self.rule, self.joiner.join.kind.outputs_right());
         if !outputs_pairs && probe_rule != Rule::Nothing {
-            return self.test_existence(&batch, probe_rule);
+            return self.test_existence(&batch);
         }
         let table = &self.built.table;
         let ids = self.matcher.find(table, &batch)?;

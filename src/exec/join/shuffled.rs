@@ -2,61 +2,102 @@
 
 use std::sync::Arc;
 
+use arrow::buffer::BooleanBuffer;
+use parking_lot::Mutex;
+
+use super::probe::too_many_rows;
 use super::{Built, Joiner, Matcher, OPERATOR, Prober};
 use crate::error::Result;
-use crate::exec::exchange::{Exchange, Scatter};
-use crate::exec::held::concat;
-use crate::exec::pipeline::{Batches, Step, morsels, single, slices};
-use crate::exec::sink::{Sink, drain};
-use crate::exec::{Pipelines, open as open_input};
-use crate::physical::Plan;
-use crate::runtime::Reservation;
+use crate::exec::exchange::{Consumer, Exchange, Partition, Scatter, scatter};
+use crate::exec::held::{bytes_to_index, group_starts, together};
+use crate::exec::partitioning::Partitioning;
+use crate::exec::piece::{self, Piece};
+use crate::exec::pipeline::{Batches, Step, lazily};
+use crate::exec::{Pipelines, open as open_input, working_bytes};
+use crate::physical::Rule;
+use crate::plan::JoinKind;
 use crate::vector::{Batch, Vector};
 
-type Keys = fn(&Matcher, &Batch) -> Result<Vec<Vector>>;
-
-struct Partitioner {
-    scatter: Scatter,
-    matcher: Matcher,
-    keys: Keys,
-}
-
-impl Sink for Partitioner {
-    fn push(&mut self, batch: Batch, _morsel: usize) -> Result<()> {
-        let keys = (self.keys)(&self.matcher, &batch)?;
-        self.scatter.push(batch, &keys)
-    }
-}
-
-fn scatter(joiner: &Joiner, side: &Arc<Plan>, keys: Keys) -> Result<Vec<Scatter>> {
-    let cx = &joiner.cx;
-    let new_sink = || Partitioner { scatter: Scatter::new(OPERATOR, cx), matcher: joiner.matcher.clone(), keys };
-    Ok(drain(open_input(side, cx), cx, new_sink)?.into_iter().map(|sink| sink.scatter).collect())
-}
-
-pub fn open(joiner: Arc<Joiner>) -> Result<Pipelines> {
-    let cx = &joiner.cx;
-    let build = scatter(&joiner, &joiner.build, Matcher::build_keys)?;
-    let build_keys = |key: usize| {
-        let batches = build.iter().flat_map(Scatter::batches);
-        batches.map(|batch| Ok(joiner.matcher.build_keys(batch)?.swap_remove(key))).collect()
+pub fn open(joiner: Arc<Joiner>, build: Pipelines) -> Result<Pipelines> {
+    let cx = &joiner.cx.clone();
+    let side = |rows: Pipelines, keys: fn(&Matcher, &Batch) -> Result<Vec<Vector>>| {
+        let matcher = joiner.matcher.clone();
+        let by_keys = Partitioning::by_hash(move |batch| keys(&matcher, batch));
+        let partitioning = if joiner.join.condition.keys.is_empty() { Partitioning::Single } else { by_keys };
+        scatter(rows, &partitioning, false, OPERATOR, cx)
     };
-    joiner.publish_filters(build.iter().map(Scatter::rows).sum(), build_keys)?;
-    let probe = scatter(&joiner, &joiner.probe, Matcher::probe_keys)?;
-    let is_cut = Exchange::should_cut(build.iter().chain(&probe), cx);
-    let (build, probe) = (Exchange::new(build, is_cut, cx)?, Exchange::new(probe, is_cut, cx)?);
-    let partitions = build.partitions();
-    Ok(single(morsels(partitions, move |part| join_partition(&joiner, build.partition(part), probe.partition(part)))))
+    let build = side(build, Matcher::build_keys)?;
+    if let Some(batches) = build.iter().map(Scatter::rows_in_memory).collect::<Option<Vec<_>>>() {
+        let key = |batch, key| Ok(joiner.matcher.build_keys(batch)?.swap_remove(key));
+        let parts = |position| batches.iter().flatten().map(|batch| key(batch, position)).collect();
+        joiner.publish_filters(build.iter().map(Scatter::rows).sum(), parts)?;
+    }
+    let probe = side(open_input(&joiner.probe, cx), Matcher::probe_keys)?;
+    let compute = move |mut sides: Partition| {
+        let (build, probe) = (sides.remove(0), sides.remove(0));
+        let room = working_bytes(joiner.cx.config.threads);
+        let blocks = group_starts(&build, room, |piece| bytes_to_index(std::slice::from_ref(piece)));
+        if blocks.len() > 2 {
+            return Ok(block_by_block(&joiner, build, &blocks, probe));
+        }
+        Ok(probe_all(&joiner, table_of(&joiner, build)?, probe, joiner.join.rules().0))
+    };
+    let consumer = Consumer { operator: OPERATOR, held_sides: 1, compute: Arc::new(compute) };
+    Ok(Exchange::new(vec![build, probe], consumer, cx)?.into_pipeline())
 }
 
-fn join_partition(joiner: &Arc<Joiner>, build: Vec<Batch>, probe: Vec<Batch>) -> Result<Batches> {
-    let (cx, batch_rows) = (&joiner.cx, joiner.cx.config.batch_rows);
-    let rows = concat(build, joiner.build.output.iter().map(|column| &column.ty), cx)?;
+fn table_of(joiner: &Joiner, build: Vec<Piece>) -> Result<Arc<Built>> {
+    let (rows, memory) = together(build, joiner.build.output.iter().map(|column| &column.ty), OPERATOR, &joiner.cx)?;
     let keys = joiner.matcher.build_keys(&rows)?;
-    let built = Arc::new(Built::new(joiner, rows, keys, Reservation::new(OPERATOR))?);
-    let mut step = Step::new(Prober::new(joiner.clone(), built.clone(), None), cx);
-    let mut probe = probe.into_iter().flat_map(move |piece| slices(piece, batch_rows));
+    Built::new(joiner, rows, keys, memory).map(Arc::new)
+}
+
+fn probe_all(joiner: &Arc<Joiner>, built: Arc<Built>, probe: Vec<Piece>, rule: Rule) -> Batches {
+    let mut step = Step::new(Prober::new(joiner.clone(), built.clone(), rule, None), &joiner.cx);
+    let mut probe = piece::read(probe, joiner.cx.config.batch_rows);
     let pairs = std::iter::from_fn(move || step.next(&mut || probe.next().transpose()).transpose());
-    let rest = built.clone().rest(joiner.clone(), 0, built.rows());
-    Ok(Box::new(pairs.chain(rest)))
+    Box::new(pairs.chain(built.clone().rest(joiner.clone(), 0, built.rows())))
+}
+
+/// For build rows that neither fit in memory nor can be cut by key: the probe side passes by each block of them, and
+/// its own rule is applied last.
+fn block_by_block(joiner: &Arc<Joiner>, build: Vec<Piece>, blocks: &[usize], probe: Vec<Piece>) -> Batches {
+    let matched = Arc::new(Mutex::new(Vec::<BooleanBuffer>::new()));
+    let block = |bounds: &[usize]| {
+        let (joiner, matched) = (joiner.clone(), matched.clone());
+        let (build, probe) = (build[bounds[0]..bounds[1]].to_vec(), probe.clone());
+        lazily(move || {
+            let built = table_of(&joiner, build)?;
+            let (probe_rule, build_rule) = joiner.join.rules();
+            if probe_rule != Rule::Nothing {
+                note_matches(&joiner, &built, probe.clone(), &mut matched.lock())?;
+            }
+            let has_output = joiner.join.kind.outputs_right() || build_rule != Rule::Nothing;
+            Ok(probe_all(&joiner, built, if has_output { probe } else { Vec::new() }, Rule::Nothing))
+        })
+    };
+    let pairs: Vec<Batches> = blocks.windows(2).map(block).collect();
+    let joiner = joiner.clone();
+    let rest = lazily(move || {
+        let batches =
+            std::mem::take(&mut *matched.lock()).into_iter().zip(piece::read(probe, joiner.cx.config.batch_rows));
+        Ok(Box::new(batches.map(move |(matched, batch)| joiner.apply_probe_rule(&batch?, matched, None))))
+    });
+    Box::new(pairs.into_iter().flatten().chain(rest))
+}
+
+/// Adds the probe rows that match in one block to `matched`, which has a mask for each batch.
+fn note_matches(joiner: &Joiner, built: &Built, probe: Vec<Piece>, matched: &mut Vec<BooleanBuffer>) -> Result<()> {
+    let mut matcher = joiner.matcher.clone();
+    for (position, batch) in piece::read(probe, joiner.cx.config.batch_rows).enumerate() {
+        let here = matcher.exists(&built.table, &batch?, &joiner.cx)?;
+        match matched.get_mut(position) {
+            Some(earlier) if joiner.join.kind == JoinKind::Single && (&*earlier & &here).has_true() => {
+                return Err(too_many_rows());
+            }
+            Some(earlier) => *earlier = &*earlier | &here,
+            None => matched.push(here),
+        }
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Sending a summary of each join's build keys to the scans that feed its probe side.
+//! Sending what operators learn as they run to the scans that feed them: a join's build keys, and a top-k's bound.
 
 use std::fmt;
 use std::sync::Arc;
@@ -7,17 +7,17 @@ use super::{Join, Operator, Plan};
 use crate::plan::{Column, Expr, JoinKind, Side};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct JoinFilterId(usize);
+pub struct FilterId(usize);
 
-impl fmt::Display for JoinFilterId {
+impl fmt::Display for FilterId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "keys#{}", self.0)
+        write!(f, "filter#{}", self.0)
     }
 }
 
 #[derive(Clone, Debug)]
 pub struct JoinFilter {
-    pub id: JoinFilterId,
+    pub id: FilterId,
     /// Which of the join's keys it summarizes.
     pub key: usize,
     /// How many rows the scans that use it have.
@@ -30,13 +30,21 @@ pub(super) fn place(plan: &mut Plan) {
 
 fn place_from(plan: &mut Plan, placed: &mut usize) {
     plan.inputs.iter_mut().for_each(|input| place_from(Arc::make_mut(input), placed));
-    let Operator::Join(join) = &mut plan.operator else { return };
-    if !join.drops_unmatched_probe_rows() {
-        return;
+    match &mut plan.operator {
+        Operator::Join(join) if join.drops_unmatched_probe_rows() => {
+            place_keys(join, &mut plan.inputs[usize::from(join.build == Side::Left)], placed)
+        }
+        Operator::Top(top) if let Some(first) = top.keys.first() => {
+            top.filter = send(&mut plan.inputs[0], &first.expr, FilterId(*placed)).map(|_| FilterId(*placed));
+            *placed += usize::from(top.filter.is_some());
+        }
+        _ => {}
     }
-    let probe = &mut plan.inputs[usize::from(join.build == Side::Left)];
+}
+
+fn place_keys(join: &mut Join, probe: &mut Arc<Plan>, placed: &mut usize) {
     for (position, key) in join.condition.keys.iter().enumerate().filter(|(_, key)| !key.null_safe) {
-        let id = JoinFilterId(*placed);
+        let id = FilterId(*placed);
         if let Some(scanned_rows) = send(probe, &key.probe, id) {
             join.filters.push(JoinFilter { id, key: position, scanned_rows });
             *placed += 1;
@@ -59,7 +67,7 @@ fn total(rows: impl IntoIterator<Item = Option<f64>>) -> Option<f64> {
 
 /// Lets the scans in `plan` drop the rows that can only lead to values of `value` that the filter rejects. Gives the
 /// size of those scans, if there are any.
-fn send(plan: &mut Arc<Plan>, value: &Expr, id: JoinFilterId) -> Option<f64> {
+fn send(plan: &mut Arc<Plan>, value: &Expr, id: FilterId) -> Option<f64> {
     let column = source_column(value)?;
     let Plan { operator, inputs, output } = Arc::make_mut(plan);
     let position = output.iter().position(|other| other == column)?;
@@ -67,13 +75,13 @@ fn send(plan: &mut Arc<Plan>, value: &Expr, id: JoinFilterId) -> Option<f64> {
     let deterministic = |exprs: &[Expr]| exprs.iter().all(Expr::is_deterministic);
     match operator {
         Operator::Scan(scan) if scan.table.applies_filters() && deterministic(&scan.filters) => {
-            scan.join_filters.push((id, column.clone()));
+            scan.runtime_filters.push((id, column.clone()));
             Some(scan.table.row_count())
         }
         Operator::Project(exprs) if deterministic(exprs) => send(&mut inputs[0], &exprs[position], id),
         Operator::Filter(predicates) if deterministic(predicates) => send(&mut inputs[0], value, id),
         Operator::Generate(generate) if deterministic(&generate.args) => send(&mut inputs[0], value, id),
-        Operator::Sort { limit: None, .. } => send(&mut inputs[0], value, id),
+        Operator::Sort(_) => send(&mut inputs[0], value, id),
         Operator::Window(window) if window.partition.contains(&column.clone().into()) => {
             send(&mut inputs[0], value, id)
         }
@@ -94,7 +102,7 @@ fn send(plan: &mut Arc<Plan>, value: &Expr, id: JoinFilterId) -> Option<f64> {
     }
 }
 
-fn send_to_sides(join: &Join, inputs: &mut [Arc<Plan>], column: &Column, id: JoinFilterId) -> Option<f64> {
+fn send_to_sides(join: &Join, inputs: &mut [Arc<Plan>], column: &Column, id: FilterId) -> Option<f64> {
     let side = inputs.iter().position(|input| input.output.contains(column))?;
     // Dropping a row from a side that may be padded with NULLs would make new rows.
     let is_never_padded = match join.kind {
