@@ -7,7 +7,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{DataType, IntervalMonthDayNano};
 
 use crate::error::{Error, Result};
-use crate::vector::{Native, Vector, simd};
+use crate::vector::{Native, Vector, mask, simd};
 
 /// Evaluates the lambda arguments of a call.
 pub trait Lambdas {
@@ -280,12 +280,36 @@ impl<'a> Args<'a> {
 
     /// As [`Args::map`] for text written to a reused, empty buffer. `write` returns false for NULL.
     pub fn write_strings(&self, mut write: impl FnMut(usize, &mut String) -> Result<bool>) -> Result<Vector> {
+        self.write_each(&mut write)
+    }
+
+    /// As [`Args::write_strings`] for text that is never NULL and cannot fail.
+    pub fn print(&self, mut write: impl FnMut(usize, &mut String)) -> Result<Vector> {
+        self.write_each(&mut |row, out| {
+            write(row, out);
+            Ok(true)
+        })
+    }
+
+    fn write_each(&self, write: &mut dyn FnMut(usize, &mut String) -> Result<bool>) -> Result<Vector> {
         let live = self.live_rows();
         let (mut builder, mut text) = (StringViewBuilder::with_capacity(self.rows), String::new());
         for row in 0..self.rows {
             text.clear();
             let present = live.as_ref().is_none_or(|live| live.is_valid(row)) && write(row, &mut text)?;
             builder.append_option(present.then_some(&text));
+        }
+        Ok(Vector::Flat(Arc::new(builder.finish())))
+    }
+
+    /// As [`Args::write_strings`] for a BINARY.
+    pub fn write_bytes(&self, mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<bool>) -> Result<Vector> {
+        let live = self.live_rows();
+        let (mut builder, mut bytes) = (BinaryViewBuilder::with_capacity(self.rows), Vec::new());
+        for row in 0..self.rows {
+            bytes.clear();
+            let present = live.as_ref().is_none_or(|live| live.is_valid(row)) && write(row, &mut bytes)?;
+            builder.append_option(present.then_some(&bytes));
         }
         Ok(Vector::Flat(Arc::new(builder.finish())))
     }
@@ -324,34 +348,58 @@ impl<R: Output> Output for Option<R> {
     }
 }
 
+/// A slot for each row so far. Only a NULL costs more than a store.
+pub struct SlotBuilder<T> {
+    values: Vec<T>,
+    null_rows: Vec<u32>,
+}
+
+impl<T> SlotBuilder<T> {
+    fn nulls(&self) -> Option<NullBuffer> {
+        (!self.null_rows.is_empty()).then(|| nulls_at(&self.null_rows, self.values.len()))
+    }
+}
+
+fn nulls_at(null_rows: &[u32], rows: usize) -> NullBuffer {
+    let mut valid = BooleanBufferBuilder::new(rows);
+    valid.append_n(rows, true);
+    null_rows.iter().for_each(|&row| valid.set_bit(row as usize, false));
+    valid.finish().into()
+}
+
 macro_rules! fixed_width_output {
-    ($($native:ty),*) => {$(
+    ($($($native:ty),* => |$values:ident, $nulls:ident, $layout:pat_param| $array:expr;)*) => {$($(
         impl Output for $native {
-            type Builder = (Vec<$native>, NullBufferBuilder);
+            type Builder = SlotBuilder<$native>;
 
             fn builder(rows: usize) -> Self::Builder {
-                (Vec::with_capacity(rows), NullBufferBuilder::new(rows))
+                SlotBuilder { values: Vec::with_capacity(rows), null_rows: Vec::new() }
             }
 
             #[inline]
-            fn push(self, (values, nulls): &mut Self::Builder) {
-                values.push(self);
-                nulls.append_non_null();
+            fn push(self, builder: &mut Self::Builder) {
+                builder.values.push(self);
             }
 
-            fn push_null((values, nulls): &mut Self::Builder) {
-                values.push(Self::default());
-                nulls.append_null();
+            #[inline]
+            fn push_null(builder: &mut Self::Builder) {
+                builder.null_rows.push(builder.values.len() as u32);
+                builder.values.push(Self::default());
             }
 
-            fn finish((values, mut nulls): Self::Builder, layout: &DataType) -> ArrayRef {
-                Self::array(values.into(), nulls.finish(), layout)
+            fn finish(builder: Self::Builder, $layout: &DataType) -> ArrayRef {
+                let ($nulls, $values) = (builder.nulls(), builder.values);
+                $array
             }
         }
-    )*};
+    )*)*};
 }
 
-fixed_width_output!(i8, i16, i32, i64, i128, f32, f64, IntervalMonthDayNano);
+fixed_width_output! {
+    i8, i16, i32, i64, i128, f32, f64, IntervalMonthDayNano
+        => |values, nulls, layout| Self::array(values.into(), nulls, layout);
+    bool => |values, nulls, _| Arc::new(BooleanArray::new(mask(&values, |value| value), nulls));
+}
 
 macro_rules! built_output {
     ($($value:ty => $builder:ty),*) => {$(
@@ -379,6 +427,6 @@ macro_rules! built_output {
 }
 
 built_output!(
-    bool => BooleanBuilder, &str => StringViewBuilder, String => StringViewBuilder,
+    &str => StringViewBuilder, String => StringViewBuilder,
     std::borrow::Cow<'_, str> => StringViewBuilder, &[u8] => BinaryViewBuilder, Vec<u8> => BinaryViewBuilder
 );

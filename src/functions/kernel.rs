@@ -8,7 +8,7 @@ use arrow::datatypes::DataType;
 
 use super::args::{Args, Lambdas, NoLambdas, OnFailure, Output};
 use crate::error::Result;
-use crate::types::Type;
+use crate::types::{Scalar, Type};
 use crate::vector::{Native, Vector};
 
 type Run = dyn Fn(&Args) -> Result<Vector> + Send + Sync;
@@ -62,6 +62,11 @@ impl Kernel {
             let (left, right) = (args.numbers::<A>(0), args.numbers::<B>(1));
             args.map(|row| compute(left.at(row), right.at(row)))
         })
+    }
+
+    /// A kernel that has one value whatever its arguments are.
+    pub fn constant(value: Scalar) -> Kernel {
+        Kernel::lenient(value.ty().clone(), move |args| Ok(Vector::constant(&value, args.rows()))).never_fails()
     }
 
     /// A kernel that is NULL whatever its arguments are.

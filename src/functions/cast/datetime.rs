@@ -108,6 +108,6 @@ impl Cast {
 }
 
 /// Keeps `precision` fractional digits of a TIME.
-pub(super) fn truncate_time(nanos: i64, precision: u8) -> i64 {
+pub fn truncate_time(nanos: i64, precision: u8) -> i64 {
     nanos - nanos % power(9u8.saturating_sub(precision)) as i64
 }

@@ -1,11 +1,16 @@
 //! `CAST` and `TRY_CAST`.
 
 mod datetime;
+mod functions;
 mod nested;
 mod numbers;
 mod strings;
 
 use jiff::tz::TimeZone;
+
+pub(super) use datetime::truncate_time;
+pub(super) use functions::FUNCTIONS;
+pub(super) use numbers::truncate;
 
 use super::args::OnFailure;
 use super::text::{self, Style};

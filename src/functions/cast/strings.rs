@@ -29,10 +29,7 @@ impl Cast {
                 return Ok((Arc::new(valid) as ArrayRef).into());
             }
             let print = text::printer(&array, &cast.from, Style::Cast, &cast.zone);
-            args.write_strings(|row, out| {
-                print(row, out);
-                Ok(true)
-            })
+            args.print(print)
         })
         .never_fails()
     }

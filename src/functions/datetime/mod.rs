@@ -1,14 +1,23 @@
 //! Dates, timestamps, times and intervals.
 
+mod arithmetic;
 pub mod calendar;
+mod constructors;
+mod current;
+mod epoch;
 mod fields;
+mod formatting;
 mod operators;
 mod pattern;
+mod truncation;
+mod unit;
 mod zone;
+mod zone_shifts;
 
 use jiff::tz::TimeZone;
 
 pub use super::text::interval_literal;
+pub(super) use formatting::date_format;
 pub(super) use operators::{negate_calendar_interval, operator};
 pub use pattern::Pattern;
 pub use zone::{Zone, parse_zone, require_zone, zone_name};
@@ -17,7 +26,7 @@ use super::{Call, Context};
 use crate::error::{Error, Result, error};
 use crate::types::{Scalar, Type};
 
-pub const FAMILY: super::Family = &[fields::FUNCTIONS];
+pub const FAMILY: super::Family = &[current::FUNCTIONS, fields::FUNCTIONS, constructors::FUNCTIONS, arithmetic::FUNCTIONS, truncation::FUNCTIONS, formatting::FUNCTIONS, epoch::FUNCTIONS, zone_shifts::FUNCTIONS];
 
 /// The DATE or timestamp that `epoch`, `now`, `today`, `yesterday` or `tomorrow` stands for. Spark knows these words
 /// only in typed literals and in casts of constants.
@@ -46,6 +55,14 @@ fn timestamp_argument(call: &mut Call, index: usize) -> Result<TimeZone> {
     }
     call.coerce(index, &Type::Timestamp)?;
     Ok(session_zone(call))
+}
+
+/// Makes an argument a TIME, and gives its type.
+fn time_argument(call: &mut Call, index: usize) -> Result<Type> {
+    if !matches!(call.ty(index), Type::Time(_)) {
+        call.coerce(index, &Type::Time(6))?;
+    }
+    Ok(call.ty(index))
 }
 
 fn session_zone(call: &Call) -> TimeZone {

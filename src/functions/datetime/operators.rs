@@ -172,10 +172,7 @@ fn difference(call: &mut Call) -> Result<Kernel> {
             let zone = timestamp_argument(call, 0)?;
             Ok(Kernel::strict(Type::DAY_TIME, move |args| {
                 let (zone, ends, starts) = (Zone::new(&zone), args.numbers::<i64>(0), args.numbers::<i64>(1));
-                // Spark measures on the wall clock, so a day with a change of offset still has 24 hours.
-                let between =
-                    |end: i64, start| end.checked_sub(start)?.checked_add(zone.offset(end) - zone.offset(start));
-                args.map(|row| between(ends.at(row), starts.at(row)).ok_or_else(interval_out_of_range))
+                args.map(|row| zone.between(starts.at(row), ends.at(row)).ok_or_else(interval_out_of_range))
             }))
         }
         _ => Err(wrong_operands(call)),

@@ -125,6 +125,9 @@ impl Zone {
     /// Moves the wall clock by months and then by days, and then lets `micros` pass.
     #[inline]
     pub fn shift(&self, mut instant: i64, months: i64, days: i64, micros: i64) -> Option<i64> {
+        if let (0, Offsets::Fixed(_)) = (months, &self.offsets) {
+            return (i128::from(instant) + wall_clock(days.try_into().ok()?, micros)).try_into().ok();
+        }
         if months != 0 {
             let (date, time) = self.split(instant);
             instant = self.instant_near(add_months(date, months)?, time, instant)?;
@@ -134,6 +137,12 @@ impl Zone {
             instant = self.instant_near(days.checked_add(date.into())?.try_into().ok()?, time, instant)?;
         }
         instant.checked_add(micros)
+    }
+
+    /// The microseconds between what the wall clock shows at two instants, so every day has 24 hours.
+    #[inline]
+    pub fn between(&self, start: i64, end: i64) -> Option<i64> {
+        end.checked_sub(start)?.checked_add(self.offset(end) - self.offset(start))
     }
 
     /// What the wall clock shows at an instant, as a TIMESTAMP_NTZ.

@@ -6,6 +6,7 @@ use std::ops::{Add, Div, Mul, Rem, Sub};
 
 use arrow::buffer::BooleanBuffer;
 
+use super::lanes;
 use super::operators::{Operator, divided_by_zero, overflow};
 use crate::functions::args::OnFailure;
 use crate::functions::{Args, Kernel};
@@ -14,6 +15,7 @@ use crate::vector::Native;
 
 /// A signed integer. Each operation gives its result and whether it failed.
 pub trait Integer: Native + Ord + Display + Into<i64> {
+    fn low_bits(value: i64) -> Self;
     fn plus(self, other: Self) -> (Self, bool);
     fn minus(self, other: Self) -> (Self, bool);
     fn times(self, other: Self) -> (Self, bool);
@@ -25,6 +27,11 @@ macro_rules! integer {
     ($($t:ty),*) => {$(
         // Compilers turn these tests of sign bits into SIMD code, but not `overflowing_add`.
         impl Integer for $t {
+            #[inline(always)]
+            fn low_bits(value: i64) -> $t {
+                value as $t
+            }
+
             #[inline(always)]
             fn plus(self, other: $t) -> ($t, bool) {
                 let sum = self.wrapping_add(other);
@@ -73,7 +80,7 @@ macro_rules! with_integer {
                 type $t = i16;
                 $body
             }
-            Type::Int | Type::YearMonth(..) => {
+            Type::Int | Type::Date | Type::YearMonth(..) => {
                 type $t = i32;
                 $body
             }
@@ -109,12 +116,30 @@ impl Operation {
             Operator::Add => self.kernel(T::plus),
             Operator::Subtract => self.kernel(T::minus),
             Operator::Multiply => self.kernel(T::times),
-            Operator::Divide | Operator::Quotient => self.kernel(T::quotient),
-            Operator::Remainder => self.kernel(T::remainder),
-            Operator::Modulus => self.kernel(|a: T, b: T| match a.remainder(b) {
-                (negative, false) if negative < T::default() => negative.plus(b).0.remainder(b),
-                other => other,
-            }),
+            Operator::Divide | Operator::Quotient => self.two_step_kernel(
+                |a: T, b: T| {
+                    let (quotient, _, failed) = lanes::div_rem(a.into(), b.into());
+                    (T::low_bits(quotient), failed)
+                },
+                T::quotient,
+            ),
+            Operator::Remainder => self.two_step_kernel(
+                |a: T, b: T| {
+                    let (_, remainder, failed) = lanes::div_rem(a.into(), b.into());
+                    (T::low_bits(remainder), failed)
+                },
+                T::remainder,
+            ),
+            Operator::Modulus => self.two_step_kernel(
+                |a: T, b: T| {
+                    let (_, remainder, failed) = lanes::div_rem(a.into(), b.into());
+                    (T::low_bits(remainder.wrapping_add(b.into() & (remainder >> 63))), failed | (b < T::default()))
+                },
+                |a: T, b: T| match a.remainder(b) {
+                    (negative, false) if negative < T::default() => negative.plus(b).0.remainder(b),
+                    other => other,
+                },
+            ),
         }
     }
 
@@ -136,12 +161,21 @@ impl Operation {
     }
 
     fn kernel<T: Native + Display>(self, compute: impl Fn(T, T) -> (T, bool) + Copy + Send + Sync + 'static) -> Kernel {
+        self.two_step_kernel(compute, compute)
+    }
+
+    /// `attempt` may also fail where `compute` does not.
+    fn two_step_kernel<T: Native + Display>(
+        self,
+        attempt: impl Fn(T, T) -> (T, bool) + Copy + Send + Sync + 'static,
+        compute: impl Fn(T, T) -> (T, bool) + Send + Sync + 'static,
+    ) -> Kernel {
         let Operation { operator, ty, on_failure } = self;
         let run = move |args: &Args| {
             let (left, right) = (args.numbers::<T>(0).slots(), args.numbers::<T>(1).slots());
             // Narrow types are too rare to deserve loops of their own.
             if const { size_of::<T>() >= 4 }
-                && let Some(values) = left.zip(right, args.rows(), compute)
+                && let Some(values) = left.zip(right, args.rows(), attempt)
             {
                 return Ok(args.column(values));
             }

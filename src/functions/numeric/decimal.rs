@@ -3,6 +3,7 @@
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::{DataType, i256};
 
+use super::lanes;
 use crate::error::{Error, Result, error};
 use crate::functions::args::{Args, Slots};
 use crate::functions::text;
@@ -66,6 +67,32 @@ pub fn divide_half_up(dividend: i128, divisor: i128) -> i128 {
     quotient + i128::from(away) * if (dividend < 0) == (divisor < 0) { 1 } else { -1 }
 }
 
+/// Where a number between two others goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rounding {
+    /// To the nearer, and a half away from zero.
+    HalfUp,
+    HalfEven,
+    Ceiling,
+    Floor,
+}
+
+impl Rounding {
+    /// The divisor is positive.
+    #[inline]
+    pub fn divide(self, dividend: i128, divisor: i128) -> i128 {
+        let (quotient, remainder) = div_rem(dividend, divisor);
+        let beside_half = (remainder.unsigned_abs() * 2).cmp(&divisor.unsigned_abs());
+        let away = match self {
+            Rounding::HalfUp => beside_half.is_ge(),
+            Rounding::HalfEven => beside_half.then((quotient & 1).cmp(&0)).is_gt(),
+            Rounding::Ceiling => remainder > 0,
+            Rounding::Floor => remainder < 0,
+        };
+        quotient + i128::from(away) * dividend.signum()
+    }
+}
+
 /// As [`divide_half_up`]; `None` if the result needs more than 128 bits.
 pub fn divide_wide_half_up(dividend: i256, divisor: i256) -> Option<i128> {
     let (quotient, remainder) = dividend.checked_div_rem(divisor)?;
@@ -89,8 +116,28 @@ pub fn rescale(digits: i128, from: u8, precision: u8, scale: u8) -> Option<i128>
 pub fn to_double(digits: i128, scale: u8) -> f64 {
     match exact_divisor(digits.unsigned_abs(), scale) {
         Some(divisor) => digits as i64 as f64 / divisor,
-        None => fast_float2::parse(format!("{digits}e-{scale}")).unwrap_or(f64::NAN),
+        None => scaled_double(digits, -i32::from(scale)),
     }
+}
+
+/// The DOUBLE nearest to `digits` times ten to the `exponent`.
+pub fn scaled_double(digits: i128, exponent: i32) -> f64 {
+    let (mut text, mut length) = ([0; 64], 0);
+    for part in [itoa::Buffer::new().format(digits), "e", itoa::Buffer::new().format(exponent)] {
+        text[length..][..part.len()].copy_from_slice(part.as_bytes());
+        length += part.len();
+    }
+    fast_float2::parse(&text[..length]).unwrap_or(f64::NAN)
+}
+
+/// The digits of the shortest text that reads back as a finite DOUBLE, and their scale, which may be negative.
+pub fn shortest_digits(value: f64) -> (i64, i32) {
+    let mut buffer = ryu::Buffer::new();
+    let text = buffer.format_finite(value.abs());
+    let (mantissa, exponent) = text.split_once('e').unwrap_or((text, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let digits = whole.bytes().chain(fraction.bytes()).fold(0, |digits, digit| digits * 10 + i64::from(digit - b'0'));
+    (if value < 0.0 { -digits } else { digits }, fraction.len() as i32 - exponent.parse().unwrap_or(0))
 }
 
 /// Ten to the `scale`, if a DOUBLE holds both it and digits up to `bound` exactly, so that one division rounds once.
@@ -108,22 +155,24 @@ pub fn exact_divisor(bound: u128, scale: u8) -> Option<f64> {
     DOUBLE_POWERS.get(usize::from(scale)).copied().filter(|_| bound <= 1 << f64::MANTISSA_DIGITS)
 }
 
-/// `value` times ten to the `scale`, if binary error cannot have moved it across a half, where rounding would change.
-#[inline]
-pub fn scaled_clear_of_half(value: f64, scale: u8) -> Option<f64> {
-    let scaled = value * exact_divisor(0, scale)?;
-    let fraction = (scaled - scaled as i64 as f64).abs();
-    (scaled.abs() < 1e12 && (fraction - 0.5).abs() > 1e-3).then_some(scaled)
+/// Rounds the shortest text of `value`, times an exact power of ten, to the nearest whole number; and says whether
+/// that is too large for this method. The text is a half just if `value` is the DOUBLE nearest to that half.
+#[inline(always)]
+pub fn round_scaled(value: f64, factor: f64, rounding: Rounding) -> (f64, bool) {
+    let below = (value.abs() * factor).floor();
+    let half = (below + 0.5) / factor;
+    let half_goes_up = rounding == Rounding::HalfUp || below % 2.0 == 1.0;
+    let up = if half_goes_up { value.abs() >= half } else { value.abs() > half };
+    // Adding zero turns -0.0 into 0.0. Fifteen digits always survive as the shortest text.
+    ((below + f64::from(u8::from(up))).copysign(value) + 0.0, below >= 1e14 || below.is_nan())
 }
 
 /// Rounds the shortest decimal text of a finite DOUBLE, half up.
 #[inline]
 pub fn from_double(value: f64, precision: u8, scale: u8) -> Option<i128> {
-    match scaled_clear_of_half(value, scale) {
-        Some(scaled) => {
-            Some(((scaled + 0.5f64.copysign(scaled)) as i64).into()).filter(|&digits| fits(digits, precision))
-        }
-        None => text::parse_decimal(ryu::Buffer::new().format(value), precision, scale),
+    match exact_divisor(0, scale).map(|factor| round_scaled(value, factor, Rounding::HalfUp)) {
+        Some((digits, false)) => Some((digits as i64).into()).filter(|&digits| fits(digits, precision)),
+        _ => text::parse_decimal(ryu::Buffer::new().format(value), precision, scale),
     }
 }
 
@@ -159,6 +208,21 @@ impl Digits {
 
     pub fn slots(&self) -> Slots<'_, i64> {
         if self.constant { Slots::Constant(self.values[0]) } else { Slots::Column(&self.values) }
+    }
+
+    /// The slots with their last digits rounded off, and their bound; `None` if they are too large for SIMD.
+    pub fn shortened(&self, dropped: u8, rounding: Rounding, rows: usize) -> Option<(Vec<i64>, u64)> {
+        fn divide(digits: &Digits, divisor: f64, rows: usize, round: impl Fn(f64) -> f64) -> Option<Vec<i64>> {
+            digits.slots().map(rows, move |x| (lanes::to_integer(round(lanes::to_double(x) / divisor)), !lanes::is_exact(x)))
+        }
+        let divisor = exact_divisor(0, dropped)?;
+        let values = match rounding {
+            Rounding::HalfUp => divide(self, divisor, rows, f64::round),
+            Rounding::HalfEven => divide(self, divisor, rows, f64::round_ties_even),
+            Rounding::Ceiling => divide(self, divisor, rows, f64::ceil),
+            Rounding::Floor => divide(self, divisor, rows, f64::floor),
+        };
+        Some((values?, (u128::from(self.bound) / power(dropped) as u128) as u64 + 1))
     }
 
     /// Replaces a bound that was derived, and may have grown loose, by a measured one.

@@ -158,6 +158,7 @@ pub fn overflow(calculation: impl fmt::Display, layout: &DataType) -> Error {
         Ok(ty) if ty.is_numeric() => {
             error!(ARITHMETIC_OVERFLOW, "{calculation} overflows {}", ty.to_string().to_uppercase())
         }
+        Ok(Type::Date) => error!(DATETIME_OVERFLOW, "the resulting date is out of range"),
         _ => error!(INTERVAL_ARITHMETIC_OVERFLOW, "the resulting interval is out of range"),
     }
 }
