@@ -1,13 +1,14 @@
 //! How a kernel reads its arguments and builds its result.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use arrow::array::*;
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::datatypes::{DataType, IntervalMonthDayNano};
+use arrow::datatypes::{BinaryViewType, ByteViewType, DataType, IntervalMonthDayNano, StringViewType};
 
-use crate::error::{Error, Result};
-use crate::vector::{Native, Vector, mask, simd};
+use crate::error::{Error, Result, bail};
+use crate::vector::{Native, Vector, ViewBuilder, mask, simd};
 
 /// Evaluates the lambda arguments of a call.
 pub trait Lambdas {
@@ -280,39 +281,53 @@ impl<'a> Args<'a> {
 
     /// As [`Args::map`] for text written to a reused, empty buffer. `write` returns false for NULL.
     pub fn write_strings(&self, mut write: impl FnMut(usize, &mut String) -> Result<bool>) -> Result<Vector> {
-        self.write_each(&mut write)
+        self.write_values::<StringViewType, _>(String::clear, &mut write)
     }
 
     /// As [`Args::write_strings`] for text that is never NULL and cannot fail.
     pub fn print(&self, mut write: impl FnMut(usize, &mut String)) -> Result<Vector> {
-        self.write_each(&mut |row, out| {
+        self.write_strings(|row, out| {
             write(row, out);
             Ok(true)
         })
     }
 
-    fn write_each(&self, write: &mut dyn FnMut(usize, &mut String) -> Result<bool>) -> Result<Vector> {
-        let live = self.live_rows();
-        let (mut builder, mut text) = (StringViewBuilder::with_capacity(self.rows), String::new());
-        for row in 0..self.rows {
-            text.clear();
-            let present = live.as_ref().is_none_or(|live| live.is_valid(row)) && write(row, &mut text)?;
-            builder.append_option(present.then_some(&text));
-        }
-        Ok(Vector::Flat(Arc::new(builder.finish())))
+    /// As [`Args::write_strings`] for a BINARY.
+    pub fn write_binaries(&self, mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<bool>) -> Result<Vector> {
+        self.write_values::<BinaryViewType, _>(Vec::clear, &mut write)
     }
 
-    /// As [`Args::write_strings`] for a BINARY.
-    pub fn write_bytes(&self, mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<bool>) -> Result<Vector> {
-        let live = self.live_rows();
-        let (mut builder, mut bytes) = (BinaryViewBuilder::with_capacity(self.rows), Vec::new());
+    fn write_values<T: ByteViewType, B: Default + Deref<Target = T::Native>>(
+        &self,
+        clear: impl Fn(&mut B),
+        write: &mut dyn FnMut(usize, &mut B) -> Result<bool>,
+    ) -> Result<Vector> {
+        let (live, mut column, mut out) = (self.live_rows(), ViewBuilder::<T>::new(self.rows), B::default());
+        let mut total = 0;
         for row in 0..self.rows {
-            bytes.clear();
-            let present = live.as_ref().is_none_or(|live| live.is_valid(row)) && write(row, &mut bytes)?;
-            builder.append_option(present.then_some(&bytes));
+            clear(&mut out);
+            if live.as_ref().is_none_or(|live| live.is_valid(row)) && write(row, &mut out)? {
+                total += AsRef::<[u8]>::as_ref(&*out).len();
+                check_length(total)?;
+                column.push(&out);
+            } else {
+                column.push_null();
+            }
         }
-        Ok(Vector::Flat(Arc::new(builder.finish())))
+        Ok(Vector::Flat(Arc::new(column.finish())))
     }
+}
+
+/// The most bytes that a function builds for one batch.
+pub const MAX_BYTES: usize = 1 << 30;
+
+/// Refuses a result that would be too long, before any memory is spent on it.
+#[inline]
+pub fn check_length(bytes: usize) -> Result<()> {
+    if bytes > MAX_BYTES {
+        bail!(EXCEED_LIMIT_LENGTH, "a result of {bytes} bytes is longer than the limit of {MAX_BYTES}");
+    }
+    Ok(())
 }
 
 /// A Rust value that a kernel can return for a row. `None` is NULL.
@@ -401,32 +416,32 @@ fixed_width_output! {
     bool => |values, nulls, _| Arc::new(BooleanArray::new(mask(&values, |value| value), nulls));
 }
 
-macro_rules! built_output {
-    ($($value:ty => $builder:ty),*) => {$(
+macro_rules! bytes_output {
+    ($($value:ty => $view:ty),*) => {$(
         impl Output for $value {
-            type Builder = $builder;
+            type Builder = ViewBuilder<$view>;
 
-            fn builder(rows: usize) -> $builder {
-                <$builder>::with_capacity(rows)
+            fn builder(rows: usize) -> Self::Builder {
+                ViewBuilder::new(rows)
             }
 
             #[inline]
-            fn push(self, builder: &mut $builder) {
-                builder.append_value(self);
+            fn push(self, builder: &mut Self::Builder) {
+                builder.push(&self[..]);
             }
 
-            fn push_null(builder: &mut $builder) {
-                builder.append_null();
+            fn push_null(builder: &mut Self::Builder) {
+                builder.push_null();
             }
 
-            fn finish(mut builder: $builder, _: &DataType) -> ArrayRef {
+            fn finish(builder: Self::Builder, _: &DataType) -> ArrayRef {
                 Arc::new(builder.finish())
             }
         }
     )*};
 }
 
-built_output!(
-    &str => StringViewBuilder, String => StringViewBuilder,
-    std::borrow::Cow<'_, str> => StringViewBuilder, &[u8] => BinaryViewBuilder, Vec<u8> => BinaryViewBuilder
+bytes_output!(
+    &str => StringViewType, String => StringViewType, std::borrow::Cow<'_, str> => StringViewType,
+    &[u8] => BinaryViewType, Vec<u8> => BinaryViewType
 );

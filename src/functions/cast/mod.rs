@@ -13,6 +13,7 @@ pub(super) use functions::FUNCTIONS;
 pub(super) use numbers::truncate;
 
 use super::args::OnFailure;
+use super::semistructured::variant;
 use super::text::{self, Style};
 use super::{Args, Kernel, Output};
 use crate::config::Config;
@@ -53,6 +54,7 @@ impl Cast {
             (_, &(Type::Char(length) | Type::Varchar(length))) => {
                 Some(self.between(&self.from, &Type::String)?.then(self.limit_length(length as usize)))
             }
+            (Type::Variant, _) | (_, Type::Variant) => variant::cast(&self.from, &self.to, self.on_failure, &self.zone),
             (_, Type::String) => Some(self.print()),
             (from, _) if from.is_string() => self.parse(),
             (from, _) if from.is_nested() => self.nested(),

@@ -4,7 +4,9 @@ use super::Cast;
 use crate::error::Result;
 use crate::functions::coercion::precision_and_scale;
 use crate::functions::numeric::arithmetic::with_integer;
-use crate::functions::numeric::decimal::{self, Digits, Rounding, div_rem, exact_divisor, narrow_bound, narrow_column, power, round_scaled};
+use crate::functions::numeric::decimal::{
+    self, Digits, Rounding, div_rem, exact_divisor, narrow_bound, narrow_column, power, round_scaled,
+};
 use crate::functions::numeric::lanes;
 use crate::functions::{Args, Kernel, text};
 use crate::types::Type;
@@ -75,7 +77,7 @@ impl Cast {
                 && let Some(result) = with_integer!(cast.to, T => {
                     let whole = move |digits| {
                         let whole = lanes::to_integer((lanes::to_double(digits) / divisor).trunc());
-                        (whole as T, !lanes::is_exact(digits) | (i64::from(whole as T) != whole))
+                        (whole as T, !lanes::is_exact(digits) | ((whole ^ (whole >> 63)) >> (T::BITS - 1) != 0))
                     };
                     digits.slots().map(args.rows(), whole).map(|values| args.column(values))
                 })
@@ -201,7 +203,8 @@ fn doubles_to_narrow(args: &Args, precision: u8, scale: u8) -> Option<Vector> {
 fn decimal_to_double(args: &Args, scale: u8) -> Result<Vector> {
     if let Some(digits) = Digits::of(&args.vectors()[0])?
         && let Some(divisor) = exact_divisor(0, scale)
-        && let Some(values) = digits.slots().map(args.rows(), move |x| (lanes::to_double(x) / divisor, !lanes::is_exact(x)))
+        && let Some(values) =
+            digits.slots().map(args.rows(), move |x| (lanes::to_double(x) / divisor, !lanes::is_exact(x)))
     {
         return Ok(args.column(values));
     }

@@ -196,6 +196,7 @@ fn timestamp_diff(call: &mut Call) -> Result<Kernel> {
 /// The months that have fully passed between two dates with times of day.
 fn whole_months((start, start_time): (i32, i64), (end, end_time): (i32, i64)) -> i64 {
     let unfinished = i32::from(end > start && end_time < start_time) - i32::from(end < start && end_time > start_time);
-    let [start, end] = [start, end - unfinished].map(Civil::from_days).map(|date| date.months() * 32 + i64::from(date.day));
+    let [start, end] =
+        [start, end - unfinished].map(Civil::from_days).map(|date| date.months() * 32 + i64::from(date.day));
     (end - start) / 32
 }

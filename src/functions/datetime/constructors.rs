@@ -37,7 +37,8 @@ pub const FUNCTIONS: &[Function] = &[
                 let (parts, micros) = (integers::<2>(args, 0), args.numbers::<i128>(2));
                 args.map(|row| {
                     let (parts, micros) = (parts(row), micros.at(row) as i64);
-                    Ok(1000 * time(parts, micros).filter(|_| micros < MINUTE).ok_or_else(|| no_such_time(parts, micros))?)
+                    Ok(1000
+                        * time(parts, micros).filter(|_| micros < MINUTE).ok_or_else(|| no_such_time(parts, micros))?)
                 })
             }))
         }),
@@ -179,7 +180,10 @@ fn make_timestamp(call: &mut Call, ty: Type, least_arguments: usize, on_failure:
             let (dates, times, micros) = (integers::<3>(args, 0), integers::<2>(args, 3), args.numbers::<i128>(5));
             &move |row| {
                 let (day, clock, micros) = (dates(row), times(row), micros.at(row) as i64);
-                Ok((date(day).ok_or_else(|| no_such_date(day))?, time(clock, micros).ok_or_else(|| no_such_time(clock, micros))?))
+                Ok((
+                    date(day).ok_or_else(|| no_such_date(day))?,
+                    time(clock, micros).ok_or_else(|| no_such_time(clock, micros))?,
+                ))
             }
         } else {
             let (dates, times) = (args.numbers::<i32>(0), (count > 1).then(|| args.numbers::<i64>(1)));

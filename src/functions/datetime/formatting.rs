@@ -14,7 +14,10 @@ pub const FUNCTIONS: &[Function] = &[
         names: &["date_format"],
         params: "timestamp, pattern",
         doc: "Writes a date, a timestamp or a time by a Java pattern.",
-        examples: &[("date_format(TIMESTAMP '2024-03-09 17:05:00', 'EEE d MMM yyyy, h:mm a')", "Sat 9 Mar 2024, 5:05 PM")],
+        examples: &[(
+            "date_format(TIMESTAMP '2024-03-09 17:05:00', 'EEE d MMM yyyy, h:mm a')",
+            "Sat 9 Mar 2024, 5:05 PM",
+        )],
         definition: Scalar(date_format),
     },
     Function {
@@ -154,7 +157,9 @@ fn read(call: &mut Call, ty: Type, on_failure: OnFailure) -> Result<Kernel> {
         return call.args.cast(0, &ty).map(|()| Kernel::identity(ty));
     }
     match ty {
-        Type::Date => parse(call, ty, on_failure, |pattern, text, zone| Some(zone.split(pattern.parse_timestamp(text, zone)?).0)),
+        Type::Date => {
+            parse(call, ty, on_failure, |pattern, text, zone| Some(zone.split(pattern.parse_timestamp(text, zone)?).0))
+        }
         Type::TimestampNtz => parse(call, ty, on_failure, |pattern, text, _| pattern.parse_timestamp_ntz(text)),
         Type::Time(_) => parse(call, ty, on_failure, |pattern, text, _| pattern.parse_time(text)),
         _ => parse(call, ty, on_failure, Pattern::parse_timestamp),
@@ -175,7 +180,9 @@ fn parse<R: Output + 'static>(
         args.map(|row| {
             let ((pattern, shown), text) = (patterns.at(row)?, texts.at(row));
             match read(pattern, text, &zone) {
-                None if on_failure == Raise => Err(error!(CANNOT_PARSE_TIMESTAMP, "'{text}' is no valid time of the form '{shown}'")),
+                None if on_failure == Raise => {
+                    Err(error!(CANNOT_PARSE_TIMESTAMP, "'{text}' is no valid time of the form '{shown}'"))
+                }
                 result => Ok(result),
             }
         })
@@ -191,7 +198,9 @@ fn unix_timestamp(call: &mut Call) -> Result<Kernel> {
     match call.ty(0) {
         Type::String | Type::Null => {
             call.coerce(0, &Type::String)?;
-            return parse(call, Type::BigInt, Raise, |pattern, text, zone| Some(pattern.parse_timestamp(text, zone)? / SECOND));
+            return parse(call, Type::BigInt, Raise, |pattern, text, zone| {
+                Some(pattern.parse_timestamp(text, zone)? / SECOND)
+            });
         }
         Type::Date => call.coerce(0, &Type::Timestamp)?,
         Type::Timestamp | Type::TimestampNtz => (),

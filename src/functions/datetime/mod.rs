@@ -26,7 +26,16 @@ use super::{Call, Context};
 use crate::error::{Error, Result, error};
 use crate::types::{Scalar, Type};
 
-pub const FAMILY: super::Family = &[current::FUNCTIONS, fields::FUNCTIONS, constructors::FUNCTIONS, arithmetic::FUNCTIONS, truncation::FUNCTIONS, formatting::FUNCTIONS, epoch::FUNCTIONS, zone_shifts::FUNCTIONS];
+pub const FAMILY: super::Family = &[
+    current::FUNCTIONS,
+    fields::FUNCTIONS,
+    constructors::FUNCTIONS,
+    arithmetic::FUNCTIONS,
+    truncation::FUNCTIONS,
+    formatting::FUNCTIONS,
+    epoch::FUNCTIONS,
+    zone_shifts::FUNCTIONS,
+];
 
 /// The DATE or timestamp that `epoch`, `now`, `today`, `yesterday` or `tomorrow` stands for. Spark knows these words
 /// only in typed literals and in casts of constants.

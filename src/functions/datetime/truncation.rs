@@ -111,7 +111,8 @@ fn truncate_at_fixed_offset(args: &Args, unit: Unit, offset: i64) -> Option<Vect
             (instant.wrapping_sub(instant.wrapping_add(offset).rem_euclid(length)), is_extreme(instant))
         })?,
         _ => {
-            let days = instants.map(rows, move |at| (at.wrapping_add(offset).div_euclid(DAY) as i32, is_extreme(at)))?;
+            let days =
+                instants.map(rows, move |at| (at.wrapping_add(offset).div_euclid(DAY) as i32, is_extreme(at)))?;
             let midnight = |days: i32| i64::from(days) * DAY - offset;
             match unit {
                 Unit::Days(1) => days.into_iter().map(midnight).collect(),
@@ -137,7 +138,9 @@ fn time_bucket(call: &mut Call) -> Result<Kernel> {
     let (zone, ty) = (timestamp_argument(call, 1)?, call.ty(1));
     let origin = match call.types().get(2) {
         None => Zone::new(&zone).instant(0, 0),
-        Some(other) if *other != ty && *other != Type::Null => return Err(call.mismatch(2, "of the same type as argument 2")),
+        Some(other) if *other != ty && *other != Type::Null => {
+            return Err(call.mismatch(2, "of the same type as argument 2"));
+        }
         Some(_) => call.require_constant(2)?.stored_integer().map(|micros| micros as i64),
     };
     let width = call.require_constant(0)?.stored_integer().map(|width| width as i64);

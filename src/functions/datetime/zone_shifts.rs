@@ -32,7 +32,10 @@ pub const FUNCTIONS: &[Function] = &[
         params: "source, target, timestamp?",
         doc: "What the clocks of the target zone show when those of the source show a TIMESTAMP_NTZ. With two \
               arguments, the source is the session's zone.",
-        examples: &[("convert_timezone('Asia/Tokyo', '-03:00', TIMESTAMP_NTZ '2024-01-01 09:00:00')", "2023-12-31 21:00:00")],
+        examples: &[(
+            "convert_timezone('Asia/Tokyo', '-03:00', TIMESTAMP_NTZ '2024-01-01 09:00:00')",
+            "2023-12-31 21:00:00",
+        )],
         definition: Scalar(convert),
     },
 ];

@@ -213,7 +213,9 @@ impl Digits {
     /// The slots with their last digits rounded off, and their bound; `None` if they are too large for SIMD.
     pub fn shortened(&self, dropped: u8, rounding: Rounding, rows: usize) -> Option<(Vec<i64>, u64)> {
         fn divide(digits: &Digits, divisor: f64, rows: usize, round: impl Fn(f64) -> f64) -> Option<Vec<i64>> {
-            digits.slots().map(rows, move |x| (lanes::to_integer(round(lanes::to_double(x) / divisor)), !lanes::is_exact(x)))
+            digits
+                .slots()
+                .map(rows, move |x| (lanes::to_integer(round(lanes::to_double(x) / divisor)), !lanes::is_exact(x)))
         }
         let divisor = exact_divisor(0, dropped)?;
         let values = match rounding {

@@ -121,9 +121,11 @@ impl DecimalFormat {
         let (places, whole_zeros) = (scale.max(0) as usize, if digits == 0 { 0 } else { (-scale).max(0) as usize });
         let (whole, fraction) = text.split_at(text.len().saturating_sub(places));
         let (fraction_zeros, fraction) = (places - fraction.len(), fraction.trim_end_matches('0'));
-        let shown_places = if fraction.is_empty() { 0 } else { fraction_zeros + fraction.len() }.max(self.least_fraction);
+        let shown_places =
+            if fraction.is_empty() { 0 } else { fraction_zeros + fraction.len() }.max(self.least_fraction);
         let width = (whole.len() + whole_zeros).max(least_whole).max(usize::from(shown_places == 0));
-        let padded = repeat_n('0', width - whole.len() - whole_zeros).chain(whole.chars()).chain(repeat_n('0', whole_zeros));
+        let padded =
+            repeat_n('0', width - whole.len() - whole_zeros).chain(whole.chars()).chain(repeat_n('0', whole_zeros));
         for (digit, following) in padded.zip((0..width).rev()) {
             out.push(digit);
             if following > 0 && following.checked_rem(self.group) == Some(0) {
@@ -133,7 +135,9 @@ impl DecimalFormat {
         if shown_places > 0 || self.always_point {
             out.push('.');
         }
-        out.extend(repeat_n('0', fraction_zeros).chain(fraction.chars()).chain(std::iter::repeat('0')).take(shown_places));
+        out.extend(
+            repeat_n('0', fraction_zeros).chain(fraction.chars()).chain(std::iter::repeat('0')).take(shown_places),
+        );
     }
 }
 

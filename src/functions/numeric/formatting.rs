@@ -1,8 +1,5 @@
 //! Numbers to and from text, by a format.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-
 use super::decimal_format::DecimalFormat;
 use super::radix::write_hex;
 use super::rounding::decimal_argument;
@@ -10,7 +7,7 @@ use super::template::Template;
 use crate::error::{Result, bail, error};
 use crate::functions::Definition::Scalar;
 use crate::functions::args::OnFailure;
-use crate::functions::strings::Pattern;
+use crate::functions::strings::{Pattern, write_base64};
 use crate::functions::{Args, Call, Function, Kernel, coercion, datetime, text};
 use crate::types::{MAX_PRECISION, Type};
 
@@ -123,7 +120,7 @@ fn bytes_to_char(call: &mut Call) -> Result<Kernel> {
             true
         },
         Some("base64") => |bytes, out| {
-            STANDARD.encode_string(bytes, out);
+            write_base64(bytes, out);
             true
         },
         Some("utf-8") => |bytes, out| str::from_utf8(bytes).map(|text| out.push_str(text)).is_ok(),

@@ -86,7 +86,11 @@ impl Algorithm for Xx {
 fn bind<A: Algorithm>(call: &mut Call, ty: Type) -> Result<Kernel> {
     let types = call.types();
     if types.iter().any(|ty| ty.contains(&|part| matches!(part, Type::Map(..) | Type::Variant))) {
-        bail!(DATATYPE_MISMATCH, "`{}` cannot take a MAP or a VARIANT, as equal ones could hash differently", call.name);
+        bail!(
+            DATATYPE_MISMATCH,
+            "`{}` cannot take a MAP or a VARIANT, as equal ones could hash differently",
+            call.name
+        );
     }
     let run = move |args: &Args| {
         let mut hashes = vec![A::Hash::from(SEED); args.rows()];
@@ -130,10 +134,16 @@ fn hasher<'a, A: Algorithm>(array: &'a ArrayRef, ty: &Type) -> Hasher<'a, A::Has
         Type::TinyInt => slots(array, |value: i8, seed| A::int(value.into(), seed)),
         Type::SmallInt => slots(array, |value: i16, seed| A::int(value.into(), seed)),
         Type::Int | Type::Date | Type::YearMonth(..) => slots(array, A::int),
-        Type::BigInt | Type::Timestamp | Type::TimestampNtz | Type::Time(_) | Type::DayTime(..) => slots(array, A::long),
+        Type::BigInt | Type::Timestamp | Type::TimestampNtz | Type::Time(_) | Type::DayTime(..) => {
+            slots(array, A::long)
+        }
         // Adding zero turns -0.0 into 0.0.
-        Type::Float => slots(array, |x: f32, seed| A::int(if x.is_nan() { f32::NAN } else { x + 0.0 }.to_bits() as i32, seed)),
-        Type::Double => slots(array, |x: f64, seed| A::long(if x.is_nan() { f64::NAN } else { x + 0.0 }.to_bits() as i64, seed)),
+        Type::Float => {
+            slots(array, |x: f32, seed| A::int(if x.is_nan() { f32::NAN } else { x + 0.0 }.to_bits() as i32, seed))
+        }
+        Type::Double => {
+            slots(array, |x: f64, seed| A::long(if x.is_nan() { f64::NAN } else { x + 0.0 }.to_bits() as i64, seed))
+        }
         Type::Decimal(..=18, _) => slots(array, |digits: i128, seed| A::long(digits as i64, seed)),
         Type::Decimal(..) => slots(array, |digits: i128, seed| {
             let repeated_sign_bytes = ((digits ^ (digits >> 127)).leading_zeros() - 1) / 8;

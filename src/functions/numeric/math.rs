@@ -182,7 +182,10 @@ fn power(call: &mut Call) -> Result<Kernel> {
         return Ok(Kernel::total(Type::Double, |x: f64| x * x));
     }
     // Java leaves these undefined, where C gives 1.
-    of_two(call, |base, exponent| if base.abs() == 1.0 && !exponent.is_finite() { f64::NAN } else { base.powf(exponent) })
+    of_two(
+        call,
+        |base, exponent| if base.abs() == 1.0 && !exponent.is_finite() { f64::NAN } else { base.powf(exponent) },
+    )
 }
 
 fn sign(call: &mut Call) -> Result<Kernel> {
@@ -217,5 +220,11 @@ fn bucket([value, start, end]: [f64; 3], count: i64) -> Option<i64> {
     }
     let (before, past) = if start < end { (value < start, value >= end) } else { (value > start, value <= end) };
     let within = || ((count as f64 * (value - start) / (end - start)) as i64).saturating_add(1);
-    Some(if before { 0 } else if past { count + 1 } else { within() })
+    Some(if before {
+        0
+    } else if past {
+        count + 1
+    } else {
+        within()
+    })
 }

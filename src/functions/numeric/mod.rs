@@ -15,8 +15,6 @@ mod random;
 mod rounding;
 mod template;
 
-pub(super) use radix::{unhex, write_hex};
-
 pub const FAMILY: super::Family = &[
     operators::FUNCTIONS,
     rounding::FUNCTIONS,

@@ -11,7 +11,7 @@ pub const FUNCTIONS: &[Function] = &[
         params: "value",
         doc: "A BIGINT in binary digits, as two's complement if it is negative.",
         examples: &[("bin(10)", "1010")],
-        definition: Scalar(|call| digits_of::<2>(call)),
+        definition: Scalar(digits_of::<2>),
     },
     Function {
         names: &["hex"],
@@ -29,7 +29,7 @@ pub const FUNCTIONS: &[Function] = &[
             call.coerce(0, &Type::String)?;
             let run = |args: &Args| {
                 let texts = args.strings(0);
-                args.write_bytes(|row, out| Ok(unhex(texts.at(row).as_bytes(), out)))
+                args.write_binaries(|row, out| Ok(unhex(texts.at(row).as_bytes(), out)))
             };
             Ok(Kernel::strict(Type::Binary, run).never_fails())
         }),
@@ -95,8 +95,9 @@ pub fn write_hex(bytes: &[u8], out: &mut String) {
 }
 
 /// Appends the bytes that hexadecimal digits stand for, or gives false. An odd digit at the start is a byte by itself.
-pub fn unhex(digits: &[u8], out: &mut Vec<u8>) -> bool {
-    let byte = |pair: &[u8]| pair.iter().try_fold(0, |byte, &digit| Some(byte << 4 | char::from(digit).to_digit(16)? as u8));
+fn unhex(digits: &[u8], out: &mut Vec<u8>) -> bool {
+    let byte =
+        |pair: &[u8]| pair.iter().try_fold(0, |byte, &digit| Some(byte << 4 | char::from(digit).to_digit(16)? as u8));
     digits.rchunks(2).rev().all(|pair| byte(pair).map(|byte| out.push(byte)).is_some())
 }
 

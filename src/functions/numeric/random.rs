@@ -126,7 +126,9 @@ fn kernel(
 }
 
 fn doubles(call: &Call, seed: usize, draw: impl Fn(&mut XorShift) -> f64 + Send + Sync + 'static) -> Result<Kernel> {
-    kernel(call, seed, Type::Double, move |random, args| Ok(args.column((0..args.rows()).map(|_| draw(random)).collect())))
+    kernel(call, seed, Type::Double, move |random, args| {
+        Ok(args.column((0..args.rows()).map(|_| draw(random)).collect()))
+    })
 }
 
 fn uniform(call: &mut Call) -> Result<Kernel> {

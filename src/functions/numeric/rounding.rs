@@ -195,7 +195,8 @@ mod tests {
     fn doubles_round_as_their_text_does() {
         let mut random = fastrand::Rng::with_seed(6);
         for _ in 0..50_000 {
-            let (digits, scale) = (random.i64(-99_999_999_999_999..99_999_999_999_999) >> random.u32(..47), random.i32(0..9));
+            let (digits, scale) =
+                (random.i64(-99_999_999_999_999..99_999_999_999_999) >> random.u32(..47), random.i32(0..9));
             let (places, rounding) = (random.i32(-3..9), [Rounding::HalfUp, Rounding::HalfEven][random.usize(..2)]);
             let number = |digits: i128, scale: i32| format!("{digits}e{}", -scale).parse::<f64>().unwrap();
             let kept = places.min(scale);

@@ -51,7 +51,8 @@ impl Template {
         let (leading_sign, dollar) = (sign(&mut cursor), cursor.eat(b'$'));
         let whole = cursor.take_while(usize::MAX, |byte| b"09,G".contains(&byte));
         let group = |digits: &str| Group { width: digits.len(), is_padded: digits.starts_with('0') };
-        let groups: Vec<Group> = if whole.is_empty() { Vec::new() } else { whole.split([',', 'G']).map(group).collect() };
+        let groups: Vec<Group> =
+            if whole.is_empty() { Vec::new() } else { whole.split([',', 'G']).map(group).collect() };
         let point = cursor.eat(b'.') || cursor.eat(b'D');
         let scale = cursor.take_while(usize::MAX, |byte| b"09".contains(&byte)).len();
         let (trailing_sign, brackets) = (sign(&mut cursor), cursor.eat_word("PR"));
@@ -98,7 +99,8 @@ impl Template {
         });
         let missing = self.scale.checked_sub(count(fraction)).filter(|_| !fraction.contains(','))?;
         (cursor.is_done() && groups_match && widths.next().is_none() && count(whole) + count(fraction) > 0).then(|| {
-            let digits = whole.bytes().chain(fraction.bytes()).filter(u8::is_ascii_digit).chain(repeat_n(b'0', missing));
+            let digits =
+                whole.bytes().chain(fraction.bytes()).filter(u8::is_ascii_digit).chain(repeat_n(b'0', missing));
             let value = digits.fold(0, |value, digit| value * 10 + i128::from(digit - b'0'));
             if negative != bracketed { -value } else { value }
         })

@@ -19,6 +19,7 @@ pub use write_datetime::{
 pub use write_number::{write_decimal, write_double, write_float, write_integer, write_padded};
 
 use super::datetime::Zone;
+use super::semistructured::variant;
 use crate::types::{Field, Type};
 use crate::vector::Native;
 
@@ -82,7 +83,10 @@ impl<'a> Printers<'a> {
                 let values = array.as_binary_view();
                 Box::new(|row, out| out.push_str(&String::from_utf8_lossy(values.value(row))))
             }
-            Type::Variant => Box::new(|_, out| out.push_str("<variant>")),
+            Type::Variant => {
+                let (values, zone) = (array.as_binary_view(), Zone::new(self.zone));
+                Box::new(move |row, out| variant::write_json(values.value(row), &zone, out))
+            }
             Type::Date => slots(array, write_date),
             Type::Timestamp | Type::TimestampNtz => {
                 let zone = Zone::of(ty, self.zone);
