@@ -1,29 +1,96 @@
 //! Rewrites a logical plan into a cheaper one that gives the same rows.
 
+mod aggregates;
+mod columns;
+mod distinct;
+mod driver;
+mod empty;
+mod estimate;
+mod filters;
+mod infer;
+mod join_order;
+mod joins;
+mod limits;
+mod projects;
+mod properties;
+mod prune;
+mod shared;
+mod simplify;
+mod two_phase;
+mod unnest;
+mod validate;
+
+pub use driver::Step;
+use driver::{Batch, Driver, Rule};
+
 use crate::error::Result;
 use crate::functions::Context;
-use crate::plan::{Ids, Plan, Query, Tree};
+use crate::plan::{Ids, Plan, Query};
 
-/// The plan after a rule changed it.
-pub struct Step {
-    pub rule: &'static str,
-    pub plan: Tree,
-}
+const EXPRESSIONS: &[Rule] = &[
+    simplify::CONSTANT_FOLDING,
+    simplify::NULL_PROPAGATION,
+    simplify::SIMPLIFY_CASTS,
+    simplify::SIMPLIFY_COMPARISONS,
+    simplify::UNWRAP_CAST_IN_COMPARISON,
+    simplify::SIMPLIFY_CONDITIONALS,
+    simplify::BOOLEAN_SIMPLIFICATION,
+    simplify::EXTRACT_COMMON_FACTORS,
+    simplify::OPTIMIZE_IN,
+];
 
-/// Leaves no subquery expression, lateral join or DISTINCT aggregate.
-pub fn optimize(query: Query, _context: &Context, _ids: &Ids) -> Result<Query> {
-    Ok(query)
+const OPERATORS: &[Rule] = &[
+    prune::COLUMN_PRUNING,
+    projects::COLLAPSE_PROJECT,
+    projects::REMOVE_NOOP_PROJECT,
+    filters::PRUNE_FILTERS,
+    filters::PUSH_DOWN_PREDICATES,
+    projects::PULL_UP_PROJECTS,
+    joins::ELIMINATE_OUTER_JOIN,
+    joins::OUTER_JOIN_TO_ANTI_JOIN,
+    joins::SIMPLIFY_SINGLE_JOIN,
+    joins::SIMPLIFY_NULL_AWARE_JOIN,
+    aggregates::REMOVE_REDUNDANT_AGGREGATES,
+    aggregates::REMOVE_REDUNDANT_GROUP_KEYS,
+    limits::LIMIT_PUSH_DOWN,
+    limits::ELIMINATE_SORTS,
+    empty::PROPAGATE_EMPTY_RELATION,
+    empty::COMBINE_UNIONS,
+];
+
+/// Cleans up after each batch that reshapes the plan.
+const SIMPLIFY: Batch = Batch::FixedPoint(&[OPERATORS, EXPRESSIONS]);
+
+const BATCHES: &[Batch] = &[
+    Batch::Once(&[unnest::REWRITE_SUBQUERIES, shared::INLINE_CTE]),
+    // Unnesting looks for equalities, which may be hidden in each branch of an OR.
+    Batch::Once(EXPRESSIONS),
+    Batch::Once(&[unnest::DECORRELATE_LATERAL_JOINS]),
+    SIMPLIFY,
+    Batch::Once(&[distinct::REWRITE_DISTINCT_AGGREGATES]),
+    SIMPLIFY,
+    Batch::Once(&[shared::INLINE_CTE, shared::INLINE_CHEAP_CTE, shared::PUSH_PREDICATES_INTO_CTE]),
+    SIMPLIFY,
+    Batch::Once(&[infer::INFER_FILTERS_FROM_DISJUNCTIONS]),
+    SIMPLIFY,
+    Batch::Once(&[infer::INFER_FILTERS_FROM_EQUALITIES]),
+    SIMPLIFY,
+    Batch::Once(&[join_order::REORDER_JOINS]),
+];
+
+/// Leaves no subquery expression, lateral join or DISTINCT aggregate, whichever rules are switched off.
+pub fn optimize(query: Query, context: &Context, ids: &Ids) -> Result<Query> {
+    Driver::new(context, ids, None).run(query, BATCHES)
 }
 
 /// As [`optimize`], with the plan after each rule that changed it.
 pub fn optimize_traced(query: Query, context: &Context, ids: &Ids) -> Result<(Query, Vec<Step>)> {
-    Ok((optimize(query, context, ids)?, Vec::new()))
+    let mut steps = Vec::new();
+    let query = Driver::new(context, ids, Some(&mut steps)).run(query, BATCHES)?;
+    Ok((query, steps))
 }
 
-/// About how many rows a plan gives.
+/// About how many rows a plan gives, judged by statistics alone.
 pub fn estimate_rows(plan: &Plan) -> f64 {
-    match plan {
-        Plan::Scan(scan) => scan.table.row_count(),
-        _ => plan.inputs().into_iter().map(estimate_rows).fold(1.0, f64::max),
-    }
+    estimate::Estimator::without_samples().profile(plan).rows
 }

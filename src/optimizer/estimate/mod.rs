@@ -1,0 +1,172 @@
+//! Guesses how many rows a plan gives, what values its columns hold, and what it costs.
+
+pub mod cost;
+mod profile;
+mod scan;
+mod spread;
+
+use std::cell::RefCell;
+
+use hashbrown::HashMap;
+pub use profile::{MAX_ROWS, Matches, Profile};
+use scan::Sampler;
+use spread::Source;
+pub use spread::{Spread, key_selectivity};
+
+use crate::plan::{Aggregate, Branch, Column, ColumnId, Expr, Limit, Plan, Sort};
+
+/// The rows of a shared plan whose definition is out of sight, and how many times its anchor a recursion gives.
+const UNKNOWN_ROWS: f64 = 1000.0;
+const ROUNDS: f64 = 10.0;
+/// The rows that a generator makes from one.
+const GENERATED_ROWS: f64 = 4.0;
+
+pub struct Estimator {
+    sampler: Option<Sampler>,
+    /// The rows of each shared plan, and its columns by position.
+    shared: RefCell<HashMap<ColumnId, (f64, Vec<Spread>)>>,
+}
+
+impl Estimator {
+    pub fn with_samples() -> Estimator {
+        Estimator { sampler: Some(Sampler::default()), shared: RefCell::default() }
+    }
+
+    pub fn without_samples() -> Estimator {
+        Estimator { sampler: None, shared: RefCell::default() }
+    }
+
+    pub fn profile(&self, plan: &Plan) -> Profile {
+        let mut inputs = Vec::new();
+        for input in plan.inputs() {
+            inputs.push(self.profile(input));
+            self.note_input(plan, &inputs);
+        }
+        self.derive(plan, inputs)
+    }
+
+    /// Remembers the estimates for the first input of a node that shares it with the second.
+    pub fn note_input(&self, plan: &Plan, inputs: &[Profile]) {
+        match (plan, inputs) {
+            (Plan::With(with), [definition]) => self.note_shared(with.id, &with.definition, definition),
+            (Plan::Recursive(recursive), [anchor]) => self.note_shared(recursive.id, &recursive.anchor, anchor),
+            _ => {}
+        }
+    }
+
+    /// The estimates for a shared plan, which are remembered for its readers.
+    pub fn learn_shared(&self, id: ColumnId, definition: &Branch) -> Profile {
+        let profile = self.profile(&definition.plan);
+        self.note_shared(id, definition, &profile);
+        profile
+    }
+
+    fn note_shared(&self, id: ColumnId, definition: &Branch, profile: &Profile) {
+        let columns = definition.columns.iter().map(|column| profile.spread(&column.clone().into()));
+        self.shared.borrow_mut().insert(id, (profile.rows, columns.collect()));
+    }
+
+    /// The estimates for a node, from those for its inputs.
+    pub fn derive(&self, plan: &Plan, mut inputs: Vec<Profile>) -> Profile {
+        if let Plan::Union(union) = plan {
+            let columns = |position: usize| {
+                let parts = union.branches.iter().zip(&inputs);
+                parts.map(move |(branch, input)| input.spread(&branch.columns[position].clone().into()))
+            };
+            return stacked(&union.columns, &inputs.iter().collect::<Vec<_>>(), |position| columns(position).collect());
+        }
+        let mut profile = inputs.pop().unwrap_or_default();
+        let width = || cost::width(&plan.output());
+        match plan {
+            Plan::Scan(scan) => return scan::profile(scan, self.sampler.as_ref()),
+            Plan::Join(join) => return inputs.remove(0).join(profile, join),
+            Plan::Aggregate(aggregate) => return grouped(aggregate, profile),
+            Plan::Filter(filter) => profile.filter(&filter.predicates),
+            Plan::Project(project) => {
+                profile.columns =
+                    project.columns.iter().map(|named| (named.column.id, profile.spread(&named.expr))).collect();
+            }
+            Plan::Expand(expand) => {
+                let columns =
+                    |position: usize| expand.projections.iter().map(|row| profile.spread(&row[position])).collect();
+                let stacked = stacked(&expand.columns, &vec![&profile; expand.projections.len()], columns);
+                return Profile {
+                    work: profile.work + stacked.rows * width(),
+                    fixed_work: profile.fixed_work,
+                    ..stacked
+                };
+            }
+            Plan::SharedScan(scan) => return self.shared_rows(scan.id, &scan.columns),
+            Plan::Values(values) => profile.rows = values.rows.len() as f64,
+            Plan::Generate(_) => profile.rows *= GENERATED_ROWS,
+            Plan::Recursive(_) => profile.rows = inputs[0].rows + profile.rows * ROUNDS,
+            Plan::Window(window) => {
+                profile.work += cost::sorting(profile.rows, width());
+                let is_key =
+                    |id: &ColumnId| window.partition.iter().filter_map(Expr::as_column).any(|key| key.id == *id);
+                profile.columns.iter_mut().for_each(|(id, spread)| spread.reaches_scan &= is_key(id));
+            }
+            Plan::Sort(sort) if sort.limit.is_none() => profile.work += cost::sorting(profile.rows, width()),
+            Plan::Sort(Sort { limit, .. }) | Plan::Limit(Limit { limit, .. }) => {
+                profile.rows = profile.rows.min(limit.map_or(f64::MAX, |limit| limit as f64));
+                profile.columns.values_mut().for_each(|spread| spread.reaches_scan = false);
+            }
+            Plan::With(_) => {
+                profile.work += inputs[0].work;
+                profile.fixed_work += inputs[0].work;
+            }
+            Plan::Hint(_) | Plan::Union(_) => {}
+        }
+        for column in plan.defined_columns() {
+            let unknown = profile.unknown(column.id);
+            profile.columns.entry(column.id).or_insert(unknown);
+        }
+        profile
+    }
+
+    fn shared_rows(&self, id: ColumnId, columns: &[(usize, Column)]) -> Profile {
+        let shared = self.shared.borrow();
+        let (rows, spreads) = shared.get(&id).map_or((UNKNOWN_ROWS, &[][..]), |(rows, spreads)| (*rows, spreads));
+        let work = rows * cost::width(columns.iter().map(|(_, column)| column));
+        let mut profile = Profile { rows, work, fixed_work: work, columns: HashMap::new() };
+        for (position, column) in columns {
+            let spread = spreads.get(*position).copied().unwrap_or_else(|| profile.unknown(column.id));
+            let source = Source { id: columns[0].1.id, rows: rows.max(spread.source.rows), kept: rows };
+            profile.columns.insert(column.id, Spread { source, reaches_scan: false, ..spread });
+        }
+        profile
+    }
+}
+
+fn grouped(aggregate: &Aggregate, input: Profile) -> Profile {
+    let rows = input.groups(aggregate.keys.iter().map(|key| &key.expr));
+    let key_width = cost::width(aggregate.keys.iter().map(|key| &key.column));
+    let work = input.work + cost::grouping(input.rows, rows, key_width, aggregate.aggregates.len());
+    let mut profile = Profile { rows, work, fixed_work: input.fixed_work, columns: HashMap::new() };
+    profile.columns.extend(aggregate.keys.iter().map(|key| (key.column.id, input.spread(&key.expr))));
+    for call in &aggregate.aggregates {
+        profile.columns.insert(call.column.id, profile.unknown(call.column.id));
+    }
+    profile
+}
+
+/// The rows of several parts, one after another. `spreads` gives each part's values for a position.
+fn stacked(columns: &[Column], parts: &[&Profile], spreads: impl Fn(usize) -> Vec<Spread>) -> Profile {
+    let total = |measure: fn(&Profile) -> f64| parts.iter().map(|part| measure(part)).sum::<f64>();
+    let (rows, work, fixed_work) = (total(|part| part.rows), total(|part| part.work), total(|part| part.fixed_work));
+    let mut profile = Profile { rows, work, fixed_work, columns: HashMap::new() };
+    for (position, column) in columns.iter().enumerate() {
+        // The parts are taken to draw from the same values, unless each has just one.
+        let either = |a: Spread, b: Spread| Spread {
+            domain: a.domain.max(b.domain) + f64::from(a.domain.min(b.domain) <= 1.0),
+            distinct: a.distinct.max(b.distinct) + f64::from(a.distinct.min(b.distinct) <= 1.0),
+            counted: a.counted && b.counted,
+            range: a.range.zip(b.range).map(|(a, b)| a.hull(b)),
+            reaches_scan: a.reaches_scan || b.reaches_scan,
+            ..if a.distinct >= b.distinct { a } else { b }
+        };
+        let spread = spreads(position).into_iter().reduce(either).unwrap_or_else(|| profile.unknown(column.id));
+        profile.columns.insert(column.id, spread);
+    }
+    profile
+}

@@ -1,0 +1,300 @@
+//! Adjacent joins as a graph: the relations, and the predicates that connect them.
+
+use std::mem;
+
+use hashbrown::HashMap;
+
+use crate::optimizer::columns::{add_filter, conjuncts, each_column, equality, join_key, output_ids};
+use crate::optimizer::estimate::{Matches, Profile, Spread, cost};
+use crate::optimizer::properties::matches_once;
+use crate::plan::{ColumnId, Comparison, Expr, Join, JoinKind, Plan};
+
+/// Relations, a bit for each.
+pub type Set = u64;
+
+pub struct Graph {
+    pub relations: Vec<Relation>,
+    pub classes: Vec<Class>,
+    pub predicates: Vec<Predicate>,
+}
+
+pub struct Relation {
+    plan: Plan,
+    pub profile: Profile,
+    pub width: f64,
+    /// The relations that it shares a class or a predicate with.
+    pub neighbors: Set,
+    pub attachment: Option<Attachment>,
+}
+
+/// The right side of a semi, anti, mark or left join. It can be joined to any set that has the relations it needs.
+pub struct Attachment {
+    pub kind: JoinKind,
+    conditions: Vec<Expr>,
+    pub membership: Option<Expr>,
+    pub needs: Set,
+    pub matches: Matches,
+    /// The relations whose scans a filter of this one's keys would reach.
+    pub filters: Set,
+    /// Whether a filter of the other side's keys would reach this one's scan.
+    pub is_filterable: bool,
+}
+
+/// Expressions that are all equal, each over one relation.
+pub struct Class {
+    op: Comparison,
+    pub members: Vec<Member>,
+    pub relations: Set,
+}
+
+pub struct Member {
+    expr: Expr,
+    pub relation: usize,
+    pub spread: Spread,
+}
+
+/// Any other condition on several relations.
+pub struct Predicate {
+    expr: Expr,
+    pub relations: Set,
+    pub selectivity: f64,
+    /// For an equality, the relations of its two sides.
+    pub sides: Option<(Set, Set)>,
+}
+
+/// Whether a node is a join that can change places with those next to it, or a filter over one.
+pub fn is_region(plan: &Plan) -> bool {
+    plan.exprs().into_iter().all(Expr::is_deterministic)
+        && match plan {
+            Plan::Filter(filter) => is_region(&filter.input),
+            // A scalar subquery could fail for rows that an earlier join drops.
+            Plan::Join(join) => !matches!(join.kind, JoinKind::Right | JoinKind::Full | JoinKind::Single),
+            _ => false,
+        }
+}
+
+/// The parts of a region, as they are found.
+#[derive(Default)]
+struct Parts {
+    /// Each relation, with the join whose right side it is, unless that is an inner join.
+    leaves: Vec<(Plan, Option<Join>)>,
+    predicates: Vec<Expr>,
+}
+
+impl Parts {
+    /// Takes a plan apart into at most `room` relations.
+    fn add(&mut self, plan: Plan, room: usize) {
+        if room < 2 || !is_region(&plan) {
+            return self.leaves.push((plan, None));
+        }
+        match plan {
+            Plan::Filter(filter) => {
+                self.add(*filter.input, room);
+                self.predicates.extend(filter.predicates);
+            }
+            Plan::Join(mut join) => {
+                let before = self.leaves.len();
+                self.add(join.left.take(), room - 1);
+                let right = join.right.take();
+                if join.kind == JoinKind::Inner {
+                    self.add(right, room - (self.leaves.len() - before));
+                    self.predicates.extend(join.conditions);
+                } else if join.kind == JoinKind::Semi && matches_once(&right, &join.conditions) {
+                    self.leaves.push((right, None));
+                    self.predicates.extend(join.conditions);
+                } else {
+                    self.leaves.push((right, Some(join)));
+                }
+            }
+            _ => unreachable!("a region has only joins and filters"),
+        }
+    }
+}
+
+/// The columns of all relations.
+#[derive(Default)]
+struct Columns {
+    owners: HashMap<ColumnId, usize>,
+    profile: Profile,
+}
+
+impl Columns {
+    fn relations_of(&self, expr: &Expr) -> Set {
+        let mut set = 0;
+        each_column(expr, &mut |column| set |= self.owners.get(&column.id).map_or(0, |owner| 1 << owner));
+        set
+    }
+}
+
+impl Graph {
+    /// `prepare` orders the joins inside a relation, and gives its estimates.
+    pub fn new(region: Plan, prepare: &mut dyn FnMut(&mut Plan) -> Profile) -> Graph {
+        let mut parts = Parts::default();
+        parts.add(region, Set::BITS as usize);
+        let mut graph = Graph { relations: Vec::new(), classes: Vec::new(), predicates: Vec::new() };
+        let mut columns = Columns::default();
+        for (index, (mut plan, join)) in parts.leaves.into_iter().enumerate() {
+            let (profile, mut output) = (prepare(&mut plan), plan.output());
+            let attachment = join.map(|join| Attachment::new(join, &plan, &profile, &columns));
+            match attachment.as_ref().map(|attachment| &attachment.kind) {
+                Some(JoinKind::Mark(mark)) => output = vec![mark.clone()],
+                Some(JoinKind::Semi | JoinKind::Anti) => output.clear(),
+                _ => {}
+            }
+            columns.owners.extend(output.iter().map(|column| (column.id, index)));
+            columns
+                .profile
+                .columns
+                .extend(output.iter().map(|column| (column.id, profile.spread(&column.clone().into()))));
+            columns.profile.rows = columns.profile.rows.max(profile.rows);
+            graph.relations.push(Relation { plan, profile, width: cost::width(&output), neighbors: 0, attachment });
+        }
+        parts.predicates.into_iter().for_each(|predicate| graph.add_predicate(predicate, &columns));
+        graph.equate_within_relations();
+        let edges = graph.classes.iter().map(|class| class.relations);
+        for edge in edges.chain(graph.predicates.iter().map(|predicate| predicate.relations)) {
+            members(edge).for_each(|index| graph.relations[index].neighbors |= edge);
+        }
+        graph
+    }
+
+    pub fn all(&self) -> Set {
+        Set::MAX >> (Set::BITS as usize - self.relations.len())
+    }
+
+    /// The attachment that a set is, if it is one that has not been joined yet.
+    pub fn attachment(&self, set: Set) -> Option<&Attachment> {
+        self.relations[set.trailing_zeros() as usize].attachment.as_ref().filter(|_| set.is_power_of_two())
+    }
+
+    fn add_predicate(&mut self, expr: Expr, columns: &Columns) {
+        // The first relation is never an attachment, so it can take a predicate that reads no column.
+        let own = columns.relations_of(&expr).max(1);
+        let needs = members(own)
+            .filter_map(|index| self.relations[index].attachment.as_ref().map(|attachment| attachment.needs));
+        let (relations, has_attachment) = needs.fold((own, false), |(all, _), needs| (all | needs, true));
+        if relations.is_power_of_two() {
+            return add_filter(&mut self.relations[relations.trailing_zeros() as usize].plan, vec![expr]);
+        }
+        let sides = equality(&expr).map(|(a, b)| (columns.relations_of(a), columns.relations_of(b)));
+        match (expr, sides) {
+            (Expr::Compare { op, left, right }, Some((a, b)))
+                if a.is_power_of_two() && b.is_power_of_two() && !has_attachment =>
+            {
+                let member = |expr: Expr, set: Set| Member {
+                    spread: columns.profile.spread(&expr),
+                    expr,
+                    relation: set.trailing_zeros() as usize,
+                };
+                self.equate(op, vec![member(*left, a), member(*right, b)]);
+            }
+            (expr, _) => {
+                // What an OR says about each relation has been applied to it already.
+                let exponent = if matches!(expr, Expr::Or(_)) { 0.3 } else { 1.0 };
+                let selectivity = columns.profile.selectivity(&expr).powf(exponent);
+                self.predicates.push(Predicate { expr, relations, selectivity, sides });
+            }
+        }
+    }
+
+    fn equate(&mut self, op: Comparison, pair: Vec<Member>) {
+        let has = |members: &[Member], member: &Member| members.iter().any(|other| other.expr == member.expr);
+        let is_joined = |class: &mut Class| class.op == op && pair.iter().any(|member| has(&class.members, member));
+        let mut members: Vec<Member> = self.classes.extract_if(.., is_joined).flat_map(|class| class.members).collect();
+        for member in pair {
+            if !has(&members, &member) {
+                members.push(member);
+            }
+        }
+        let relations = members.iter().fold(0, |set, member| set | 1 << member.relation);
+        self.classes.push(Class { op, members, relations });
+    }
+
+    /// A join compares one member of each side, so those of one relation must be equal before it.
+    fn equate_within_relations(&mut self) {
+        for class in &mut self.classes {
+            for member in mem::take(&mut class.members) {
+                match class.members.iter().find(|first| first.relation == member.relation) {
+                    Some(first) => {
+                        let equal = first.expr.clone().compare(class.op, member.expr);
+                        add_filter(&mut self.relations[member.relation].plan, vec![equal]);
+                    }
+                    None => class.members.push(member),
+                }
+            }
+        }
+    }
+
+    /// The classes that have members on both sides.
+    pub fn classes_between(&self, left: Set, right: Set) -> impl Iterator<Item = &Class> {
+        self.classes.iter().filter(move |class| class.relations & left != 0 && class.relations & right != 0)
+    }
+
+    /// The predicates that neither side can apply alone.
+    pub fn predicates_between(&self, left: Set, right: Set) -> impl Iterator<Item = &Predicate> {
+        let applies = move |set: Set| set & !(left | right) == 0 && set & left != 0 && set & right != 0;
+        self.predicates.iter().filter(move |predicate| applies(predicate.relations))
+    }
+
+    /// The kind, conditions and membership of the join of two sets, and the filters above it. Of equal columns on the
+    /// left, it compares the one whose relation has the greatest `worth`.
+    pub fn join_of(&self, left: Set, right: Set, worth: &[f64]) -> (JoinKind, Vec<Expr>, Option<Expr>, Vec<Expr>) {
+        let predicates = self.predicates_between(left, right).map(|predicate| predicate.expr.clone());
+        if let Some(attachment) = self.attachment(right) {
+            return (
+                attachment.kind.clone(),
+                attachment.conditions.clone(),
+                attachment.membership.clone(),
+                predicates.collect(),
+            );
+        }
+        let key = |class: &Class| {
+            let worth = |member: &Member| if member.spread.reaches_scan { worth[member.relation] } else { -1.0 };
+            let probe = class.members_in(left).max_by(|a, b| worth(a).total_cmp(&worth(b)))?;
+            Some(probe.expr.clone().compare(class.op, class.members_in(right).next()?.expr.clone()))
+        };
+        (
+            JoinKind::Inner,
+            self.classes_between(left, right).filter_map(key).chain(predicates).collect(),
+            None,
+            Vec::new(),
+        )
+    }
+
+    pub fn take_relation(&mut self, set: Set) -> (Plan, Profile) {
+        let relation = &mut self.relations[set.trailing_zeros() as usize];
+        (relation.plan.take(), mem::take(&mut relation.profile))
+    }
+}
+
+impl Class {
+    pub fn members_in(&self, set: Set) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(move |member| set & 1 << member.relation != 0)
+    }
+}
+
+impl Attachment {
+    fn new(join: Join, plan: &Plan, profile: &Profile, earlier: &Columns) -> Attachment {
+        let tests = || join.conditions.iter().chain(join.membership.iter().flat_map(conjuncts));
+        let own = output_ids(plan);
+        let keys: Vec<(&Expr, &Expr)> =
+            join.conditions.iter().filter_map(|condition| join_key(condition, &own)).collect();
+        let reached =
+            keys.iter().filter(|(other, _)| join.kind == JoinKind::Semi && earlier.profile.spread(other).reaches_scan);
+        Attachment {
+            needs: tests().fold(0, |set, test| set | earlier.relations_of(test)).max(1),
+            matches: earlier.profile.matches(profile, tests()),
+            filters: reached.fold(0, |set, (other, _)| set | earlier.relations_of(other)),
+            is_filterable: keys.iter().any(|(_, own)| profile.spread(own).reaches_scan),
+            kind: join.kind,
+            conditions: join.conditions,
+            membership: join.membership,
+        }
+    }
+}
+
+/// The indexes of the relations in a set.
+pub fn members(set: Set) -> impl Iterator<Item = usize> {
+    let rests = std::iter::successors(Some(set), |rest| Some(rest & rest.wrapping_sub(1)));
+    rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
+}

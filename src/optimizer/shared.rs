@@ -1,0 +1,97 @@
+//! Decides which common table expressions are computed once, and narrows those to the rows that are read.
+
+use super::columns::{Substitution, add_filter, any_of};
+use super::driver::{Env, Rule, any_node, top_down, visit, visit_mut};
+use super::estimate::cost;
+use super::infer::implied;
+use super::properties::is_repeatable;
+use crate::analyzer::renaming;
+use crate::plan::{Expr, Named, Plan, SharedScan, With};
+
+/// A definition is not copied if the copies would have more nodes than this in all.
+const MAX_COPIED_NODES: usize = 200;
+
+/// A definition with one reader takes that reader's place, unless a recursion would compute it again and again.
+pub const INLINE_CTE: Rule = Rule::bottom_up("InlineCTE", |plan, env| {
+    let Plan::With(with) = plan else { return Ok(false) };
+    let reads = |node: &Plan| matches!(node, Plan::SharedScan(scan) if scan.id == with.id);
+    let in_loop = |node: &Plan| matches!(node, Plan::Recursive(recursive) if any_node(&recursive.step.plan, &reads));
+    if readers(with).len() > 1 || any_node(&with.body, &in_loop) {
+        return Ok(false);
+    }
+    *plan = inline(with, env);
+    Ok(true)
+});
+
+/// Each reader gets a copy of a definition that is cheaper to compute again than to store and read back.
+pub const INLINE_CHEAP_CTE: Rule = Rule::whole("InlineCheapCTE", |query, env| {
+    top_down(&mut query.plan, &mut |plan| {
+        let Plan::With(with) = plan else { return Ok(false) };
+        let profile = env.estimator.learn_shared(with.id, &with.definition);
+        let (copies, mut nodes) = (readers(with).len(), 0);
+        visit(&with.definition.plan, &mut |_| nodes += 1);
+        let stored = cost::sharing(profile.rows, cost::width(&with.definition.columns), copies);
+        let recomputed = profile.work * copies.saturating_sub(1) as f64;
+        if recomputed >= stored || nodes * copies > MAX_COPIED_NODES || !is_repeatable(&with.definition.plan) {
+            return Ok(false);
+        }
+        *plan = inline(with, env);
+        Ok(true)
+    })
+});
+
+fn inline(with: &mut With, env: &Env) -> Plan {
+    let mut remaining = readers(with).len();
+    let (id, definition) = (with.id, &mut *with.definition);
+    visit_mut(&mut with.body, &mut |node| {
+        let Plan::SharedScan(scan) = node else { return };
+        if scan.id != id {
+            return;
+        }
+        remaining -= 1;
+        let mut plan = if remaining == 0 { definition.plan.take() } else { definition.plan.clone() };
+        let renaming = if remaining == 0 { renaming::Renaming::default() } else { renaming::renew(&mut plan, env.ids) };
+        let read = |(position, column): &(usize, _)| {
+            let mut source = definition.columns[*position].clone();
+            renaming.column(&mut source);
+            Named { column: Clone::clone(column), expr: source.into() }
+        };
+        *node = plan.project(scan.columns.iter().map(read).collect());
+    });
+    with.body.take()
+}
+
+/// Each scan of a shared plan, with the predicates right above it.
+fn readers(with: &With) -> Vec<(&SharedScan, &[Expr])> {
+    let (mut readers, mut above) = (Vec::new(), &[][..]);
+    visit(&with.body, &mut |node| {
+        match node {
+            Plan::SharedScan(scan) if scan.id == with.id => readers.push((scan, above)),
+            _ => {}
+        }
+        above = if let Plan::Filter(filter) = node { &filter.predicates } else { &[] };
+    });
+    readers
+}
+
+/// A shared plan need only make the rows that some reader keeps. Each column is tested apart, so that each test can go
+/// as far down as its column does.
+pub const PUSH_PREDICATES_INTO_CTE: Rule = Rule::bottom_up("PushPredicatesIntoCTE", |plan, _| {
+    let Plan::With(with) = plan else { return Ok(false) };
+    let columns = &with.definition.columns;
+    let wanted_by = |(scan, predicates): (&SharedScan, &[Expr])| {
+        let sources = scan.columns.iter().map(|(position, _)| &columns[*position]);
+        Substitution::pairing(scan.columns.iter().map(|(_, column)| column), sources)
+            .applied(&Expr::all(predicates.to_vec()))
+    };
+    let readers = readers(with);
+    if readers.iter().any(|(_, predicates)| predicates.is_empty()) {
+        return Ok(false);
+    }
+    let wanted = any_of(readers.into_iter().map(wanted_by).collect());
+    let tests: Vec<Expr> =
+        wanted.columns().iter().filter_map(|column| implied(&wanted, &|other| other == column)).collect();
+    let changed = !tests.is_empty();
+    add_filter(&mut with.definition.plan, tests);
+    Ok(changed)
+});
