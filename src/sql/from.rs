@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::lexer::Kind;
 use super::parser::Parser;
 use crate::error::{Error, Result, Span, error};
 use crate::plan::unresolved::*;
@@ -110,11 +109,8 @@ impl Parser<'_> {
             self.parenthesized(Self::query)?
         } else if self.at("(") {
             self.parenthesized(Self::relations)?
-        } else if self.peek().kind == Kind::String {
-            let span = self.peek().span();
-            Arc::new(Relation::Files(Files { paths: vec![self.string()?], span, ..Files::default() }))
         } else {
-            self.table()?
+            self.table_or_file()?
         };
         self.refuse(&[
             "WITH (",
@@ -128,6 +124,14 @@ impl Parser<'_> {
         let relation = if self.at("TABLESAMPLE") { self.sample(relation)? } else { relation };
         let unnamed = is_subquery.then(|| (UNNAMED_SUBQUERY.to_owned(), Vec::new()));
         Ok(aliased(relation, self.table_alias()?.or(unnamed)))
+    }
+
+    pub fn table_or_file(&mut self) -> Result<Arc<Relation>> {
+        let span = self.peek().span();
+        match self.optional_string()? {
+            Some(path) => Ok(Arc::new(Relation::Files(Files { paths: vec![path], span, ..Files::default() }))),
+            None => self.table(),
+        }
     }
 
     /// A table's name, or a call of a table function.
@@ -222,7 +226,7 @@ impl Parser<'_> {
     }
 
     /// One item, or several in parentheses.
-    fn one_or_more<T>(&mut self, item: fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    pub fn one_or_more<T>(&mut self, item: fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         if self.at("(") { self.parenthesized_list(item) } else { Ok(vec![item(self)?]) }
     }
 

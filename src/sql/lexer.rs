@@ -95,7 +95,7 @@ impl Dialect for Spark {
 /// The tokens of `sql[within]`, without white space and comments, and then an `End`.
 pub fn tokenize(sql: &str, within: Span) -> Vec<Token<'_>> {
     // Tokens take their text from `sql`, so these same-length swaps only hide what the tokenizer would misread.
-    let masked = sql[within.start..within.end].replace("._", ".a").replace('$', "{");
+    let masked = sql[within.start..within.end].replace("._", ".a").replace(['$', '#'], "{");
     let mut found = Vec::new();
     let closed =
         Tokenizer::new(&Spark, &masked).with_unescape(false).tokenize_with_location_into_buf(&mut found).is_ok();

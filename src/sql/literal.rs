@@ -33,18 +33,25 @@ impl Parser<'_> {
 
     /// One or more strings side by side, joined.
     pub fn string(&mut self) -> Result<String> {
-        if self.peek().kind != Kind::String {
-            return Err(self.expected("a string"));
-        }
-        let mut value = String::new();
+        let mut value = self.one_string()?;
         while self.peek().kind == Kind::String {
-            match self.peek().text.split_at(1) {
-                ("r" | "R", quoted) => value.push_str(&quoted[1..quoted.len() - 1]),
-                (quote @ ("'" | "\""), rest) => unescape(&rest[..rest.len() - 1], quote, &mut value),
-                _ => return Err(self.expected("a string")),
-            }
-            self.next();
+            value += &self.one_string()?;
         }
+        Ok(value)
+    }
+
+    pub fn optional_string(&mut self) -> Result<Option<String>> {
+        (self.peek().kind == Kind::String).then(|| self.string()).transpose()
+    }
+
+    pub fn one_string(&mut self) -> Result<String> {
+        let mut value = String::new();
+        match self.peek().text.split_at_checked(1).filter(|_| self.peek().kind == Kind::String) {
+            Some(("r" | "R", quoted)) => value.push_str(&quoted[1..quoted.len() - 1]),
+            Some((quote @ ("'" | "\""), rest)) => unescape(&rest[..rest.len() - 1], quote, &mut value),
+            _ => return Err(self.expected("a string")),
+        }
+        self.next();
         Ok(value)
     }
 

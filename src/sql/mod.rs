@@ -3,8 +3,11 @@
 //! `sqlparser` cuts the text into tokens. The grammar is a recursive descent of our own, a file for each part, because
 //! Spark's differs from `sqlparser`'s in most clauses: it reserves no words, and has its own literals and precedence.
 
+mod alter;
 mod call;
+mod create;
 mod from;
+mod inspect;
 mod lexer;
 mod literal;
 mod operator;
@@ -12,15 +15,23 @@ mod parser;
 mod pipe;
 mod primary;
 mod query;
+mod script;
+mod statement;
 mod types;
 
 use std::sync::Arc;
 
 use parser::Parser;
+pub use script::{Lexeme, Script};
 
 use crate::error::{Result, Span};
-use crate::plan::unresolved::{Expr, Relation};
+use crate::plan::unresolved::{Expr, Parameter, Relation, Statement};
 use crate::types::Type;
+
+/// A statement, and the parameter markers in it.
+pub fn parse_statement(sql: &str) -> Result<(Statement, Vec<Parameter>)> {
+    Parser::run(sql, whole(sql), |parser| Ok((parser.statement()?, std::mem::take(&mut parser.markers))))
+}
 
 pub fn parse_query(sql: &str) -> Result<Arc<Relation>> {
     Parser::run(sql, whole(sql), Parser::query)

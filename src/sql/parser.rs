@@ -4,7 +4,7 @@ use std::mem;
 
 use super::lexer::{self, Kind, Token};
 use crate::error::{Error, Result, Span, bail, error};
-use crate::plan::unresolved::{Expr, ExprKind, MAX_DEPTH, Name, too_deep};
+use crate::plan::unresolved::{Expr, ExprKind, MAX_DEPTH, Name, Parameter, too_deep};
 
 /// Words that are never a table's alias without backticks.
 const JOIN_WORDS: &[&str] = &[
@@ -59,8 +59,8 @@ pub struct Parser<'a> {
     /// How many levels enclose the cursor, and how high the tallest tree read at this level is.
     depth: usize,
     height: usize,
-    /// How many `?` markers have been read.
-    pub(super) markers: usize,
+    /// The parameter markers that have been read.
+    pub(super) markers: Vec<Parameter>,
 }
 
 impl<'a> Parser<'a> {
@@ -77,7 +77,7 @@ impl<'a> Parser<'a> {
                 _ => {}
             }
         }
-        let mut parser = Parser { sql, tokens, closers, position: 0, depth: 0, height: 0, markers: 0 };
+        let mut parser = Parser { sql, tokens, closers, position: 0, depth: 0, height: 0, markers: Vec::new() };
         let result = rule(&mut parser)?;
         while parser.eat(";") {}
         if parser.peek().kind != Kind::End {

@@ -1,5 +1,7 @@
 //! The operands of expressions: literals, names, CASE, casts, parentheses and subscripts.
 
+use std::mem::discriminant;
+
 use super::lexer::Kind;
 use super::parser::Parser;
 use super::types::TIME_PRECISION;
@@ -65,11 +67,17 @@ impl Parser<'_> {
     }
 
     fn parameter(&mut self) -> Result<Parameter> {
-        if self.next().is(":") {
-            return self.identifier().map(Parameter::Named);
+        let token = self.next();
+        let marker = match token.is(":") {
+            true => Parameter::Named(self.identifier()?),
+            false => Parameter::Positional(self.markers.len()),
+        };
+        if self.markers.first().is_some_and(|first| discriminant(first) != discriminant(&marker)) {
+            let error = error!(INVALID_QUERY_MIXED_QUERY_PARAMETERS, "a statement cannot have both `?` and `:name`");
+            return Err(error.at(token.span()));
         }
-        self.markers += 1;
-        Ok(Parameter::Positional(self.markers - 1))
+        self.markers.push(marker.clone());
+        Ok(marker)
     }
 
     /// Whatever starts with a keyword or a name.

@@ -95,7 +95,9 @@ impl Parser<'_> {
             self.nested(|parser| parser.select(None))
         } else if self.eat("FROM") {
             let from = self.nested(Self::relations)?;
-            self.refuse(&["INSERT"])?;
+            if self.at("INSERT") {
+                return Err(Error::unsupported("INSERT after FROM").at(self.peek().span()));
+            }
             if self.at("SELECT") { self.select(Some(from)) } else { Ok(from) }
         } else if self.eat("TABLE") {
             self.table()

@@ -4,10 +4,12 @@ mod definition;
 mod display;
 mod expr;
 mod relation;
+mod statement;
 
 pub use definition::*;
 pub use expr::*;
 pub use relation::*;
+pub use statement::*;
 
 use crate::error::{Error, error};
 
