@@ -1,6 +1,7 @@
 //! The settings of a session.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
@@ -17,6 +18,8 @@ pub struct Config {
     pub broadcast_threshold: Option<u64>,
     /// Optional optimizer rules that are switched off; `*` stands for all of them.
     pub excluded_rules: Vec<String>,
+    /// How long a query may run.
+    pub statement_timeout: Option<Duration>,
     /// Keys that mean nothing to the engine, kept for `SET key` and `${key}`.
     pub other: BTreeMap<String, String>,
 }
@@ -29,6 +32,7 @@ impl Default for Config {
             batch_rows: 4096,
             broadcast_threshold: Some(4 << 30),
             excluded_rules: Vec::new(),
+            statement_timeout: None,
             other: BTreeMap::new(),
         }
     }

@@ -36,6 +36,16 @@ mod exec;
 
 mod api;
 
+#[cfg(feature = "cli")]
+pub mod cli;
+
+pub use api::{
+    Batches, Column, DataFrame, DataFrameNaFunctions, DataFrameReader, Format, FunctionInfo, GroupedData, Operand,
+    Printer, Session, Window, builtin_functions, dsl,
+};
 pub use arrow;
 pub use error::{Error, Result, Span};
+pub use plan::unresolved::{ExplainFormat, ExplainMode, JoinKind};
+pub use runtime::Cancellation;
+pub use sql::{Lexeme, Script};
 pub use types::{Field, IntervalField, Scalar, Type};

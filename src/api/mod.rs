@@ -1,1 +1,25 @@
-//! api
+//! What programs use: sessions, DataFrames and columns, and the running of statements.
+
+mod batches;
+mod column;
+mod commands;
+pub mod dsl;
+mod execution;
+mod explain;
+mod frame;
+mod manual;
+mod print;
+mod reader;
+mod session;
+mod settings;
+mod snapshot;
+mod window;
+
+pub use batches::Batches;
+pub use column::{Column, Operand};
+pub use frame::{DataFrame, DataFrameNaFunctions, GroupedData};
+pub use manual::{FunctionInfo, builtin_functions};
+pub use print::{Format, Printer};
+pub use reader::DataFrameReader;
+pub use session::Session;
+pub use window::Window;

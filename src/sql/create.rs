@@ -83,7 +83,7 @@ impl Parser<'_> {
             comment: None,
             properties: Vec::new(),
         };
-        if table.like.is_none() && self.at("(") && !(self.at_query(1) && !self.ahead(1).is("WITH")) {
+        if table.like.is_none() && self.at("(") && !self.at("( SELECT") {
             table.columns = self.parenthesized_list(Self::column_definition)?;
         }
         while self.table_clause(&mut table)? {}

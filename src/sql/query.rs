@@ -7,6 +7,8 @@ use super::parser::Parser;
 use crate::error::{Error, Result, Span, bail, error};
 use crate::plan::unresolved::*;
 
+type Hints = Vec<(String, Vec<Expr>)>;
+
 const QUERY_WORDS: &[&str] = &["SELECT", "WITH", "FROM", "TABLE", "VALUES"];
 
 /// What can follow a query in parentheses within a larger query.
@@ -130,7 +132,7 @@ impl Parser<'_> {
     }
 
     /// `SELECT hints [DISTINCT] items`, over no table yet.
-    pub fn select_clause(&mut self) -> Result<(Vec<(String, Vec<Expr>)>, Select)> {
+    pub fn select_clause(&mut self) -> Result<(Hints, Select)> {
         self.expect("SELECT")?;
         let hints = self.hints()?;
         let distinct = self.quantifier() == Some(true);
@@ -141,7 +143,7 @@ impl Parser<'_> {
         Ok((hints, Select { distinct, ..Select::new(Arc::new(Relation::OneRow), items) }))
     }
 
-    fn hints(&mut self) -> Result<Vec<(String, Vec<Expr>)>> {
+    fn hints(&mut self) -> Result<Hints> {
         let mut hints = Vec::new();
         while self.peek().kind == Kind::Hint {
             let Span { start, end } = self.next().span();

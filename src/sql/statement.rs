@@ -40,7 +40,9 @@ impl<'a> Parser<'a> {
             ("DECLARE", Self::declare),
             ("EXECUTE IMMEDIATE", Self::execute_immediate),
             ("SET", Self::set),
-            ("RESET", |parser| Ok(Statement::Setting(Setting::Reset(parser.rest_of_statement().map(without_backticks))))),
+            ("RESET", |parser| {
+                Ok(Statement::Setting(Setting::Reset(parser.rest_of_statement().map(without_backticks))))
+            }),
             ("COPY", Self::copy),
             ("CACHE", Self::cache),
             ("UNCACHE TABLE", Self::uncache),
@@ -195,7 +197,8 @@ impl<'a> Parser<'a> {
         let sql = self.expr()?;
         let into = self.after("INTO", |parser| parser.list(Self::target))?.unwrap_or_default();
         let using = self.after("USING", |parser| {
-            let enclosed = parser.at("(") && !parser.at_query(1) && parser.ahead(parser.past_parentheses(0)).is_any(&["", ";"]);
+            let enclosed =
+                parser.at("(") && !parser.at_query(1) && parser.ahead(parser.past_parentheses(0)).is_any(&["", ";"]);
             if enclosed { parser.parenthesized_list(Self::named_expr) } else { parser.list(Self::named_expr) }
         })?;
         Ok(Statement::ExecuteImmediate { sql, into, using: using.unwrap_or_default() })

@@ -9,6 +9,7 @@ use crate::types::Field;
 
 /// A node of the unresolved plan. Children are shared, so that a DataFrame call copies nothing.
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a relation is always behind an Arc")]
 pub enum Relation {
     /// A table, a view or a CTE; or a file, if it is named as in ``parquet.`path` ``.
     Table {
@@ -173,14 +174,22 @@ pub struct Join {
     pub span: Span,
 }
 
+/// Which rows a join gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JoinKind {
+    /// The pairs that match.
     Inner,
+    /// All pairs, or with a condition those that match.
     Cross,
+    /// The pairs that match, and each other left row beside NULLs.
     Left,
+    /// The pairs that match, and each other right row beside NULLs.
     Right,
+    /// The pairs that match, and each other row of either side beside NULLs.
     Full,
+    /// The left rows that have a match.
     Semi,
+    /// The left rows that have none.
     Anti,
 }
 

@@ -15,25 +15,55 @@ pub type Partition = Vec<(String, Option<Expr>)>;
 #[derive(Clone, Debug)]
 pub enum Statement {
     Query(Arc<Relation>),
-    Explain { mode: ExplainMode, format: ExplainFormat, statement: Box<Statement> },
+    Explain {
+        mode: ExplainMode,
+        format: ExplainFormat,
+        statement: Box<Statement>,
+    },
     Summarize(Arc<Relation>),
     Show(Show),
     Describe(Describe),
     Setting(Setting),
     Variable(VariableCommand),
-    ExecuteImmediate { sql: Expr, into: Vec<Target>, using: Vec<Expr> },
+    ExecuteImmediate {
+        sql: Expr,
+        into: Vec<Target>,
+        using: Vec<Expr>,
+    },
     Database(Target, DatabaseCommand),
     CreateTable(Box<CreateTable>),
     CreateView(Box<CreateView>),
     CreateFunction(Box<CreateFunction>),
-    Alter { kind: ObjectKind, target: Target, change: Change },
-    Drop { kind: ObjectKind, target: Target, if_exists: bool },
-    Truncate { target: Target, partition: Partition },
+    Alter {
+        kind: ObjectKind,
+        target: Target,
+        change: Change,
+    },
+    Drop {
+        kind: ObjectKind,
+        target: Target,
+        if_exists: bool,
+    },
+    Truncate {
+        target: Target,
+        partition: Partition,
+    },
     Insert(Box<Insert>),
-    Copy { query: Arc<Relation>, path: String, partition_by: Vec<String>, options: Properties },
-    Cache { target: Target, query: Option<Arc<Relation>> },
+    Copy {
+        query: Arc<Relation>,
+        path: String,
+        partition_by: Vec<String>,
+        options: Properties,
+    },
+    Cache {
+        target: Target,
+        query: Option<Arc<Relation>>,
+    },
     /// UNCACHE TABLE, or without a target CLEAR CACHE.
-    Uncache { target: Option<Target>, if_exists: bool },
+    Uncache {
+        target: Option<Target>,
+        if_exists: bool,
+    },
     /// REFRESH, ANALYZE and REPAIR, which have nothing to do: each query lists and measures its files anew.
     Refresh(Option<Target>),
 }
@@ -122,9 +152,14 @@ pub enum Describe {
 #[derive(Clone, Debug)]
 pub enum Setting {
     /// `SET`, or `SET -v` with every setting and its meaning.
-    List { verbose: bool },
+    List {
+        verbose: bool,
+    },
     Get(String),
-    Set { key: String, value: String },
+    Set {
+        key: String,
+        value: String,
+    },
     /// One setting, or all.
     Reset(Option<String>),
     /// A name or an interval; `None` is LOCAL.
@@ -134,11 +169,22 @@ pub enum Setting {
 #[derive(Clone, Debug)]
 pub enum VariableCommand {
     /// `default` is the text of an expression.
-    Declare { targets: Vec<Target>, ty: Option<Type>, default: Option<String>, replace: bool },
+    Declare {
+        targets: Vec<Target>,
+        ty: Option<Type>,
+        default: Option<String>,
+        replace: bool,
+    },
     /// A value of `None` is DEFAULT.
     Assign(Vec<(Target, Option<Expr>)>),
-    AssignRow { targets: Vec<Target>, query: Arc<Relation> },
-    Drop { target: Target, if_exists: bool },
+    AssignRow {
+        targets: Vec<Target>,
+        query: Arc<Relation>,
+    },
+    Drop {
+        target: Target,
+        if_exists: bool,
+    },
 }
 
 #[derive(Clone, Debug)]

@@ -1,0 +1,68 @@
+//! The result of a query, as it arrives.
+
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchIterator, RecordBatchOptions, RecordBatchReader};
+use arrow::datatypes::{Schema, SchemaRef};
+use arrow::error::ArrowError;
+
+use super::execution::Execution;
+use crate::error::Result;
+use crate::runtime::Cancellation;
+use crate::types::Field;
+use crate::vector::Batch;
+
+/// The rows of a running query, as Arrow batches. Dropping it stops the query.
+pub struct Batches {
+    fields: Vec<Field>,
+    schema: SchemaRef,
+    execution: Execution,
+}
+
+impl Batches {
+    pub(super) fn new(fields: Vec<Field>, execution: Execution) -> Batches {
+        let schema = Arc::new(Schema::new(fields.iter().map(Field::to_arrow).collect::<Vec<_>>()));
+        Batches { fields, schema, execution }
+    }
+
+    /// The columns, with their SQL types.
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    /// The schema of each batch.
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// A switch with which another thread can stop the query.
+    pub fn cancellation(&self) -> Cancellation {
+        self.execution.cancellation()
+    }
+
+    /// The same rows for code that takes Arrow's reader. A failure is an `ArrowError::ExternalError` that holds the
+    /// [`Error`](crate::Error).
+    pub fn into_reader(self) -> impl RecordBatchReader + Send {
+        let schema = self.schema();
+        RecordBatchIterator::new(
+            self.map(|batch| batch.map_err(|error| ArrowError::ExternalError(error.into()))),
+            schema,
+        )
+    }
+
+    /// The next rows in the engine's own forms.
+    pub(super) fn next_batch(&mut self) -> Option<Result<Batch>> {
+        self.execution.next()
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Result<RecordBatch>> {
+        Some(self.next_batch()?.and_then(|batch| {
+            let options = RecordBatchOptions::new().with_row_count(Some(batch.rows));
+            Ok(RecordBatch::try_new_with_options(self.schema(), batch.compacted().to_arrays()?, &options)?)
+        }))
+    }
+}

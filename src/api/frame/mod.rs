@@ -1,0 +1,210 @@
+//! The DataFrame: what it holds, and the calls that run it.
+
+mod combine;
+mod group;
+mod missing;
+mod summary;
+mod transform;
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::Int64Type;
+pub use group::GroupedData;
+pub use missing::DataFrameNaFunctions;
+
+use super::dsl::count;
+use super::session::ids;
+use super::snapshot::{Snapshot, fields, guarded};
+use super::{Batches, Column, Printer, Session};
+use crate::analyzer::Analysis;
+use crate::catalog::{EntryKind, Key, Place};
+use crate::error::{Result, bail, error};
+use crate::plan::unresolved::{ExplainFormat, ExplainMode, ExprKind, MAX_DEPTH, Relation};
+use crate::types::Field;
+use crate::{plan, sql};
+
+/// How many calls may stand on one another.
+const MAX_CALLS: usize = 2 * MAX_DEPTH;
+
+/// A query, built up call by call. Each call checks its own part at once and reads no rows; the query runs, optimized
+/// as a whole, when an action such as [`collect`](Self::collect) or [`show`](Self::show) asks for them. Clones are
+/// cheap.
+///
+/// ```
+/// use zeolite::dsl::{col, sum};
+///
+/// let numbers = zeolite::Session::new().range(0..100)?;
+/// let totals = numbers.with_column("digit", col("id") % 10)?.group_by(["digit"]).agg([sum("id").alias("total")])?;
+/// assert_eq!(totals.columns(), ["digit", "total"]);
+/// totals.sort([col("total").desc()])?.limit(3)?.show()?;
+/// # Ok::<(), zeolite::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct DataFrame {
+    snapshot: Arc<Snapshot>,
+    relation: Arc<Relation>,
+    analysis: Arc<Analysis>,
+    calls: usize,
+    purpose: Purpose,
+}
+
+/// What the rows of a statement are for, which decides how they are printed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Rows,
+    /// One value that people read, such as a plan.
+    Text,
+    /// They only confirm that a command ran.
+    Acknowledgement,
+}
+
+impl DataFrame {
+    pub(super) fn new(snapshot: Snapshot, relation: Arc<Relation>) -> Result<DataFrame> {
+        let analysis = Arc::new(snapshot.analyzer().analyze(&relation)?);
+        Ok(DataFrame { snapshot: Arc::new(snapshot), relation, analysis, calls: 1, purpose: Purpose::Rows })
+    }
+
+    pub(super) fn with_purpose(self, purpose: Purpose) -> DataFrame {
+        DataFrame { purpose, ..self }
+    }
+
+    pub(super) fn purpose(&self) -> Purpose {
+        self.purpose
+    }
+
+    pub(super) fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    /// This query as the input of another, which need not analyze it again.
+    fn input(&self) -> Arc<Relation> {
+        Arc::new(Relation::Analyzed { relation: self.relation.clone(), analysis: self.analysis.clone() })
+    }
+
+    /// The DataFrame of a node over this one.
+    fn then(&self, relation: impl Into<Arc<Relation>>) -> Result<DataFrame> {
+        self.then_with(self, relation.into())
+    }
+
+    /// The DataFrame of a node over this one and another.
+    fn then_with(&self, other: &DataFrame, relation: Arc<Relation>) -> Result<DataFrame> {
+        let calls = 1 + self.calls.max(other.calls);
+        if calls > MAX_CALLS {
+            bail!(QUERY_TOO_DEEP, "a DataFrame can stand on at most {MAX_CALLS} calls");
+        }
+        let snapshot = self.session().snapshot(self.snapshot.parameters.clone());
+        Ok(DataFrame { calls, ..guarded(|| snapshot.frame(relation))? })
+    }
+
+    /// Each column that the user sees, with an expression that means only that one.
+    fn outputs(&self) -> impl Iterator<Item = (&plan::Column, Column)> {
+        self.analysis.columns().iter().map(|column| (column, Column::leaf(ExprKind::Resolved(column.clone()))))
+    }
+
+    /// The session that made this DataFrame.
+    pub fn session(&self) -> &Session {
+        &self.snapshot.session
+    }
+
+    /// The names and types of the columns.
+    pub fn schema(&self) -> Vec<Field> {
+        fields(self.analysis.columns())
+    }
+
+    /// The names of the columns.
+    pub fn columns(&self) -> Vec<&str> {
+        self.analysis.columns().iter().map(|column| &*column.name).collect()
+    }
+
+    /// A column of this DataFrame, and of no other that has the same name.
+    pub fn col(&self, name: &str) -> Column {
+        let selected = self.select([name]);
+        match selected.as_ref().map(|selected| selected.analysis.columns()) {
+            Ok([column]) if self.analysis.columns().iter().any(|own| own.id == column.id) => {
+                Column::leaf(ExprKind::Resolved(column.clone()))
+            }
+            Ok(_) => Column::named(name),
+            Err(error) => Column::failed(error.clone()),
+        }
+    }
+
+    /// Starts the query, and gives its rows as they are ready.
+    pub fn stream(&self) -> Result<Batches> {
+        guarded(|| Ok(Batches::new(self.schema(), self.current().execute(self.analysis.query(ids()))?)))
+    }
+
+    /// This query's snapshot, with the settings that the session has now.
+    fn current(&self) -> Snapshot {
+        let mut snapshot = Snapshot::clone(&self.snapshot);
+        snapshot.context.config = self.session().config();
+        snapshot
+    }
+
+    /// Runs the query, and gives all its rows.
+    pub fn collect(&self) -> Result<Vec<RecordBatch>> {
+        self.stream()?.collect()
+    }
+
+    /// Runs the query, and gives the number of its rows.
+    pub fn count(&self) -> Result<u64> {
+        let batches = self.agg([count(1)])?.collect()?;
+        let counts = batches.iter().flat_map(|batch| batch.column(0).as_primitive::<Int64Type>().values());
+        Ok(counts.map(|count| count.unsigned_abs()).sum())
+    }
+
+    /// Whether the query has no rows. It stops at the first.
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(self.limit(1)?.count()? == 0)
+    }
+
+    /// Prints the first 20 rows as a table on standard output.
+    pub fn show(&self) -> Result<()> {
+        self.show_rows(20)
+    }
+
+    /// Prints the first rows as a table on standard output.
+    pub fn show_rows(&self, rows: usize) -> Result<()> {
+        Printer::default().print_first(self, rows, &mut std::io::stdout().lock())
+    }
+
+    /// The plans of the query, as `EXPLAIN` gives them.
+    pub fn explain(&self, mode: ExplainMode) -> Result<String> {
+        self.explain_as(mode, ExplainFormat::Text)
+    }
+
+    /// As [`explain`](Self::explain), in any format.
+    pub fn explain_as(&self, mode: ExplainMode, format: ExplainFormat) -> Result<String> {
+        guarded(|| self.current().explain(&self.relation, self.analysis.query(ids()), mode, format))
+    }
+
+    /// Lets SQL name this DataFrame, in place of any temporary view of that name.
+    pub fn create_or_replace_temp_view(&self, name: &str) -> Result<()> {
+        self.register(name, true)
+    }
+
+    /// Lets SQL name this DataFrame. It is an error if a temporary view has that name.
+    pub fn create_temp_view(&self, name: &str) -> Result<()> {
+        self.register(name, false)
+    }
+
+    fn register(&self, name: &str, replace: bool) -> Result<()> {
+        let [name] = <[String; 1]>::try_from(sql::parse_name(name)?)
+            .map_err(|_| error!(TEMP_VIEW_NAME_TOO_MANY_NAME_PARTS, "a temporary name has only one part"))?;
+        let key = Key::new(Place::Temp, &name);
+        self.session().change_catalog(|catalog| {
+            if !replace && catalog.table(&key).is_some() {
+                bail!(TEMP_TABLE_OR_VIEW_ALREADY_EXISTS, "a temporary view `{name}` exists already");
+            }
+            catalog.put_table(key, EntryKind::Frame(self.input()).into())
+        })
+    }
+}
+
+impl fmt::Debug for DataFrame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let columns = self.analysis.columns().iter().map(|column| format!("{}: {}", column.name, column.ty));
+        write!(f, "DataFrame[{}]", columns.collect::<Vec<_>>().join(", "))
+    }
+}

@@ -1,0 +1,153 @@
+//! Calls that make one DataFrame from another.
+
+use std::sync::Arc;
+
+use super::DataFrame;
+use crate::api::Column;
+use crate::api::Window;
+use crate::api::column::{exprs, sort_keys};
+use crate::api::dsl::{col, expr, lit};
+use crate::error::{Result, bail};
+use crate::plan::unresolved::{Expr, Relation, Select, Unpivot};
+
+/// The name of a column that a call adds for its own use, and removes again.
+const SCRATCH: &str = "__zeolite_scratch";
+
+impl DataFrame {
+    /// Computes these columns.
+    pub fn select(&self, columns: impl IntoIterator<Item = impl Into<Column>>) -> Result<DataFrame> {
+        self.then(Select::new(self.input(), exprs(columns)?))
+    }
+
+    /// Computes columns that are written in SQL.
+    pub fn select_expr<'a>(&self, columns: impl IntoIterator<Item = &'a str>) -> Result<DataFrame> {
+        self.select(columns.into_iter().map(expr))
+    }
+
+    /// Keeps the rows for which `condition` is true.
+    pub fn filter(&self, condition: Column) -> Result<DataFrame> {
+        self.then(Relation::Filter { input: self.input(), predicate: condition.into_expr()? })
+    }
+
+    /// Adds a column, or replaces the one that has this name.
+    pub fn with_column(&self, name: &str, column: Column) -> Result<DataFrame> {
+        self.with_columns([(name, column)])
+    }
+
+    /// Adds or replaces several columns at once.
+    pub fn with_columns<'a>(&self, columns: impl IntoIterator<Item = (&'a str, Column)>) -> Result<DataFrame> {
+        let columns = exprs(columns.into_iter().map(|(name, column)| column.alias(name)))?;
+        self.then(Relation::WithColumns { input: self.input(), columns, replace: true })
+    }
+
+    /// Renames a column, if there is one of that name.
+    pub fn with_column_renamed(&self, name: &str, new_name: &str) -> Result<DataFrame> {
+        let lower = name.to_lowercase();
+        self.select(
+            self.outputs()
+                .map(|(own, column)| if own.name.to_lowercase() == lower { column.alias(new_name) } else { column }),
+        )
+    }
+
+    /// Renames all columns, in order.
+    pub fn to_df<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<DataFrame> {
+        let (names, count) = (names.into_iter().collect::<Vec<_>>(), self.columns().len());
+        if names.len() != count {
+            bail!(ASSIGNMENT_ARITY_MISMATCH, "{count} columns cannot take {} names", names.len());
+        }
+        self.select(self.outputs().zip(names).map(|((_, column), name)| column.alias(name)))
+    }
+
+    /// Removes those of these columns that exist.
+    pub fn drop(&self, columns: impl IntoIterator<Item = impl Into<Column>>) -> Result<DataFrame> {
+        self.then(Relation::DropColumns { input: self.input(), columns: exprs(columns)?, strict: false })
+    }
+
+    /// Gives the rows a name that qualifies their columns, as in `col("f.origin")`.
+    pub fn alias(&self, name: &str) -> Result<DataFrame> {
+        self.then(Relation::Alias { input: self.input(), name: name.to_owned(), columns: Vec::new() })
+    }
+
+    /// Orders the rows. [`Column::desc`] and its kin give a key its direction.
+    pub fn sort(&self, keys: impl IntoIterator<Item = impl Into<Column>>) -> Result<DataFrame> {
+        self.then(Relation::Sort { input: self.input(), keys: sort_keys(keys)?, global: true, ordinals: false })
+    }
+
+    /// The same as [`sort`](Self::sort).
+    pub fn order_by(&self, keys: impl IntoIterator<Item = impl Into<Column>>) -> Result<DataFrame> {
+        self.sort(keys)
+    }
+
+    /// Keeps the first rows.
+    pub fn limit(&self, rows: usize) -> Result<DataFrame> {
+        self.then(Relation::Limit { input: self.input(), limit: Some(row_count(rows)?), offset: None })
+    }
+
+    /// Skips the first rows.
+    pub fn offset(&self, rows: usize) -> Result<DataFrame> {
+        self.then(Relation::Limit { input: self.input(), limit: None, offset: Some(row_count(rows)?) })
+    }
+
+    /// Keeps one of each set of equal rows.
+    pub fn distinct(&self) -> Result<DataFrame> {
+        self.then(Relation::Distinct { input: self.input() })
+    }
+
+    /// Keeps one of each set of rows that have the same keys.
+    pub fn drop_duplicates(&self, keys: impl IntoIterator<Item = impl Into<Column>>) -> Result<DataFrame> {
+        let place =
+            Column::call("row_number", Vec::new()).over(&Window::new().partition_by(keys).order_by([lit(true)]));
+        self.with_column(SCRATCH, place)?.filter(col(SCRATCH).eq(1))?.drop([SCRATCH])
+    }
+
+    /// Keeps each row with this probability.
+    pub fn sample(&self, fraction: f64, seed: Option<i64>) -> Result<DataFrame> {
+        if !(0.0..=1.0).contains(&fraction) {
+            bail!(INVALID_SAMPLE_FRACTION, "a sample takes a fraction from 0 to 1, not {fraction}");
+        }
+        self.then(Relation::Sample { input: self.input(), fraction, seed })
+    }
+
+    /// Deals the rows into parts whose sizes follow `weights`. A row's part depends on its values and the seed alone,
+    /// so the parts never overlap, however often they are computed, and equal rows stay together.
+    pub fn random_split(&self, weights: &[f64], seed: i64) -> Result<Vec<DataFrame>> {
+        const RANGE: i64 = 1 << 52;
+        let total: f64 = weights.iter().sum();
+        if !(total > 0.0 && total.is_finite()) || weights.iter().any(|&weight| weight < 0.0) {
+            bail!(INVALID_PARAMETER_VALUE, "weights must not be negative, and must have a positive sum");
+        }
+        let values = self.outputs().map(|(_, column)| column.cast(crate::Type::String));
+        let hash = Column::call("xxhash64", [lit(seed)].into_iter().chain(values).collect()).bitwise_and(RANGE - 1);
+        let bound = |part: usize| (weights[..part].iter().sum::<f64>() / total * RANGE as f64) as i64;
+        (0..weights.len()).map(|part| self.filter(hash.clone().between(bound(part), bound(part + 1) - 1))).collect()
+    }
+
+    /// Asks that rows with the same keys be together, as `DISTRIBUTE BY` does. It changes no answer.
+    pub fn repartition(&self, keys: impl IntoIterator<Item = impl Into<Column>>) -> Result<DataFrame> {
+        self.then(Relation::Repartition { input: self.input(), keys: exprs(keys)? })
+    }
+
+    /// Advises a join on how to hold these rows: `broadcast` or `shuffle_hash`.
+    pub fn hint(&self, name: &str) -> Result<DataFrame> {
+        self.then(Relation::Hint { input: self.input(), name: name.to_owned(), args: Vec::new() })
+    }
+
+    /// Makes a row for each row and each of `values`, which has the `ids`, that column's name and its value.
+    pub fn unpivot(&self, ids: &[&str], values: &[&str], name_column: &str, value_column: &str) -> Result<DataFrame> {
+        let source = |&name: &&str| Ok((exprs([name])?, None));
+        self.then(Relation::Unpivot(Box::new(Unpivot {
+            input: self.select(ids.iter().chain(values).copied())?.input(),
+            include_nulls: true,
+            value_columns: vec![value_column.to_owned()],
+            name_column: name_column.to_owned(),
+            sources: values.iter().map(source).collect::<Result<_>>()?,
+        })))
+    }
+}
+
+fn row_count(rows: usize) -> Result<Expr> {
+    let Ok(rows) = i32::try_from(rows) else {
+        bail!(INVALID_LIMIT_LIKE_EXPRESSION, "a limit or an offset is at most {}", i32::MAX);
+    };
+    Ok(Expr::literal(rows))
+}

@@ -1,0 +1,194 @@
+//! The entry point of the library.
+
+use std::path::Path;
+use std::sync::{Arc, Weak};
+
+use arrow::array::{RecordBatch, RecordBatchReader};
+use arrow::datatypes::Schema;
+use parking_lot::Mutex;
+
+use super::snapshot::{Parameters, Snapshot, guarded};
+use super::{DataFrame, DataFrameReader, settings};
+use crate::catalog::Catalog;
+use crate::config::Config;
+use crate::error::{Error, Result, Span, bail, error};
+use crate::formats::conform;
+use crate::plan::Ids;
+use crate::plan::unresolved::{Call, Expr, Name, Parameter, Relation};
+use crate::runtime::Cancellation;
+use crate::sql;
+use crate::types::{Field, Scalar, Type};
+use crate::vector::Batch;
+
+/// Settings and named tables, and the place where queries start. Clones share them, and any number of threads may use
+/// one session at once.
+///
+/// ```
+/// let session = zeolite::Session::new();
+/// session.sql("CREATE TEMP VIEW squares AS SELECT id, id * id AS square FROM range(10)")?;
+/// assert_eq!(session.sql("SELECT * FROM squares WHERE square > 50")?.count()?, 2);
+/// # Ok::<(), zeolite::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Session(Arc<Shared>);
+
+#[derive(Debug, Default)]
+struct Shared {
+    config: Mutex<Arc<Config>>,
+    catalog: Mutex<Arc<Catalog>>,
+    /// Held by the one statement that is changing the catalog. Queries never wait for it.
+    changing: Mutex<()>,
+    running: Mutex<Vec<Weak<Cancellation>>>,
+}
+
+/// Shared by all sessions, so that their DataFrames can be joined.
+pub(super) fn ids() -> &'static Ids {
+    static IDS: std::sync::LazyLock<Ids> = std::sync::LazyLock::new(Ids::default);
+    &IDS
+}
+
+impl Session {
+    /// Makes a session with no tables, which uses all cores and the system's time zone.
+    pub fn new() -> Session {
+        Session::default()
+    }
+
+    /// Runs one statement. A query is checked now and runs when its rows are asked for; anything else runs now.
+    pub fn sql(&self, text: &str) -> Result<DataFrame> {
+        self.run(text, Parameters::new())
+    }
+
+    /// As [`sql`](Self::sql), with a value for each `?` in turn.
+    ///
+    /// ```
+    /// let rows = zeolite::Session::new().sql_with("SELECT * FROM range(?) WHERE id >= ?", [10.into(), 7.into()])?;
+    /// assert_eq!(rows.count()?, 3);
+    /// # Ok::<(), zeolite::Error>(())
+    /// ```
+    pub fn sql_with(&self, text: &str, values: impl IntoIterator<Item = Scalar>) -> Result<DataFrame> {
+        self.run(text, (0..).map(Parameter::Positional).zip(values).collect())
+    }
+
+    /// As [`sql`](Self::sql), with a value for each `:name`.
+    pub fn sql_with_named<'a>(
+        &self,
+        text: &str,
+        values: impl IntoIterator<Item = (&'a str, Scalar)>,
+    ) -> Result<DataFrame> {
+        self.run(text, values.into_iter().map(|(name, value)| (Parameter::Named(name.to_owned()), value)).collect())
+    }
+
+    fn run(&self, text: &str, parameters: Parameters) -> Result<DataFrame> {
+        let run = |text| guarded(|| self.snapshot(parameters).run(sql::parse_statement(text)?.0));
+        match settings::substitute(text, &self.config()) {
+            Some(text) => run(&text).map_err(|error| error.moved_to(Span::default())),
+            None => run(text),
+        }
+    }
+
+    /// The rows of a table or view, named as in SQL.
+    pub fn table(&self, name: &str) -> Result<DataFrame> {
+        self.frame(Relation::Table { name: Name::Parts(sql::parse_name(name)?), span: Span::default() })
+    }
+
+    /// Starts to describe files to read.
+    pub fn read(&self) -> DataFrameReader {
+        DataFrameReader::new(self.clone())
+    }
+
+    /// One BIGINT column, `id`, that counts through `range`.
+    pub fn range(&self, range: std::ops::Range<i64>) -> Result<DataFrame> {
+        let call = Call::new("range", vec![Expr::literal(range.start), Expr::literal(range.end)]);
+        self.frame(Relation::Function { call, span: Span::default() })
+    }
+
+    /// The rows of one or more Arrow batches with the same columns. Arrays that are in the layout of
+    /// [`Type::to_arrow`] are shared, and others are converted.
+    pub fn create_data_frame(&self, batches: impl IntoIterator<Item = RecordBatch>) -> Result<DataFrame> {
+        let mut batches = batches.into_iter().peekable();
+        let schema = batches.peek().map(RecordBatch::schema);
+        let schema =
+            schema.ok_or_else(|| error!(CANNOT_INFER_EMPTY_SCHEMA, "there is no batch to give the columns"))?;
+        self.import(&schema, &mut batches.map(Ok))
+    }
+
+    /// All the rows of an Arrow stream, which is read now.
+    pub fn read_arrow(&self, reader: impl RecordBatchReader) -> Result<DataFrame> {
+        let schema = reader.schema();
+        let unreadable = |cause| error!(FAILED_READ_ARROW, "cannot read the Arrow stream: {cause}");
+        self.import(&schema, &mut reader.map(|batch| batch.map_err(unreadable)))
+    }
+
+    fn import(&self, schema: &Schema, batches: &mut dyn Iterator<Item = Result<RecordBatch>>) -> Result<DataFrame> {
+        let field = |field: &Arc<arrow::datatypes::Field>| {
+            Ok::<_, Error>(Field::new(field.name(), Type::from_arrow(field.data_type())?))
+        };
+        let fields = schema.fields().iter().map(field).collect::<Result<Vec<_>>>()?;
+        let convert = |batch: Result<RecordBatch>| {
+            let batch = batch?;
+            if batch.schema_ref().fields() != schema.fields() {
+                bail!(SCHEMA_MISMATCH, "a batch has the columns {}, but the first has {schema}", batch.schema());
+            }
+            let arrays = batch.columns().iter().zip(&fields).map(|(array, field)| conform(array, &field.ty));
+            Ok(Batch::from_arrays(arrays.collect::<Result<Vec<_>>>()?, batch.num_rows()))
+        };
+        let batches = batches.map(convert).collect::<Result<_>>()?;
+        guarded(|| self.snapshot(Parameters::new()).local(fields, batches))
+    }
+
+    /// Makes each file or subfolder of `folder` a temporary view, named by its stem. Nothing is opened until a query
+    /// uses it.
+    pub fn register_folder(&self, folder: impl AsRef<Path>) -> Result<()> {
+        self.change_catalog(|catalog| catalog.add_folder(folder.as_ref()))
+    }
+
+    /// Changes a setting, as `SET key = value` does.
+    pub fn set(&self, key: &str, value: &str) -> Result<()> {
+        self.change_config(|config| settings::set(config, key, value))
+    }
+
+    /// The value of a setting, if it has one.
+    pub fn get(&self, key: &str) -> Option<String> {
+        settings::get(&self.config(), key)
+    }
+
+    /// Stops all of this session's running queries, which end with a `QUERY_CANCELLED` error.
+    pub fn interrupt_all(&self) {
+        self.0.running.lock().iter().filter_map(Weak::upgrade).for_each(|query| query.cancel());
+    }
+
+    /// A switch for one query, which [`Session::interrupt_all`] throws for as long as it is held.
+    pub(super) fn start_query(&self) -> Arc<Cancellation> {
+        let cancellation = Arc::default();
+        let mut running = self.0.running.lock();
+        running.retain(|query| query.strong_count() > 0);
+        running.push(Arc::downgrade(&cancellation));
+        cancellation
+    }
+
+    pub(super) fn frame(&self, relation: Relation) -> Result<DataFrame> {
+        guarded(|| self.snapshot(Parameters::new()).frame(Arc::new(relation)))
+    }
+
+    pub(super) fn config(&self) -> Arc<Config> {
+        self.0.config.lock().clone()
+    }
+
+    pub(super) fn snapshot(&self, parameters: Parameters) -> Snapshot {
+        let catalog = self.0.catalog.lock().clone();
+        Snapshot::new(self.clone(), self.config(), catalog, parameters)
+    }
+
+    pub(super) fn change_config(&self, change: impl FnOnce(&mut Config) -> Result<()>) -> Result<()> {
+        change(Arc::make_mut(&mut self.0.config.lock()))
+    }
+
+    /// Changes a copy of the catalog, and publishes it if that succeeds.
+    pub(super) fn change_catalog(&self, change: impl FnOnce(&mut Catalog) -> Result<()>) -> Result<()> {
+        let _turn = self.0.changing.lock();
+        let mut catalog = Catalog::clone(&self.0.catalog.lock());
+        change(&mut catalog)?;
+        *self.0.catalog.lock() = Arc::new(catalog);
+        Ok(())
+    }
+}

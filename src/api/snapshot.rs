@@ -1,0 +1,103 @@
+//! A session as one statement sees it.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use super::execution::Execution;
+use super::session::ids;
+use super::{DataFrame, Session};
+use crate::analyzer::Analyzer;
+use crate::catalog::{Catalog, Origin};
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::formats::MemoryTable;
+use crate::functions::Context;
+use crate::plan::Query;
+use crate::plan::unresolved::{Parameter, Relation, Target};
+use crate::types::{Field, Scalar};
+use crate::vector::Batch;
+use crate::{optimizer, physical, sql};
+
+pub type Parameters = HashMap<Parameter, Scalar>;
+
+/// Enough to parse, analyze and optimize the deepest query that is accepted. Only the pages used are ever touched.
+const STACK_BYTES: usize = 64 << 20;
+
+/// Runs the engine for a caller, whose stack may be small, and who is owed an error in place of a panic.
+pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outcome = stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, || catch_unwind(AssertUnwindSafe(work)));
+    outcome.unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::internal(message.unwrap_or("a panic without a message")))
+    })
+}
+
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub session: Session,
+    pub catalog: Arc<Catalog>,
+    pub context: Context,
+    pub parameters: Parameters,
+}
+
+impl Snapshot {
+    pub fn new(session: Session, config: Arc<Config>, catalog: Arc<Catalog>, parameters: Parameters) -> Snapshot {
+        let context = Context {
+            config,
+            now: jiff::Timestamp::now().as_microsecond(),
+            current_database: catalog.current_database().to_owned(),
+            parse_type: sql::parse_type,
+        };
+        Snapshot { session, catalog, context, parameters }
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.context.config
+    }
+
+    pub fn analyzer(&self) -> Analyzer<'_> {
+        Analyzer::new(&self.catalog, &self.context, ids()).with_parameters(&self.parameters)
+    }
+
+    pub fn name(&self, target: &Target) -> Result<Vec<String>> {
+        self.analyzer().name(&target.name)
+    }
+
+    pub fn origin(&self) -> Origin {
+        Origin { database: self.context.current_database.clone(), time_zone: self.config().time_zone.clone() }
+    }
+
+    pub fn frame(&self, relation: Arc<Relation>) -> Result<DataFrame> {
+        DataFrame::new(self.clone(), relation)
+    }
+
+    /// A DataFrame of rows that are at hand.
+    pub fn local(&self, fields: Vec<Field>, batches: Vec<Batch>) -> Result<DataFrame> {
+        self.frame(local_relation(fields, batches))
+    }
+
+    pub fn optimize(&self, query: Query) -> Result<Query> {
+        optimizer::optimize(query, &self.context, ids())
+    }
+
+    pub fn execute(&self, query: Query) -> Result<Execution> {
+        let plan = physical::plan(&self.optimize(query)?, self.config())?;
+        Ok(Execution::start(plan, self.context.config.clone(), self.session.start_query()))
+    }
+
+    /// All the rows of the query that `analyze` gives, fit to be kept.
+    pub fn collect(&self, analyze: impl Fn(Analyzer) -> Result<Query>) -> Result<(Vec<Field>, Vec<Batch>)> {
+        let query = analyze(self.analyzer())?;
+        let fields = fields(&query.output);
+        Ok((fields, self.execute(query)?.map(|batch| batch.map(Batch::compacted)).collect::<Result<_>>()?))
+    }
+}
+
+pub fn fields(columns: &[crate::plan::Column]) -> Vec<Field> {
+    columns.iter().map(|column| Field::new(&*column.name, column.ty.clone())).collect()
+}
+
+pub fn local_relation(fields: Vec<Field>, batches: Vec<Batch>) -> Arc<Relation> {
+    Arc::new(Relation::Provided { name: "local".to_owned(), table: Arc::new(MemoryTable::new(fields, batches)) })
+}

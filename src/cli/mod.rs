@@ -1,0 +1,106 @@
+//! The command line and the shell. They use only what the library makes public.
+
+mod output;
+mod report;
+mod runner;
+mod shell;
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
+use runner::{Runner, Stop};
+
+use crate::{Format, Result, Session};
+
+/// Spark's SQL over Parquet, CSV and JSON files.
+///
+/// With no statements to run, and a terminal as its input, it opens a shell.
+#[derive(Parser)]
+#[command(name = "zeolite", version, after_help = "Example:\n  zeolite -c \"SELECT count(*) FROM 'events/*.parquet'\"")]
+struct Arguments {
+    /// Run these statements.
+    #[arg(short, long, value_name = "SQL", allow_hyphen_values = true)]
+    command: Vec<String>,
+    /// Run the statements in a file.
+    #[arg(short, long)]
+    file: Vec<PathBuf>,
+    /// Make each file or subfolder of a folder a table, named by its stem.
+    #[arg(long, value_name = "DIR")]
+    data: Vec<PathBuf>,
+    /// How to print rows.
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Leave out the names of the columns.
+    #[arg(long)]
+    no_header: bool,
+    /// Go on after a statement fails. The exit status is still 1.
+    #[arg(long)]
+    keep_going: bool,
+    /// How many workers a query may use [default: one for each core].
+    #[arg(long, value_name = "N")]
+    threads: Option<String>,
+    /// How much memory queries may hold before they use the disk, such as 512MB [default: 80% of all].
+    #[arg(long, value_name = "SIZE")]
+    memory_limit: Option<String>,
+    /// Stop a query that runs longer than this, such as 30s.
+    #[arg(long, value_name = "TIME")]
+    timeout: Option<String>,
+}
+
+enum Input<'a> {
+    Command(&'a str),
+    File(&'a PathBuf),
+}
+
+/// Does what the `zeolite` command does with these arguments, of which the first is the program's name.
+pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let matches = Arguments::command().get_matches_from(args);
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let session = match arguments.session() {
+        Ok(session) => session,
+        Err(error) => {
+            report::plain(&error);
+            return ExitCode::FAILURE;
+        }
+    };
+    let mut runner = Runner::new(session, arguments.keep_going);
+    (runner.printer.format, runner.printer.header) = (arguments.format, !arguments.no_header);
+    let inputs = arguments.inputs(&matches);
+    let outcome = match &inputs[..] {
+        [] if io::stdin().is_terminal() => return shell::run(runner),
+        [] => runner.run_stream(None, &mut io::stdin()),
+        inputs => inputs.iter().try_for_each(|input| match input {
+            Input::Command(text) => runner.run_stream(None, &mut text.as_bytes()),
+            Input::File(path) => runner.run_file(path),
+        }),
+    };
+    if runner.has_failed || outcome == Err(Stop::Failed) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+}
+
+impl Arguments {
+    fn session(&self) -> Result<Session> {
+        let session = Session::new();
+        let settings = [
+            ("zeolite.threads", &self.threads),
+            ("zeolite.memoryLimit", &self.memory_limit),
+            ("zeolite.statementTimeout", &self.timeout),
+        ];
+        for (key, value) in settings {
+            value.iter().try_for_each(|value| session.set(key, value))?;
+        }
+        self.data.iter().try_for_each(|folder| session.register_folder(folder))?;
+        Ok(session)
+    }
+
+    /// Each `-c` and `-f`, in the order given.
+    fn inputs(&self, matches: &ArgMatches) -> Vec<Input<'_>> {
+        let places = |name| matches.indices_of(name).into_iter().flatten();
+        let commands = places("command").zip(self.command.iter().map(|text| Input::Command(text)));
+        let mut inputs: Vec<_> = commands.chain(places("file").zip(self.file.iter().map(Input::File))).collect();
+        inputs.sort_by_key(|&(place, _)| place);
+        inputs.into_iter().map(|(_, input)| input).collect()
+    }
+}
