@@ -89,6 +89,12 @@ impl<'a> Frames<'a> {
     }
 }
 
+/// Moves `frame` forward to `rows`, and gives the rows that leave it and those that enter it.
+pub fn step(frame: &mut Range<usize>, rows: Range<usize>) -> (Range<usize>, Range<usize>) {
+    let last = std::mem::replace(frame, rows.clone());
+    (last.start..last.end.min(rows.start), last.end.max(rows.start)..rows.end)
+}
+
 /// Some of the rows, such as those that pass a filter, numbered afresh.
 pub struct Kept {
     pub rows: Vec<u32>,

@@ -3,18 +3,31 @@
 mod accumulator;
 mod arguments;
 mod average;
+mod bag;
+mod bitwise;
+mod collect;
 mod count;
 mod extremes;
+mod fractions;
 mod frame_tree;
 mod frames;
+mod grouped;
+mod histogram;
 mod keys;
 mod moments;
+mod percentile;
 mod pick;
+mod quantiles;
+mod ranked;
 mod scatter;
+mod sketches;
 mod state;
 mod statistics;
 mod sum;
+mod summary;
+mod tally;
 mod totals;
+mod vectors;
 
 pub use accumulator::{Accumulator, Aggregator, Groups};
 pub(super) use arguments::ignores_nulls;
@@ -27,4 +40,12 @@ pub const FAMILY: super::Family = &[
     extremes::FUNCTIONS,
     pick::FUNCTIONS,
     statistics::FUNCTIONS,
+    percentile::FUNCTIONS,
+    quantiles::FUNCTIONS,
+    histogram::FUNCTIONS,
+    collect::FUNCTIONS,
+    tally::FUNCTIONS,
+    bitwise::FUNCTIONS,
+    vectors::FUNCTIONS,
+    sketches::FUNCTIONS,
 ];

@@ -107,7 +107,7 @@ impl Pick {
     }
 
     fn push(&mut self, columns: Vec<ArrayRef>) -> Result<()> {
-        let columns = columns.into_iter().map(state::detach).collect::<Result<Vec<_>>>()?;
+        let columns = columns.into_iter().map(crate::vector::detach).collect::<Result<Vec<_>>>()?;
         self.rows_held += columns[0].len();
         self.bytes_held += columns.iter().map(|column| column.get_array_memory_size()).sum::<usize>();
         self.chunks.push(Chunk { keys: self.keys(&columns)?, columns });
