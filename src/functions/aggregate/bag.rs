@@ -38,7 +38,11 @@ impl Contents {
         Contents { layouts, required: Some(0), order: Vec::new(), limit: usize::MAX }
     }
 
-    pub fn aggregator(self, ty: Type, finish: impl Fn(Grouped) -> Result<ArrayRef> + Send + Sync + 'static) -> Aggregator {
+    pub fn aggregator(
+        self,
+        ty: Type,
+        finish: impl Fn(Grouped) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Aggregator {
         let finish: Arc<Finish> = Arc::new(finish);
         Aggregator::new(ty, move || Bag {
             contents: self.clone(),

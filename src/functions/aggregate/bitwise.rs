@@ -183,7 +183,10 @@ impl Summary for Bitmap {
     fn merge(&mut self, other: &[u8]) -> Result<()> {
         let intersects = self.intersects;
         let (shared, rest) = self.filled().split_at_mut(other.len().min(BITMAP_BYTES));
-        shared.iter_mut().zip(other).for_each(|(byte, other)| *byte = if intersects { *byte & other } else { *byte | other });
+        shared
+            .iter_mut()
+            .zip(other)
+            .for_each(|(byte, other)| *byte = if intersects { *byte & other } else { *byte | other });
         if intersects {
             rest.fill(0);
         }

@@ -43,7 +43,10 @@ impl Chunk {
         let runs: Vec<_> = (0..states.len()).map(|row| (groups.of_row(row), lists.range(row).len() as u32)).collect();
         let first = if runs.is_empty() { 0 } else { lists.range(0).start };
         let rows = lists.values.slice(first, runs.iter().map(|run| run.1 as usize).sum());
-        Chunk { columns: rows.as_struct().columns().iter().cloned().map(Vector::Flat).collect(), owners: Owners::Runs(runs) }
+        Chunk {
+            columns: rows.as_struct().columns().iter().cloned().map(Vector::Flat).collect(),
+            owners: Owners::Runs(runs),
+        }
     }
 
     pub fn rows(&self) -> usize {
@@ -149,7 +152,8 @@ impl Grouped {
         let owners: ArrayRef = Arc::new(Int32Array::from_iter_values(owners.collect::<Vec<i32>>()));
         let keys = self.columns[self.columns.len() - order.len()..].iter().zip(order.iter().copied());
         let keys = [(&owners, SortOptions::default())].into_iter().chain(keys);
-        let sorted = sort_order(&keys.map(|(key, options)| (key.clone().into(), options)).collect::<Vec<_>>(), owners.len())?;
+        let sorted =
+            sort_order(&keys.map(|(key, options)| (key.clone().into(), options)).collect::<Vec<_>>(), owners.len())?;
         let (mut offsets, mut kept) = (vec![0], Vec::new());
         for rows in self.iter() {
             kept.extend(sorted[rows].iter().take(limit));
@@ -167,7 +171,8 @@ impl Grouped {
 
     /// For each group an array of its `values`. That of a group without rows is NULL unless `keeps_empty`.
     pub fn arrays(&self, values: ArrayRef, keeps_empty: bool) -> Result<ArrayRef> {
-        let end = |group| Ok(Some(self.rows_of(group)).filter(|rows| keeps_empty || !rows.is_empty()).map(|rows| rows.end));
+        let end =
+            |group| Ok(Some(self.rows_of(group)).filter(|rows| keeps_empty || !rows.is_empty()).map(|rows| rows.end));
         let layout = DataType::new_list(values.data_type().clone(), true);
         Rows::from_ends(self.len(), end)?.into_array(values, &layout)
     }

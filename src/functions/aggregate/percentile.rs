@@ -68,7 +68,8 @@ fn bind_percentile(call: &mut Call) -> Result<Aggregator> {
         return Err(call.mismatch(2, "an integer"));
     }
     call.coerce(2, &Type::BigInt)?;
-    Ok(Percentile { fractions: Fractions::of(call, 1, ty)?, discrete: false, descending: false }.aggregator(0, frequency))
+    Ok(Percentile { fractions: Fractions::of(call, 1, ty)?, discrete: false, descending: false }
+        .aggregator(0, frequency))
 }
 
 fn bind_ordered(call: &mut Call, discrete: bool) -> Result<Aggregator> {
@@ -76,7 +77,8 @@ fn bind_ordered(call: &mut Call, discrete: bool) -> Result<Aggregator> {
         bail!(INVALID_WITHIN_GROUP_EXPRESSION, "`{}` needs WITHIN GROUP (ORDER BY …)", call.name);
     };
     let ty = result_type(call, 1)?;
-    Ok(Percentile { fractions: Fractions::of(call, 0, ty)?, discrete, descending: options.descending }.aggregator(1, None))
+    Ok(Percentile { fractions: Fractions::of(call, 0, ty)?, discrete, descending: options.descending }
+        .aggregator(1, None))
 }
 
 #[derive(Clone)]
@@ -139,7 +141,8 @@ impl Percentile {
                 }
             }
         }
-        let neighbours = Ordinals { values: neighbours.into(), nulls: None }.into_vector(&DataType::Float64).to_array()?;
+        let neighbours =
+            Ordinals { values: neighbours.into(), nulls: None }.into_vector(&DataType::Float64).to_array()?;
         let interpolate = |(&[low, high], position): (&[f64; 2], f64)| match low == high {
             true => low,
             false => (position.ceil() - position) * low + (position - position.floor()) * high,

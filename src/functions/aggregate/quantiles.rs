@@ -27,7 +27,8 @@ const MOST_PENDING: usize = 50_000;
 fn bind(call: &mut Call) -> Result<Aggregator> {
     let ty = arguments::number_or_time(call, 0)?;
     let fractions = Fractions::of(call, 1, ty)?;
-    let accuracy = if call.count() == 3 { arguments::integer_in(call, 2, 1..=i32::MAX.into())? } else { DEFAULT_ACCURACY };
+    let accuracy =
+        if call.count() == 3 { arguments::integer_in(call, 2, 1..=i32::MAX.into())? } else { DEFAULT_ACCURACY };
     let empty = Quantiles { error: 1.0 / accuracy as f64, pending: Vec::new(), samples: Vec::new(), count: 0 };
     Ok(summary::aggregator(fractions.result_type(), empty, move |groups| {
         let (mut percentiles, mut has_values) = (Vec::new(), Vec::new());
@@ -80,7 +81,11 @@ impl Quantiles {
             samples.extend(std::iter::from_fn(|| known.next_if(|sample| sample.value.total_cmp(&value).is_le())));
             self.count += 1;
             let is_extreme = samples.is_empty() || (index + 1 == pending.len() && known.peek().is_none());
-            samples.push(Sample { value, gap: 1, slack: if is_extreme { 0 } else { self.allowance(self.count) as u64 } });
+            samples.push(Sample {
+                value,
+                gap: 1,
+                slack: if is_extreme { 0 } else { self.allowance(self.count) as u64 },
+            });
         }
         samples.extend(known);
         self.compress(samples);
@@ -126,7 +131,10 @@ impl Quantiles {
                 false => (b, &mut next_other, next_own, self.count),
             };
             *cursor += 1;
-            merged.push(Sample { slack: sample.slack + if passed > 0 { self.allowance(count) as u64 } else { 0 }, ..sample });
+            merged.push(Sample {
+                slack: sample.slack + if passed > 0 { self.allowance(count) as u64 } else { 0 },
+                ..sample
+            });
         }
         merged.extend(own[next_own..].iter().chain(&others[next_other..]));
         self.count += other_count;

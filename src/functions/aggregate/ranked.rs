@@ -47,7 +47,8 @@ impl Ranked for Selected<'_> {
     fn nth(&mut self, index: u64) -> i64 {
         let index = index as usize;
         if !self.settled.contains(&index) {
-            let side = if index < self.settled.start { 0..self.settled.start } else { self.settled.end..self.scratch.len() };
+            let side =
+                if index < self.settled.start { 0..self.settled.start } else { self.settled.end..self.scratch.len() };
             self.scratch[side.clone()].select_nth_unstable(index - side.start);
             self.settled = index..index + 1;
         }

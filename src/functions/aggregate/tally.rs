@@ -72,7 +72,9 @@ fn bind_mode(call: &mut Call) -> Result<Aggregator> {
 enum Outcome {
     /// The values in ascending order, which does not depend on how the work was shared out.
     Set,
-    Mode { descending: bool },
+    Mode {
+        descending: bool,
+    },
 }
 
 struct Tally {
@@ -168,7 +170,8 @@ fn modes(grouped: &Grouped, descending: bool) -> Result<ArrayRef> {
     let (counts, values) = (i64::values(&grouped.columns[0]), &grouped.columns[1]);
     let keys = Keys::of(values)?;
     let preference = |a, b| if descending { keys.compare(a, &keys, b) } else { keys.compare(b, &keys, a) };
-    let best = grouped.iter().map(|rows| rows.max_by(|&a, &b| counts[a].cmp(&counts[b]).then_with(|| preference(a, b))));
+    let best =
+        grouped.iter().map(|rows| rows.max_by(|&a, &b| counts[a].cmp(&counts[b]).then_with(|| preference(a, b))));
     take_or_null(values, &best.map(|row| row.map(|row| row as u32)).collect())
 }
 
@@ -186,7 +189,8 @@ fn sliding_modes(values: &Vector, frames: Frames, descending: bool) -> Result<Ve
     let (mut counts, mut present, mut frame) = (vec![0; examples.len()], BTreeSet::new(), 0..0);
     let modes = frames.iter().map(|rows| {
         let (leaving, entering) = super::frames::step(&mut frame, rows);
-        let changes = leaving.filter(is_valid).map(|row| (row, -1)).chain(entering.filter(is_valid).map(|row| (row, 1)));
+        let changes =
+            leaving.filter(is_valid).map(|row| (row, -1)).chain(entering.filter(is_valid).map(|row| (row, 1)));
         for (rank, change) in changes.map(|(row, change)| (ranks[row], change)) {
             present.remove(&(counts[rank], rank));
             counts[rank] += change;

@@ -1,0 +1,84 @@
+"""The peers, each as a function from SQL to a finished result. Only the one that is used is imported."""
+
+import os
+import sys
+from collections.abc import Callable, Sized
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import duckdb
+
+Engine = Callable[[str], Sized]
+Tables = dict[str, tuple[str, str]]
+"""The format and the path of each table."""
+
+
+def find_tables(folder: Path, sql: str | None = None) -> Tables:
+    """With `sql`, only the tables whose names occur in it."""
+    formats = {".csv": "csv", ".json": "json", ".jsonl": "json", ".ndjson": "json"}
+    paths = (path for path in sorted(folder.iterdir()) if sql is None or path.stem in sql)
+    return {
+        path.stem: (formats.get(path.suffix, "parquet"), f"{path}/" if path.is_dir() else str(path)) for path in paths
+    }
+
+
+def connect_duckdb(tables: Tables, threads: int, scratch: Path) -> "duckdb.DuckDBPyConnection":
+    import duckdb
+
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "default_null_order": "nulls_first_on_asc_last_on_desc",
+            "temp_directory": str(scratch / f"duckdb-{os.getpid()}"),
+            "threads": threads,
+        }
+    )
+    connection.execute("SET enable_progress_bar = false")
+    for name, (kind, path) in tables.items():
+        pattern = (path + "*" if path.endswith("/") else path).replace("'", "''")
+        connection.execute(f"CREATE VIEW \"{name}\" AS FROM read_{kind}('{pattern}')")
+    return connection
+
+
+def open_duckdb(tables: Tables, threads: int, scratch: Path) -> Engine:
+    connection = connect_duckdb(tables, threads, scratch)
+    return lambda sql: connection.sql(sql).to_arrow_table()
+
+
+def open_polars(tables: Tables, threads: int, _scratch: Path) -> Engine:
+    os.environ["POLARS_MAX_THREADS"] = str(threads)
+    import polars as pl
+
+    scans: dict[str, Callable[[str], pl.LazyFrame]] = {
+        "parquet": pl.scan_parquet,
+        "csv": lambda path: pl.scan_csv(path, try_parse_dates=True),
+        "json": pl.scan_ndjson,
+    }
+    context = pl.SQLContext({name: scans[kind](path) for name, (kind, path) in tables.items()})
+    return lambda sql: context.execute(sql, eager=False).collect(engine="streaming")
+
+
+def open_datafusion(tables: Tables, threads: int, _scratch: Path) -> Engine:
+    os.environ["TOKIO_WORKER_THREADS"] = str(threads)
+    from datafusion import SessionConfig, SessionContext
+
+    config = SessionConfig().with_target_partitions(threads)
+    context = SessionContext(config.set("datafusion.sql_parser.default_null_ordering", "nulls_min"))
+    for name, (kind, path) in tables.items():
+        getattr(context, f"register_{kind}")(name, path, file_extension=Path(path).suffix or ".parquet")
+    return lambda sql: context.sql(sql).to_arrow_table()
+
+
+ENGINES: dict[str, Callable[[Tables, int, Path], Engine]] = {
+    "duckdb": open_duckdb,
+    "polars": open_polars,
+    "datafusion": open_datafusion,
+}
+
+if __name__ == "__main__":
+    # A peer as a whole process.
+    peer, data, threads, scratch, *statements = sys.argv[1:]
+    engine = ENGINES[peer](find_tables(Path(data), " ".join(statements)), int(threads), Path(scratch))
+    for statement in statements:
+        engine(statement)
