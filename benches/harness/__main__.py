@@ -38,6 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--runs", type=int, default=3, help="the best of so many counts (default: 3)")
     add("--check", action="store_true", help="only check the answers: one run and no peers")
     add("--no-check", action="store_true", help="only time")
+    add("--print", action="store_true", help="only print the queries")
     add("--reuse", type=Path, metavar="DIR", help="save the peers' answers and times there, and reuse those it has")
     add("--timeout", type=float, default=120, metavar="SECONDS", help="for one run of a query (default: 120)")
     add("--peer-memory", type=float, default=half_memory, metavar="GB", help="for each peer (default: half of all)")
@@ -50,7 +51,7 @@ def parse_arguments() -> argparse.Namespace:
         arguments.peers = [] if arguments.peers == "none" else arguments.peers.split(",")
     if unknown := (set(arguments.suites) - set(SUITES)) | (set(arguments.peers or []) - set(PEERS)):
         parser.error(f"unknown suite or peer: {', '.join(sorted(unknown))}")
-    if arguments.binary and not (arguments.binary.is_file() and os.access(arguments.binary, os.X_OK)):
+    if arguments.binary and not arguments.print and not (arguments.binary.is_file() and os.access(arguments.binary, os.X_OK)):
         parser.error(f"{arguments.binary} is not a program")
     return arguments
 
@@ -109,6 +110,11 @@ def run_suite(suite: Suite, binary: Path, arguments: argparse.Namespace) -> bool
 
 def main() -> int:
     arguments = parse_arguments()
+    if arguments.print:
+        for suite in (SUITES[name] for name in arguments.suites):
+            for query in chosen(suite.queries(arguments.scale or suite.scale), arguments.queries):
+                print(f"-- {query.name}\n{query.sql};")
+        return 0
     binary = arguments.binary.resolve() if arguments.binary else build()
     passed = [run_suite(SUITES[name], binary, arguments) for name in arguments.suites]
     return 0 if all(passed) else 1
