@@ -9,7 +9,7 @@ use arrow::datatypes::DataType;
 
 use crate::error::{Error, Result, bail};
 use crate::functions::Args;
-use crate::vector::{self, Vector};
+use crate::vector::{self, Comparison, KeyTable, Vector};
 
 /// The most elements that the arrays which a function builds for one batch may have together.
 const MAX_ELEMENTS: usize = 1 << 27;
@@ -279,13 +279,17 @@ pub fn null_test(values: &ArrayRef) -> impl Fn(usize) -> bool + use<> {
 pub fn equality(values: &ArrayRef, args: &Args, index: usize) -> Result<impl Fn(usize, usize) -> bool + use<>> {
     let (wanted, mask) = stored(&args.vectors()[index]);
     let compare = vector::comparator(values, wanted)?;
-    Ok(move |slot: usize, row: usize| compare(slot, row & mask).is_eq())
+    // One pass with SIMD beats stopping at each row's first match.
+    let constant = Vector::Constant { value: wanted.clone(), rows: values.len() };
+    let all_equal = || vector::compare(Comparison::Eq, &values.clone().into(), &constant);
+    let equal = (mask == 0 && !values.is_empty()).then(all_equal).transpose()?.map(|equal| equal.rows_that_are(true));
+    Ok(move |slot: usize, row: usize| equal.as_ref().map_or_else(|| compare(slot, row & mask).is_eq(), |equal| equal.value(slot)))
 }
 
 /// Sets of the values in one array, such as those seen so far in a row, that are emptied at no cost.
 #[derive(Clone)]
 pub struct Seen {
-    /// For each slot, the first slot with an equal value. NULL equals NULL.
+    /// For each slot, a number that it shares with those of equal values. NULL equals NULL.
     identities: Arc<[u32]>,
     /// For each identity, the last row that added it, plus one.
     stamps: Vec<u32>,
@@ -293,10 +297,9 @@ pub struct Seen {
 
 impl Seen {
     pub fn new(values: &ArrayRef) -> Result<Seen> {
-        let encoded = vector::comparable_rows(std::slice::from_ref(values))?;
-        let mut firsts = hashbrown::HashMap::new();
-        let identities = encoded.iter().zip(0..).map(|(value, slot)| *firsts.entry(value).or_insert(slot)).collect();
-        Ok(Seen { identities, stamps: vec![0; values.len()] })
+        let mut table = KeyTable::new([values.data_type().clone()]);
+        let identities = if values.is_empty() { Vec::new() } else { table.insert(&[values.clone().into()])? };
+        Ok(Seen { identities: identities.into(), stamps: vec![0; table.len()] })
     }
 
     pub fn identity(&self, slot: u32) -> usize {

@@ -1,7 +1,7 @@
 //! Java's regular expressions, run by `regex`, or by `fancy-regex` where they need backtracking.
 
 use std::fmt::Write;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::str::Chars;
 use std::sync::OnceLock;
 
@@ -19,8 +19,34 @@ pub struct JavaRegex {
 }
 
 enum Engine {
-    Plain(regex::Regex),
+    Plain(PerWorker),
     Fancy(fancy_regex::Regex),
+}
+
+/// Copies of a regex. Only the first thread that uses one gets its scratch space without a lock.
+struct PerWorker {
+    original: regex::Regex,
+    copies: Box<[OnceLock<regex::Regex>]>,
+}
+
+impl PerWorker {
+    const MOST_COPIES: usize = 64;
+
+    fn new(original: regex::Regex) -> PerWorker {
+        PerWorker { original, copies: (0..Self::MOST_COPIES).map(|_| OnceLock::new()).collect() }
+    }
+}
+
+impl Deref for PerWorker {
+    type Target = regex::Regex;
+
+    #[inline]
+    fn deref(&self) -> &regex::Regex {
+        match rayon::current_thread_index() {
+            Some(worker) => self.copies[worker % Self::MOST_COPIES].get_or_init(|| self.original.clone()),
+            None => &self.original,
+        }
+    }
 }
 
 /// Room for the groups of a match, reused between the rows of a batch.
@@ -129,6 +155,7 @@ impl Engine {
         ranges.clear();
         match self {
             Engine::Plain(regex) => {
+                let regex: &regex::Regex = regex;
                 locations.take_if(|(pattern, _)| pattern != regex.as_str());
                 let (_, locations) = locations.get_or_insert_with(|| (regex.to_string(), regex.capture_locations()));
                 if regex.captures_read_at(locations, text, from).is_some() {
@@ -197,7 +224,7 @@ impl<'a> Translation<'a> {
         if !self.is_possessive
             && let Ok(regex) = regex::Regex::new(&self.out)
         {
-            return Ok(Engine::Plain(regex));
+            return Ok(Engine::Plain(PerWorker::new(regex)));
         }
         fancy_regex::Regex::new(&self.out).map(Engine::Fancy).map_err(|_| invalid(source))
     }

@@ -6,9 +6,12 @@ use crate::error::Result;
 use crate::functions::args::Reader;
 use crate::functions::{Args, Call};
 
+/// How many compiled arguments a reader keeps.
+const RECENT: usize = 16;
+
 type Compile<T> = dyn Fn(&str) -> Result<T> + Send + Sync;
 
-/// A STRING argument that is compiled once if it is constant, and otherwise whenever it changes between rows.
+/// A STRING argument that is compiled once if it is constant, and otherwise when no recent row had the same text.
 pub struct Pattern<T> {
     index: usize,
     constant: Option<T>,
@@ -42,14 +45,14 @@ impl<T> Pattern<T> {
     pub fn reader<'a>(&'a self, args: &Args<'a>) -> PatternReader<'a, T> {
         match &self.constant {
             Some(constant) => PatternReader::Constant(constant),
-            None => PatternReader::Varying { texts: args.strings(self.index), compile: &*self.compile, last: None },
+            None => PatternReader::Varying { texts: args.strings(self.index), compile: &*self.compile, recent: Vec::new(), next: 0 },
         }
     }
 }
 
 pub enum PatternReader<'a, T> {
     Constant(&'a T),
-    Varying { texts: Reader<'a, &'a StringViewArray>, compile: &'a Compile<T>, last: Option<(&'a str, T)> },
+    Varying { texts: Reader<'a, &'a StringViewArray>, compile: &'a Compile<T>, recent: Vec<(&'a str, T)>, next: usize },
 }
 
 impl<T> PatternReader<'_, T> {
@@ -58,13 +61,18 @@ impl<T> PatternReader<'_, T> {
     pub fn at(&mut self, row: usize) -> Result<&T> {
         match self {
             PatternReader::Constant(constant) => Ok(constant),
-            PatternReader::Varying { texts, compile, last } => {
+            PatternReader::Varying { texts, compile, recent, next } => {
                 let text = texts.at(row);
-                let current = match last.take() {
-                    Some(held) if held.0 == text => held,
-                    _ => (text, compile(text)?),
-                };
-                Ok(&last.insert(current).1)
+                if let Some(known) = recent.iter().position(|(known, _)| *known == text) {
+                    return Ok(&recent[known].1);
+                }
+                let (slot, compiled) = (*next % RECENT, (text, compile(text)?));
+                *next += 1;
+                match recent.get_mut(slot) {
+                    Some(oldest) => *oldest = compiled,
+                    None => recent.push(compiled),
+                }
+                Ok(&recent[slot].1)
             }
         }
     }
