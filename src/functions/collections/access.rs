@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::lists::{equality, null_test, pick_one};
 use super::{Lists, coerce_to_array, element_type, entry_types, require_orderable, unify_with_elements};
-use super::{widen_to_int, widened};
+use super::{Combine, tightest, widen_to_int, widened};
 use crate::error::{Result, bail, error};
 use crate::functions::Definition::Scalar;
 use crate::functions::{Call, Function, Kernel};
@@ -85,6 +85,9 @@ fn getitem(call: &mut Call) -> Result<Kernel> {
 
 fn by_offset(call: &mut Call, must_exist: bool) -> Result<Kernel> {
     let element = element_type(call, 0)?;
+    if !must_exist {
+        call.coerce(1, &Type::BigInt)?;
+    }
     if !call.ty(1).is_integer() && call.ty(1) != Type::Null {
         return Err(call.mismatch(1, "an integer"));
     }
@@ -129,7 +132,7 @@ pub(super) fn position_zero() -> crate::error::Error {
 fn element_at(call: &mut Call, must_exist: bool) -> Result<Kernel> {
     let Type::Array(element) = call.ty(0) else {
         return match call.ty(0) {
-            Type::Map(..) => Ok(by_key(unify_with_keys(call)?)),
+            Type::Map(..) => Ok(by_key(unify_with_keys(call, tightest)?)),
             _ => Err(call.mismatch(0, "an ARRAY or a MAP")),
         };
     };
@@ -149,9 +152,9 @@ fn element_at(call: &mut Call, must_exist: bool) -> Result<Kernel> {
 }
 
 /// Widens the keys of a map and the key to look for to one type, and gives the type of the values.
-fn unify_with_keys(call: &mut Call) -> Result<Type> {
+fn unify_with_keys(call: &mut Call, combine: Combine) -> Result<Type> {
     let (key, value) = entry_types(call, 0)?;
-    let key = widened(call, &key, &call.ty(1))?;
+    let key = combine(call, &key, &call.ty(1))?;
     call.args.cast(1, &key)?;
     call.args.cast(0, &Type::map(key, value.clone()))?;
     Ok(value)
@@ -175,7 +178,7 @@ fn refuse_bare_null(call: &Call) -> Result<()> {
 
 fn array_contains(call: &mut Call) -> Result<Kernel> {
     refuse_bare_null(call)?;
-    let element = unify_with_elements(call, 1)?;
+    let element = unify_with_elements(call, 1, widened)?;
     require_orderable(call, &element)?;
     let kernel = Kernel::strict(Type::Boolean, |args| {
         let lists = Lists::of(args, 0);
@@ -189,7 +192,7 @@ fn array_contains(call: &mut Call) -> Result<Kernel> {
 }
 
 fn array_position(call: &mut Call) -> Result<Kernel> {
-    let element = unify_with_elements(call, 1)?;
+    let element = unify_with_elements(call, 1, tightest)?;
     require_orderable(call, &element)?;
     let kernel = Kernel::strict(Type::BigInt, |args| {
         let lists = Lists::of(args, 0);
@@ -201,7 +204,7 @@ fn array_position(call: &mut Call) -> Result<Kernel> {
 
 fn map_contains_key(call: &mut Call) -> Result<Kernel> {
     refuse_bare_null(call)?;
-    unify_with_keys(call)?;
+    unify_with_keys(call, widened)?;
     let kernel = Kernel::strict(Type::Boolean, |args| {
         let maps = Lists::of(args, 0);
         let is_wanted = equality(maps.entries().0, args, 1)?;

@@ -5,7 +5,7 @@ use std::iter::repeat_n;
 use super::access::{position_zero, slot_at};
 use super::lists::{check_elements, element_layout, equality, null_test, pick_elements, take_slots};
 use super::{Lists, Rows, Source, coerce_to_array, element_type, require_orderable, struct_array};
-use super::{unify_with_elements, widen_to_int};
+use super::{tightest, unify_with_elements, widen_to_int};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::{Args, Call, Function, Kernel, strings};
@@ -126,7 +126,7 @@ fn concat(call: &mut Call) -> Result<Kernel> {
 
 /// Binds the insertion of argument `value` at the position that each row gives.
 fn insert(call: &mut Call, value: usize, position: fn(&Args, usize) -> Option<i32>) -> Result<Kernel> {
-    Ok(Kernel::lenient(Type::array(unify_with_elements(call, value)?), move |args| {
+    Ok(Kernel::lenient(Type::array(unify_with_elements(call, value, tightest)?), move |args| {
         let (lists, inputs) = (Lists::of(args, 0), [Lists::of(args, 0), Lists::singletons(&args.vectors()[value])]);
         let source = Source::new(inputs, element_layout(args.layout()))?;
         pick_elements(args, &source.values, |row, slots| {
@@ -156,7 +156,7 @@ fn retain(args: &Args, lists: &Lists, keep: impl Fn(usize, usize) -> bool) -> Re
 }
 
 fn array_remove(call: &mut Call) -> Result<Kernel> {
-    let element = unify_with_elements(call, 1)?;
+    let element = unify_with_elements(call, 1, tightest)?;
     require_orderable(call, &element)?;
     let kernel = Kernel::strict(Type::array(element), |args| {
         let lists = Lists::of(args, 0);
@@ -222,10 +222,7 @@ fn reverse(call: &mut Call) -> Result<Kernel> {
             call.coerce(0, &Type::String)?;
             Kernel::strict(Type::String, |args| {
                 let texts = args.strings(0);
-                args.write_strings(|row, out| {
-                    out.extend(texts.at(row).chars().rev());
-                    Ok(true)
-                })
+                args.print(|row, out| out.extend(texts.at(row).chars().rev()))
             })
         }
     };

@@ -8,7 +8,7 @@ use super::lists::{Seen, element_layout, null_test};
 use super::{Lists, Rows, Source, coerce_to_array, element_type, entry_types, struct_array};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
-use crate::functions::strings::{Delimiter, Pattern, Slices};
+use crate::functions::strings::{Delimiter, Pattern, Slices, require_strings};
 use crate::functions::text::{self, Style};
 use crate::functions::{Args, Call, Function, Kernel};
 use crate::types::{Field, Type};
@@ -166,7 +166,7 @@ fn map_concat(call: &mut Call) -> Result<Kernel> {
 }
 
 fn str_to_map(call: &mut Call) -> Result<Kernel> {
-    call.coerce_to(&[Type::String])?;
+    require_strings(call, call.count())?;
     let between_pairs = Pattern::or_default(call, 1, ",", Delimiter::new)?;
     let within_pair = Pattern::or_default(call, 2, ":", Delimiter::new)?;
     Ok(Kernel::strict(Type::map(Type::String, Type::String), move |args| {

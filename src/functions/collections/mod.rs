@@ -66,9 +66,21 @@ fn widened(call: &Call, left: &Type, right: &Type) -> Result<Type> {
     }
 }
 
-/// Widens the array in argument 0 and the value in argument `value` to one element type.
-fn unify_with_elements(call: &mut Call, value: usize) -> Result<Type> {
-    let element = widened(call, &element_type(call, 0)?, &call.ty(value))?;
+/// As [`widened`], for the functions that make no new DECIMAL either.
+fn tightest(call: &Call, left: &Type, right: &Type) -> Result<Type> {
+    let arrays = [left, right].map(|ty| Type::array(ty.clone()));
+    match coercion::comparison_type((&arrays[0], None), (&arrays[1], None)) {
+        Some(Type::Array(common)) => Ok(Type::clone(&common)),
+        _ => bail!(DATATYPE_MISMATCH, "`{}` cannot combine {left} with {right}", call.name),
+    }
+}
+
+/// [`widened`] or [`tightest`].
+type Combine = fn(&Call, &Type, &Type) -> Result<Type>;
+
+/// Casts the array in argument 0 and the value in argument `value` to one element type.
+fn unify_with_elements(call: &mut Call, value: usize, combine: Combine) -> Result<Type> {
+    let element = combine(call, &element_type(call, 0)?, &call.ty(value))?;
     call.args.cast(0, &Type::array(element.clone()))?;
     call.args.cast(value, &element)?;
     Ok(element)

@@ -3,7 +3,7 @@
 use arrow::array::ArrayRef;
 
 use super::lists::{Seen, element_layout, null_test, pick_elements};
-use super::{Lists, Source, coerce_to_array, element_type, require_orderable, widened};
+use super::{Lists, Source, coerce_to_array, element_type, require_orderable, tightest};
 use crate::error::Result;
 use crate::functions::Definition::Scalar;
 use crate::functions::{Args, Call, Function, Kernel};
@@ -56,7 +56,7 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 fn unify_arrays(call: &mut Call) -> Result<Type> {
-    let ty = Type::array(widened(call, &element_type(call, 0)?, &element_type(call, 1)?)?);
+    let ty = Type::array(tightest(call, &element_type(call, 0)?, &element_type(call, 1)?)?);
     require_orderable(call, &ty)?;
     (0..2).try_for_each(|index| call.args.cast(index, &ty))?;
     Ok(ty)

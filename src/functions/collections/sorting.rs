@@ -87,12 +87,13 @@ fn sort_array(call: &mut Call) -> Result<Kernel> {
         return Err(call.mismatch(1, "a BOOLEAN"));
     }
     call.args.cast(1, &Type::Boolean)?;
-    let kernel = Kernel::strict(Type::array(element), |args| {
-        let (lists, ascending) = (Lists::of(args, 0), args.booleans(1));
+    let descends = call.require_constant(1)?.as_bool() == Some(false);
+    let kernel = Kernel::strict(Type::array(element), move |args| {
+        let lists = Lists::of(args, 0);
         let compare = vector::comparator(&lists.values, &lists.values)?;
-        permute(args, &lists, |row, slots| {
+        permute(args, &lists, |_, slots| {
             slots.sort_by(|&left, &right| compare(left as usize, right as usize));
-            if !ascending.at(row) {
+            if descends {
                 slots.reverse();
             }
         })

@@ -13,6 +13,7 @@ pub mod variant;
 
 pub use formats::Formats;
 pub use options::Options;
+pub(super) use printers::as_stored;
 
 pub const FAMILY: super::Family =
     &[json::FUNCTIONS, csv::FUNCTIONS, variant::FUNCTIONS, variant::EDITS, unsupported::FUNCTIONS];

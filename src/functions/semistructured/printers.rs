@@ -1,8 +1,10 @@
 //! The text of values that JSON and CSV write alike.
 
-use arrow::array::ArrayRef;
+use arrow::array::{Array, ArrayRef, AsArray};
+use jiff::tz::TimeZone;
 
 use super::Formats;
+use super::json::write_members;
 use crate::functions::text::{self, Printer, Style};
 use crate::types::Type;
 use crate::vector::Native;
@@ -36,3 +38,31 @@ fn write_java_decimal(digits: i128, scale: u8, out: &mut String) {
     out.push_str("E-");
     text::write_integer((scale - places).into(), out);
 }
+
+/// Prints values as Spark stores them, which shows in JSON keys and in `%s`: a date as its days, a struct as `[1,a]`.
+pub fn as_stored<'a>(array: &'a ArrayRef, ty: &'a Type) -> Printer<'a> {
+    static UTC: TimeZone = TimeZone::UTC;
+    let print: Printer = match ty {
+        Type::Date | Type::YearMonth(..) => {
+            Box::new(|row, out| text::write_integer(i32::values(array)[row].into(), out))
+        }
+        Type::Timestamp | Type::TimestampNtz | Type::Time(_) | Type::DayTime(..) => {
+            Box::new(|row, out| text::write_integer(i64::values(array)[row], out))
+        }
+        Type::Array(element) => {
+            let lists = array.as_list::<i32>();
+            let (offsets, element) = (lists.value_offsets(), as_stored(lists.values(), element));
+            Box::new(move |row, out| {
+                write_members(['[', ']'], offsets[row] as usize..offsets[row + 1] as usize, &element, out)
+            })
+        }
+        Type::Struct(fields) => {
+            let columns = array.as_struct().columns().iter().zip(fields.iter());
+            let fields: Vec<_> = columns.map(|(column, field)| as_stored(column, &field.ty)).collect();
+            Box::new(move |row, out| write_members(['[', ']'], fields.iter(), |field, out| field(row, out), out))
+        }
+        _ => text::printer(array, ty, Style::Cast, &UTC),
+    };
+    Box::new(move |row, out| if array.is_null(row) { out.push_str("null") } else { print(row, out) })
+}
+

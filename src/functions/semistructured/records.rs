@@ -3,8 +3,10 @@
 use arrow::array::{ArrayRef, AsArray, BooleanArray};
 
 use super::Options;
-use crate::error::{Result, bail};
+use super::schema::parse_schema;
+use crate::error::{Error, Result, bail};
 use crate::functions::collections::struct_array;
+use crate::functions::strings::require_strings;
 use crate::functions::{Args, Call, Kernel};
 use crate::types::{Field, Scalar, Type};
 use crate::vector::Vector;
@@ -20,12 +22,15 @@ pub struct Records {
 
 impl Records {
     pub fn bind(call: &mut Call, options: &Options) -> Result<Records> {
-        call.coerce(0, &Type::String)?;
+        require_strings(call, 1)?;
+        if options.get("singleVariantColumn").is_some() {
+            return Err(Error::unsupported("the option `singleVariantColumn`"));
+        }
         let schema = call.constant(1);
         let Some(schema) = schema.as_ref().and_then(|schema| schema.as_str()) else {
             bail!(INVALID_SCHEMA, "the schema of `{}` must be a constant string", call.name);
         };
-        let ty = (call.context.parse_type)(schema).map_err(|error| error.moved_to(Default::default()))?;
+        let ty = parse_schema(schema, call.context)?;
         if ty.contains(&|ty| matches!(ty, Type::Char(_) | Type::Varchar(_))) {
             bail!(UNSUPPORTED_CHAR_OR_VARCHAR_AS_STRING, "the schema of `{}` cannot have CHAR or VARCHAR", call.name);
         }

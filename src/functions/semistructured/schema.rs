@@ -2,6 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::json::{Parser, Syntax};
+use super::variant::{self, Node};
+use crate::error::{Result, error};
+use crate::functions::Context;
 use crate::functions::coercion::precision_and_scale;
 use crate::functions::text::Cursor;
 use crate::types::{Field, MAX_PRECISION, Type};
@@ -63,4 +67,36 @@ fn quoted_if_needed(name: &str) -> String {
     let is_word = name.starts_with(|first: char| !first.is_ascii_digit())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     if is_word { name.to_string() } else { format!("`{}`", name.replace('`', "``")) }
+}
+
+/// Reads the schema argument of a function: SQL, or the JSON that Spark's `schema.json()` gives.
+pub(super) fn parse_schema(text: &str, context: &Context) -> Result<Type> {
+    if !text.trim_start().starts_with('{') {
+        // The error's place is in `text`, not in the statement.
+        return (context.parse_type)(text).map_err(|error| error.moved_to(Default::default()));
+    }
+    let (mut parser, mut bytes) = (Parser::new(text, Syntax::default()), Vec::new());
+    let parsed = parser.token().and_then(|token| variant::from_json(&mut parser, token, &mut bytes));
+    let ty = parsed.ok().and_then(|()| described_type(Node::read(&bytes), context));
+    ty.ok_or_else(|| error!(INVALID_SCHEMA, "the JSON does not describe a type"))
+}
+
+fn described_type(description: Node, context: &Context) -> Option<Type> {
+    let entries = match description {
+        Node::String(name) => return (context.parse_type)(name).ok(),
+        Node::Object(entries) => entries,
+        _ => return None,
+    };
+    let part = |key| described_type(entries.get(key)?, context);
+    let field = |field| {
+        let Node::Object(field) = field else { return None };
+        let Node::String(name) = field.get("name")? else { return None };
+        Some(Field::new(name, described_type(field.get("type")?, context)?))
+    };
+    match (entries.get("type")?, entries.get("fields")) {
+        (Node::String("array"), _) => part("elementType").map(Type::array),
+        (Node::String("map"), _) => Some(Type::map(part("keyType")?, part("valueType")?)),
+        (Node::String("struct"), Some(Node::Array(fields))) => fields.map(field).collect::<Option<_>>().map(Type::Struct),
+        _ => None,
+    }
 }

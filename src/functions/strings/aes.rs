@@ -8,7 +8,6 @@ use aes::{Aes128, Aes192, Aes256};
 use aes_gcm::aead::Generate;
 use aes_gcm::{AeadInOut, AesGcm};
 
-use super::write_binaries;
 use crate::error::{Error, Result, bail, error};
 use crate::functions::Definition::Scalar;
 use crate::functions::args::OnFailure;
@@ -132,7 +131,7 @@ fn encrypt(call: &mut Call) -> Result<Kernel> {
     let kernel = Kernel::strict(Type::Binary, |args| {
         let [inputs, keys, ivs, aads] = [0, 1, 4, 5].map(|index| args.binaries(index));
         let (modes, paddings) = (args.strings(2), args.strings(3));
-        write_binaries(args, |row, out| {
+        args.write_binaries(|row, out| {
             let mode = Mode::new(modes.at(row), paddings.at(row), aads.at(row))?;
             let iv = match ivs.at(row) {
                 [] => &<[u8; BLOCK_BYTES]>::generate()[..mode.iv_bytes()],
@@ -163,7 +162,7 @@ fn decrypt(call: &mut Call, on_failure: OnFailure) -> Result<Kernel> {
             out.extend_from_slice(ciphertext);
             Job { encrypts: false, mode, key: keys.at(row), iv, aad: aads.at(row) }.run(out)
         };
-        write_binaries(args, |row, out| match decrypt(row, out) {
+        args.write_binaries(|row, out| match decrypt(row, out) {
             Err(error) if on_failure == OnFailure::Raise => Err(error),
             done => Ok(done.is_ok()),
         })

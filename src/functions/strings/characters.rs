@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::AsArray;
 
 use super::substring::char_count;
-use super::{Slices, text_type, write_strings};
+use super::{Slices, text_type, };
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::{Call, Function, Kernel};
@@ -183,10 +183,7 @@ fn chr(call: &mut Call) -> Result<Kernel> {
     call.coerce_to(&[Type::BigInt])?;
     let kernel = Kernel::strict(Type::String, |args| {
         let codes = args.numbers::<i64>(0);
-        write_strings(args, |row, out| {
-            out.extend((codes.at(row) >= 0).then(|| char::from(codes.at(row) as u8)));
-            Ok(true)
-        })
+        args.print(|row, out| out.extend((codes.at(row) >= 0).then(|| char::from(codes.at(row) as u8))))
     });
     Ok(kernel.never_fails())
 }
@@ -231,10 +228,7 @@ fn translate(call: &mut Call) -> Result<Kernel> {
 }
 
 fn mask(call: &mut Call) -> Result<Kernel> {
-    if let Some(index) = (0..call.count()).find(|&index| !matches!(call.ty(index), Type::String | Type::Null)) {
-        return Err(call.mismatch(index, "a STRING"));
-    }
-    call.coerce_to(&[Type::String])?;
+    super::require_strings(call, call.count())?;
     let cover = |index| match call.require_constant(index)?.as_str().map(str::parse::<char>).transpose() {
         Ok(cover) => Ok(cover),
         Err(_) => bail!(DATATYPE_MISMATCH, "argument {} of `mask` must be one character", index + 1),
@@ -248,7 +242,7 @@ fn mask(call: &mut Call) -> Result<Kernel> {
     };
     let kernel = Kernel::lenient(Type::String, move |args| {
         let texts = args.strings(0);
-        write_strings(args, |row, out| {
+        args.write_strings(|row, out| {
             out.extend(texts.get(row).unwrap_or_default().chars().map(|next| masked(next).unwrap_or(next)));
             Ok(!texts.is_null(row))
         })

@@ -1,6 +1,6 @@
 //! Text as bytes in a character set, and checks of UTF-8.
 
-use super::{Pattern, write_binaries, write_strings};
+use super::{Pattern, };
 use crate::error::{Result, bail, error};
 use crate::functions::Definition::Scalar;
 use crate::functions::args::OnFailure;
@@ -128,7 +128,7 @@ fn encode(call: &mut Call) -> Result<Kernel> {
     let charset = Pattern::new(call, 1, Charset::named);
     Ok(Kernel::strict(Type::Binary, move |args| {
         let (texts, mut charsets) = (args.strings(0), charset.reader(args));
-        write_binaries(args, |row, out| match charsets.at(row)?.encode(texts.at(row), out) {
+        args.write_binaries(|row, out| match charsets.at(row)?.encode(texts.at(row), out) {
             Some(()) => Ok(true),
             None => bail!(
                 MALFORMED_CHARACTER_CODING,
@@ -145,7 +145,7 @@ fn decode(call: &mut Call) -> Result<Kernel> {
     let charset = Pattern::new(call, 1, Charset::named);
     Ok(Kernel::strict(Type::String, move |args| {
         let (values, mut charsets) = (args.binaries(0), charset.reader(args));
-        write_strings(args, |row, out| match charsets.at(row)?.decode(values.at(row), out) {
+        args.write_strings(|row, out| match charsets.at(row)?.decode(values.at(row), out) {
             Some(()) => Ok(true),
             None => bail!(MALFORMED_CHARACTER_CODING, "the bytes are not valid {}", args.strings(1).at(row)),
         })

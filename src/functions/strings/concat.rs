@@ -3,7 +3,7 @@
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::DataType;
 
-use super::{check_length, text_type, write_strings};
+use super::{check_length, text_type, };
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::collections::Lists;
@@ -45,7 +45,7 @@ pub fn concat_text(call: &mut Call) -> Result<Kernel> {
         }),
         _ => Kernel::strict(ty, move |args| {
             let parts: Vec<_> = (0..count).map(|index| args.strings(index)).collect();
-            write_strings(args, |row, out| {
+            args.write_strings(|row, out| {
                 parts.iter().for_each(|part| out.push_str(part.at(row)));
                 check_length(out.len()).map(|()| true)
             })
@@ -78,7 +78,7 @@ fn concat_ws(call: &mut Call) -> Result<Kernel> {
         let lists: Vec<Lists> = args.vectors()[1..].iter().map(as_lists).collect();
         let columns: Vec<_> = lists.iter().map(|lists| (lists, lists.values.as_string_view())).collect();
         let separators = args.strings(0);
-        write_strings(args, |row, out| {
+        args.write_strings(|row, out| {
             let Some(separator) = separators.get(row) else { return Ok(false) };
             let parts = columns.iter().flat_map(|&(lists, texts)| {
                 lists.range(row).filter(|&slot| texts.is_valid(slot)).map(|slot| texts.value(slot))
@@ -95,7 +95,7 @@ fn array_join(call: &mut Call) -> Result<Kernel> {
         let (lists, separators) = (Lists::of(args, 0), args.strings(1));
         let (texts, replacements) =
             (lists.values.as_string_view(), (args.vectors().len() > 2).then(|| args.strings(2)));
-        write_strings(args, |row, out| {
+        args.write_strings(|row, out| {
             let replacement = replacements.map(|replacements| replacements.at(row));
             let part = |slot| if texts.is_valid(slot) { Some(texts.value(slot)) } else { replacement };
             join(lists.range(row).filter_map(part), separators.at(row), out)

@@ -6,7 +6,7 @@ use sha2::digest::Digest;
 use sha2::{Sha224, Sha256, Sha384, Sha512};
 
 use super::encodings::encoder;
-use super::{Pattern, write_binaries, write_strings};
+use super::{Pattern, };
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::{Call, Function, Kernel};
@@ -62,7 +62,7 @@ fn sha2(call: &mut Call) -> Result<Kernel> {
     call.coerce_to(&[Type::Binary, Type::Int])?;
     let kernel = Kernel::strict(Type::String, |args| {
         let (values, lengths) = (args.binaries(0), args.numbers::<i32>(1));
-        write_strings(args, |row, out| {
+        args.write_strings(|row, out| {
             match lengths.at(row) {
                 224 => write_digest::<Sha224>(values.at(row), out),
                 0 | 256 => write_digest::<Sha256>(values.at(row), out),
@@ -112,7 +112,7 @@ fn hmac(call: &mut Call) -> Result<Kernel> {
     });
     Ok(Kernel::strict(Type::Binary, move |args| {
         let (keys, messages, mut algorithms) = (args.binaries(0), args.binaries(1), algorithm.reader(args));
-        write_binaries(args, |row, out| {
+        args.write_binaries(|row, out| {
             if keys.at(row).is_empty() {
                 bail!(INVALID_PARAMETER_VALUE, "the key of `hmac` cannot be empty");
             }

@@ -3,7 +3,7 @@
 use memchr::memmem::Finder;
 
 use super::substring::{advance, bytes_of, char_count, substring_of};
-use super::{Pattern, Slices, check_length, text_type, write_binaries, write_strings};
+use super::{Pattern, Slices, check_length, text_type, };
 use crate::error::{Result, bail};
 use crate::functions::Definition::{Macro, Scalar};
 use crate::functions::{Call, Function, Kernel};
@@ -76,7 +76,7 @@ fn pad(call: &mut Call, at_start: bool) -> Result<Kernel> {
         let (texts, lengths, fillers) = (args.strings(0), args.numbers::<i32>(1), has_filler.then(|| args.strings(2)));
         // Whole copies of the latest filler, from which each row takes what it needs.
         let (mut latest, mut copies, mut copied_chars) = ("", String::new(), 0);
-        write_strings(args, |row, out| {
+        args.write_strings(|row, out| {
             let (length, filler) = (lengths.at(row).max(0) as usize, fillers.map_or(" ", |fillers| fillers.at(row)));
             let text = &texts.at(row)[..advance(texts.at(row), length)];
             let missing = length - char_count(text);
@@ -99,7 +99,7 @@ fn pad_bytes(has_filler: bool, at_start: bool) -> Kernel {
     Kernel::strict(Type::Binary, move |args| {
         let (values, lengths, fillers) =
             (args.binaries(0), args.numbers::<i32>(1), has_filler.then(|| args.binaries(2)));
-        write_binaries(args, |row, out| {
+        args.write_binaries(|row, out| {
             let (length, filler) =
                 (lengths.at(row).max(0) as usize, fillers.map_or(&[0][..], |fillers| fillers.at(row)));
             check_length(length)?;
@@ -128,10 +128,7 @@ fn repeat(call: &mut Call) -> Result<Kernel> {
         let count = |row| counts.get(row).unwrap_or(0).max(0) as usize;
         let bytes = |row| texts.get(row).map_or(0, str::len) * count(row);
         check_length((0..args.rows()).map(bytes).fold(0, usize::saturating_add))?;
-        write_strings(args, |row, out| {
-            push_copies(texts.at(row), count(row), out);
-            Ok(true)
-        })
+        args.print(|row, out| push_copies(texts.at(row), count(row), out))
     }))
 }
 

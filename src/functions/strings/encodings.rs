@@ -3,7 +3,6 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::{write_binaries, write_strings};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::args::OnFailure;
@@ -62,10 +61,7 @@ pub(super) fn encoder(call: &mut Call, write: impl Fn(&[u8], &mut String) + Send
     call.coerce_to(&[Type::Binary])?;
     let kernel = Kernel::strict(Type::String, move |args| {
         let values = args.binaries(0);
-        write_strings(args, |row, out| {
-            write(values.at(row), out);
-            Ok(true)
-        })
+        args.print(|row, out| write(values.at(row), out))
     });
     Ok(kernel.never_fails())
 }
@@ -75,7 +71,7 @@ fn decoder(call: &mut Call, format: &str, read: Read, on_failure: OnFailure) -> 
     let format = format.to_string();
     let kernel = Kernel::strict(Type::Binary, move |args| {
         let texts = args.strings(0);
-        write_binaries(args, |row, out| match read(texts.at(row), out) {
+        args.write_binaries(|row, out| match read(texts.at(row), out) {
             false if on_failure == OnFailure::Raise => {
                 bail!(CONVERSION_INVALID_INPUT, "'{}' is not valid {format}; `try_to_binary` gives NULL", texts.at(row))
             }

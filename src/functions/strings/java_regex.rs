@@ -186,6 +186,8 @@ struct Flags {
     dot_matches_all: bool,
     multiline: bool,
     unicode_classes: bool,
+    ignores_case: bool,
+    unicode_case: bool,
 }
 
 /// A Java pattern being rewritten in the syntax of the Rust engines.
@@ -252,6 +254,7 @@ impl<'a> Translation<'a> {
             '-' if self.open_classes > 0 && self.out.ends_with('-') => self.literal(next),
             '~' | ']' | '}' => self.literal(next),
             _ if self.open_classes > 0 => self.out.push(next),
+            '\u{80}'.. if self.flags.ignores_case && !self.flags.unicode_case => _ = write!(self.out, "(?-i:{next})"),
             '.' if !self.flags.dot_matches_all => self.out.push_str(r"[^\n\r\x{85}\x{2028}\x{2029}]"),
             '$' if !self.flags.multiline => self.end_anchor(),
             '(' => self.open_group(),
@@ -321,10 +324,14 @@ impl<'a> Translation<'a> {
                 '-' => on = false,
                 's' => self.flags.dot_matches_all = on,
                 'm' => self.flags.multiline = on,
-                'U' => self.flags.unicode_classes = on,
+                'i' => self.flags.ignores_case = on,
+                'u' => self.flags.unicode_case = on,
+                'U' => (self.flags.unicode_classes, self.flags.unicode_case) = (on, on),
                 _ => {}
             }
             kept.extend("imsx-".contains(letter).then_some(letter));
+            // Lines end at `\r` too.
+            kept.extend((letter == 'm').then_some('R'));
         }
         let kept = kept.trim_end_matches('-');
         if !self.eat(")") {

@@ -23,11 +23,12 @@ pub(super) use encodings::write_base64;
 use java_regex::JavaRegex;
 pub(super) use pattern::Pattern;
 pub(super) use regexp::Delimiter;
-pub(super) use slices::{Slices, write_binaries, write_strings};
+pub(super) use slices::{Slices, };
 pub(super) use substring::find;
 
+use super::args::check_length;
 use super::{Call, Kernel, Output};
-use crate::error::{Result, bail};
+use crate::error::Result;
 use crate::types::Type;
 
 pub const FAMILY: super::Family = &[
@@ -46,17 +47,6 @@ pub const FAMILY: super::Family = &[
     substring::FUNCTIONS,
     url::FUNCTIONS,
 ];
-
-/// The most bytes that the values which a function builds for one batch may have together.
-const MAX_BYTES: usize = 1 << 30;
-
-/// Refuses a result that would be too long, before any memory is spent on it.
-fn check_length(bytes: usize) -> Result<()> {
-    if bytes > MAX_BYTES {
-        bail!(EXCEED_LIMIT_LENGTH, "a result of {bytes} bytes is longer than the limit of {MAX_BYTES}");
-    }
-    Ok(())
-}
 
 /// BINARY if all the given arguments that are present have that type, else STRING.
 fn text_type(call: &Call, indexes: impl IntoIterator<Item = usize>) -> Type {
@@ -89,4 +79,12 @@ fn measure<R: Output>(
         args.map(|row| Ok(compute(texts.at(row))))
     });
     Ok(kernel.never_fails())
+}
+
+/// Requires the first `count` arguments to be strings, for the functions that cast nothing implicitly.
+pub(super) fn require_strings(call: &mut Call, count: usize) -> Result<()> {
+    (0..count).try_for_each(|index| match call.ty(index) {
+        Type::String | Type::Null => call.coerce(index, &Type::String),
+        _ => Err(call.mismatch(index, "a STRING")),
+    })
 }

@@ -6,10 +6,11 @@ use std::iter::repeat_n;
 use arrow::array::{Array, ArrayRef, AsArray};
 
 use super::substring::{advance, char_count};
-use super::{Pattern, check_length, write_strings};
+use super::{Pattern, check_length, };
 use crate::error::{Error, Result, bail, error};
 use crate::functions::Definition::Scalar;
-use crate::functions::text::{self, Cursor, Printer, Style};
+use crate::functions::semistructured::as_stored;
+use crate::functions::text::{Cursor, Printer};
 use crate::functions::{Call, Function, Kernel};
 use crate::types::Type;
 use crate::vector::Native;
@@ -281,15 +282,15 @@ impl Digits {
 
 fn format_string(call: &mut Call) -> Result<Kernel> {
     call.coerce(0, &Type::String)?;
-    let (types, zone) = (call.types().split_off(1), call.context.config.time_zone.clone());
+    let types = call.types().split_off(1);
     let count = types.len();
     let format = Pattern::new(call, 0, move |format| compile(format, count));
     Ok(Kernel::lenient(Type::String, move |args| {
         let arrays = (1..=count).map(|index| args.array(index)).collect::<Result<Vec<_>>>()?;
-        let argument = |(array, ty)| Argument { array, ty, print: text::printer(array, ty, Style::Cast, &zone) };
+        let argument = |(array, ty)| Argument { array, ty, print: as_stored(array, ty) };
         let arguments: Vec<Argument> = arrays.iter().zip(&types).map(argument).collect();
         let (texts, mut formats, mut scratch) = (args.strings(0), format.reader(args), String::new());
-        write_strings(args, |row, out| {
+        args.write_strings(|row, out| {
             if texts.is_null(row) {
                 return Ok(false);
             }

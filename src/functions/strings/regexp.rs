@@ -4,7 +4,7 @@ use memchr::memmem::Finder;
 
 use super::java_regex::Groups;
 use super::substring::char_count;
-use super::{JavaRegex, Pattern, Slices, check_length, write_strings};
+use super::{JavaRegex, Pattern, Slices, check_length, };
 use crate::error::{Result, bail, error};
 use crate::functions::Definition::Scalar;
 use crate::functions::collections::Rows;
@@ -237,7 +237,7 @@ fn regexp_replace(call: &mut Call) -> Result<Kernel> {
     Ok(Kernel::strict(Type::String, move |args| {
         let (texts, mut regexes, replacements) = (args.strings(0), pattern.reader(args), args.strings(2));
         let mut groups = Groups::default();
-        write_strings(args, |row, out| {
+        args.write_strings(|row, out| {
             let (text, regex) = (texts.at(row), regexes.at(row)?);
             let (kept, searched) = text.split_at(super::substring::advance(text, position as usize - 1));
             out.push_str(kept);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
-use arrow::datatypes::{BinaryViewType, ByteViewType, StringViewType};
+use arrow::datatypes::StringViewType;
 
 use super::check_length;
 use crate::error::Result;
@@ -73,37 +73,4 @@ impl Slices {
     pub fn finish(self) -> ArrayRef {
         Arc::new(self.0.finish())
     }
-}
-
-/// Runs a kernel that writes each live row's text to a reused, empty buffer. `write` returns false for NULL.
-#[inline]
-pub fn write_strings(args: &Args, write: impl FnMut(usize, &mut String) -> Result<bool>) -> Result<Vector> {
-    write_values::<StringViewType, _>(args, String::clear, write)
-}
-
-/// As [`write_strings`], for bytes.
-#[inline]
-pub fn write_binaries(args: &Args, write: impl FnMut(usize, &mut Vec<u8>) -> Result<bool>) -> Result<Vector> {
-    write_values::<BinaryViewType, _>(args, Vec::clear, write)
-}
-
-#[inline]
-fn write_values<T: ByteViewType, B: Default + std::ops::Deref<Target = T::Native>>(
-    args: &Args,
-    clear: impl Fn(&mut B),
-    mut write: impl FnMut(usize, &mut B) -> Result<bool>,
-) -> Result<Vector> {
-    let (live, mut column, mut out) = (args.live_rows(), ViewBuilder::<T>::new(args.rows()), B::default());
-    let mut total = 0;
-    for row in 0..args.rows() {
-        clear(&mut out);
-        if live.as_ref().is_none_or(|live| live.is_valid(row)) && write(row, &mut out)? {
-            total += AsRef::<[u8]>::as_ref(&*out).len();
-            check_length(total)?;
-            column.push(&out);
-        } else {
-            column.push_null();
-        }
-    }
-    Ok(Vector::Flat(Arc::new(column.finish())))
 }

@@ -235,7 +235,7 @@ fn url_decode(call: &mut Call, on_failure: OnFailure) -> Result<Kernel> {
     call.coerce_to(&[Type::String])?;
     let kernel = Kernel::strict(Type::String, move |args| {
         let (texts, mut bytes) = (args.strings(0), Vec::new());
-        super::write_strings(args, |row, out| {
+        args.write_strings(|row, out| {
             let (text, is_sound) = (texts.at(row), has_sound_escapes(texts.at(row)));
             if !is_sound && on_failure == OnFailure::Raise {
                 bail!(CANNOT_DECODE_URL, "'{text}' has a malformed escape; `try_url_decode` gives NULL");

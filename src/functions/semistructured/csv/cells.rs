@@ -126,6 +126,8 @@ impl<'a> Inference<'a> {
             Type::Double
         } else if self.settings.prefers_date && is_whole_date() && self.date.parse(cell).is_some() {
             Type::Date
+        } else if text::parse_time(cell).is_some() {
+            Type::Time(6)
         } else if self.timestamp.parse(cell).is_some() {
             Type::Timestamp
         } else if boolean(cell).is_some() {

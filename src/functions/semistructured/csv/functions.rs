@@ -8,7 +8,6 @@ use super::{Cells, Inference, Options, Settings, line, writer};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::collections::struct_array;
-use crate::functions::strings::write_strings;
 use crate::functions::{Call, Function, Kernel};
 use crate::types::{Field, Type};
 
@@ -89,10 +88,7 @@ fn to_csv(call: &mut Call) -> Result<Kernel> {
     let kernel = Kernel::strict(Type::String, move |args| {
         let structs = args.array(0)?;
         let write = writer(structs.as_struct().columns(), &fields, &settings);
-        write_strings(args, |row, out| {
-            write(row, out);
-            Ok(true)
-        })
+        args.print(write)
     });
     Ok(kernel.never_fails())
 }

@@ -12,8 +12,7 @@ use super::{Decoder, Inferred, Malformed, Options, Outcome, Parsed, Parser, Sett
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::collections::Rows;
-use crate::functions::strings::write_strings;
-use crate::functions::strings::{Pattern, Slices};
+use crate::functions::strings::{Pattern, Slices, require_strings, };
 use crate::functions::{Call, Function, Kernel};
 use crate::types::Type;
 use crate::vector::ViewBuilder;
@@ -115,10 +114,7 @@ fn to_json(call: &mut Call) -> Result<Kernel> {
     let kernel = Kernel::strict(Type::String, move |args| {
         let values = args.array(0)?;
         let write = writer(&values, &ty, &settings);
-        write_strings(args, |row, out| {
-            write(row, out);
-            Ok(true)
-        })
+        args.print(write)
     });
     Ok(kernel.never_fails())
 }
@@ -133,7 +129,7 @@ fn schema_of_json(call: &mut Call) -> Result<Kernel> {
 }
 
 fn get_json_object(call: &mut Call) -> Result<Kernel> {
-    call.coerce_to(&[Type::String])?;
+    require_strings(call, call.count())?;
     let path = Pattern::new(call, 1, |text| Ok(Path::new(text)));
     let kernel = Kernel::strict(Type::String, move |args| {
         let (texts, mut paths, live) = (args.strings(0), path.reader(args), args.live_rows());
@@ -148,7 +144,7 @@ fn get_json_object(call: &mut Call) -> Result<Kernel> {
 }
 
 fn json_array_length(call: &mut Call) -> Result<Kernel> {
-    call.coerce_to(&[Type::String])?;
+    require_strings(call, call.count())?;
     let length = |mut parser: Parser| {
         let (Token::Array, mut length) = (parser.token()?, 0i32) else { return Err(Malformed) };
         while parser.next_element()? {
@@ -176,7 +172,7 @@ fn for_each_entry<'a>(text: &'a str, mut visit: impl FnMut(&str, &mut Parser<'a>
 }
 
 fn json_object_keys(call: &mut Call) -> Result<Kernel> {
-    call.coerce_to(&[Type::String])?;
+    require_strings(call, call.count())?;
     let kernel = Kernel::strict(Type::array(Type::String), |args| {
         let (texts, mut keys) = (args.strings(0), ViewBuilder::<StringViewType>::new(args.rows()));
         let rows = Rows::build(args, |row| {

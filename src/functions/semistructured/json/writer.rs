@@ -133,7 +133,7 @@ fn object<'a>(columns: &'a [ArrayRef], fields: &'a [Field], settings: &'a Settin
 fn map<'a>(array: &'a ArrayRef, key: &'a Type, value: &'a Type, settings: &'a Settings) -> Printer<'a> {
     let maps = array.as_map();
     let (offsets, value) = (maps.value_offsets(), nullable(maps.values(), value, settings));
-    let key = quoted(key_text(maps.keys(), key, settings));
+    let key = quoted(printers::as_stored(maps.keys(), key));
     Box::new(move |row, out| {
         let entry = |slot: usize, out: &mut String| {
             key(slot, out);
@@ -153,32 +153,6 @@ fn map<'a>(array: &'a ArrayRef, key: &'a Type, value: &'a Type, settings: &'a Se
         });
         write_members(['{', '}'], slots.into_iter(), entry, out);
     })
-}
-
-/// Spark writes the key of a map as it is stored: a date as its days, and a struct as `[1,a]`.
-fn key_text<'a>(array: &'a ArrayRef, ty: &'a Type, settings: &'a Settings) -> Printer<'a> {
-    let print: Printer = match ty {
-        Type::Date | Type::YearMonth(..) => {
-            Box::new(|row, out| text::write_integer(i32::values(array)[row].into(), out))
-        }
-        Type::Timestamp | Type::TimestampNtz | Type::Time(_) | Type::DayTime(..) => {
-            Box::new(|row, out| text::write_integer(i64::values(array)[row], out))
-        }
-        Type::Array(element) => {
-            let lists = array.as_list::<i32>();
-            let (offsets, element) = (lists.value_offsets(), key_text(lists.values(), element, settings));
-            Box::new(move |row, out| {
-                write_members(['[', ']'], offsets[row] as usize..offsets[row + 1] as usize, &element, out)
-            })
-        }
-        Type::Struct(fields) => {
-            let columns = array.as_struct().columns().iter().zip(fields.iter());
-            let fields: Vec<_> = columns.map(|(column, field)| key_text(column, &field.ty, settings)).collect();
-            Box::new(move |row, out| write_members(['[', ']'], fields.iter(), |field, out| field(row, out), out))
-        }
-        _ => printers::bare(array, ty, &settings.formats),
-    };
-    Box::new(move |row, out| if array.is_null(row) { out.push_str("null") } else { print(row, out) })
 }
 
 /// Writes a string in quotes, with the escapes that JSON needs.

@@ -15,7 +15,6 @@ use crate::error::{Result, bail};
 use crate::functions::args::OnFailure;
 use crate::functions::collections::{Rows, Source, element_layout, struct_array, take_slots};
 use crate::functions::datetime::Zone;
-use crate::functions::strings::write_binaries;
 use crate::functions::{Kernel, cast};
 use crate::types::{MAX_PRECISION, Type};
 use crate::vector::{self, Native, ViewBuilder};
@@ -49,7 +48,7 @@ pub(super) fn to_variant(from: Type) -> Kernel {
     Kernel::strict(Type::Variant, move |args| {
         let values = args.array(0)?;
         let encode = encoder(&values, &from);
-        write_binaries(args, |row, out| encode(row, out).map(|()| true))
+        args.write_binaries(|row, out| encode(row, out).map(|()| true))
     })
 }
 

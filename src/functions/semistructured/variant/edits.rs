@@ -7,7 +7,7 @@ use crate::error::{Result, error};
 use crate::functions::Definition::Scalar;
 use crate::functions::args::OnFailure;
 use crate::functions::collections::check_elements;
-use crate::functions::strings::{Pattern, write_binaries};
+use crate::functions::strings::{Pattern, };
 use crate::functions::{Call, Function, Kernel};
 use crate::types::Type;
 
@@ -171,7 +171,7 @@ fn put(call: &mut Call, action: Action, on_failure: OnFailure) -> Result<Kernel>
     call.args.cast(2, &Type::Variant)?;
     Ok(Kernel::strict(Type::Variant, move |args| {
         let (variants, mut paths, values) = (args.binaries(0), path.reader(args), args.binaries(2));
-        write_binaries(args, |row, out| {
+        args.write_binaries(|row, out| {
             let edit = Edit { action, value: Node::read(values.at(row)) };
             let done = edit.apply(Some(Node::read(variants.at(row))), paths.at(row)?, out);
             if on_failure == OnFailure::Raise { done.map(|()| true) } else { Ok(done.is_ok()) }
@@ -186,7 +186,7 @@ fn delete(call: &mut Call) -> Result<Kernel> {
         let (variants, mut before) = (args.binaries(0), Vec::new());
         let mut paths: Vec<_> =
             paths.iter().zip(1..).map(|(path, index)| (args.strings(index), path.reader(args))).collect();
-        write_binaries(args, |row, out| {
+        args.write_binaries(|row, out| {
             let Some(variant) = variants.get(row) else { return Ok(false) };
             out.extend_from_slice(variant);
             for (_, paths) in paths.iter_mut().filter(|(texts, _)| !texts.is_null(row)) {
@@ -208,7 +208,7 @@ fn strip_nulls(call: &mut Call) -> Result<Kernel> {
     let in_arrays = flag(call, 1)?;
     let kernel = Kernel::strict(Type::Variant, move |args| {
         let variants = args.binaries(0);
-        write_binaries(args, |row, out| {
+        args.write_binaries(|row, out| {
             write_without_nulls(Node::read(variants.at(row)), in_arrays, out);
             Ok(true)
         })

@@ -3,14 +3,14 @@
 use arrow::array::AsArray;
 
 use super::super::json::{Parser, Syntax};
-use super::super::schema::{merge, type_sql};
+use super::super::schema::{merge, parse_schema, type_sql};
 use super::casts::{Conversion, holds, to_variant};
 use super::{Node, from_json, path, require};
 use crate::error::{Result, bail, error};
 use crate::functions::Definition::{Macro, Scalar};
 use crate::functions::args::OnFailure;
 use crate::functions::collections::Lists;
-use crate::functions::strings::{Pattern, write_binaries};
+use crate::functions::strings::{Pattern, require_strings, };
 use crate::functions::{Call, Function, Kernel};
 use crate::types::{Field, Type};
 
@@ -98,10 +98,10 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 fn parse_json(call: &mut Call, on_failure: OnFailure) -> Result<Kernel> {
-    call.coerce_to(&[Type::String])?;
+    require_strings(call, 1)?;
     let kernel = Kernel::strict(Type::Variant, move |args| {
         let texts = args.strings(0);
-        write_binaries(args, |row, out| {
+        args.write_binaries(|row, out| {
             let mut parser = Parser::new(texts.at(row), Syntax::default());
             let is_parsed = parser.token().and_then(|token| from_json(&mut parser, token, out)).is_ok();
             if !is_parsed && on_failure == OnFailure::Raise {
@@ -124,7 +124,7 @@ fn variant_get(call: &mut Call, on_failure: OnFailure) -> Result<Kernel> {
         None => Type::Variant,
         Some(name) => {
             let name = name.as_str().ok_or_else(|| call.mismatch(2, "the name of a type"))?;
-            (call.context.parse_type)(name).map_err(|error| error.moved_to(Default::default()))?
+            parse_schema(name, call.context)?
         }
     };
     if !holds(&ty) {
