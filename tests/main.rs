@@ -2,5 +2,6 @@
 
 mod common;
 mod examples;
+mod functions;
 mod layering;
 mod slt;

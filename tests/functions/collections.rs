@@ -30,7 +30,8 @@ fn distinct(list: impl IntoIterator<Item = Option<i32>>) -> List {
 #[track_caller]
 fn check(expression: &str, model: impl Fn(List, List) -> String) {
     let mut random = fastrand::Rng::with_seed(21);
-    let mut list = || -> List { (0..random.usize(..9)).map(|_| Some(random.i32(0..9)).filter(|&value| value > 0)).collect() };
+    let mut list =
+        || -> List { (0..random.usize(..9)).map(|_| Some(random.i32(0..9)).filter(|&value| value > 0)).collect() };
     let rows: Vec<(Option<List>, List)> = (0..150).map(|row| (Some(list()).filter(|_| row % 9 > 0), list())).collect();
     let sql = |list: &List| format!("CAST(array({}) AS ARRAY<INT>)", text(list.clone()));
     let values = |(a, b): &(Option<List>, List)| joined([nullable(a.as_ref().map(sql)), sql(b)]);

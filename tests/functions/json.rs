@@ -20,7 +20,9 @@ impl Json {
             1 => Json::Scalar(["true", "false", "null", "-2.5"][random.usize(..4)].to_string()),
             2 => Json::Text(word(random, AWKWARD, 20)),
             3 | 4 => Json::Array((0..random.usize(..4)).map(|_| Json::random(random, depth - 1)).collect()),
-            _ => Json::Object((0..random.usize(..5)).map(|_| (random.char('a'..='c'), Json::random(random, depth - 1))).collect()),
+            _ => Json::Object(
+                (0..random.usize(..5)).map(|_| (random.char('a'..='c'), Json::random(random, depth - 1))).collect(),
+            ),
         }
     }
 
@@ -42,7 +44,8 @@ impl Json {
             }
             Json::Array(elements) => format!("[{space}{}]", joined(elements.iter().map(|element| element.text(loose)))),
             Json::Object(entries) => {
-                let mut entries: Vec<_> = entries.iter().map(|(key, value)| format!("\"{key}\"{space}:{}", value.text(loose))).collect();
+                let mut entries: Vec<_> =
+                    entries.iter().map(|(key, value)| format!("\"{key}\"{space}:{}", value.text(loose))).collect();
                 if loose {
                     entries.reverse();
                 }
@@ -82,7 +85,13 @@ fn every_way_to_extract_finds_the_same_value() {
         "from_json(j, 'MAP<STRING, STRING>')['b']",
         "variant_get(parse_json(j), '$.b', 'STRING')",
     ] {
-        check(&documents(), "j", |json| literal(&json.text(false)), &format!("replace({extracted}, '\\n', '|')"), model);
+        check(
+            &documents(),
+            "j",
+            |json| literal(&json.text(false)),
+            &format!("replace({extracted}, '\\n', '|')"),
+            model,
+        );
     }
 }
 
@@ -104,11 +113,15 @@ fn damaged_text_is_malformed_exactly_when_jiter_says_so() {
 #[test]
 fn structs_survive_json_and_csv() {
     let mut random = fastrand::Rng::with_seed(33);
-    let rows: Vec<_> = (0..200).map(|_| (format!("a{}", word(&mut random, AWKWARD, 20).trim_end_matches(|last| last <= ' ')), random.i64(..))).collect();
+    let rows: Vec<_> = (0..200)
+        .map(|_| (format!("a{}", word(&mut random, AWKWARD, 20).trim_end_matches(|last| last <= ' ')), random.i64(..)))
+        .collect();
     let values = |(text, number): &(String, i64)| format!("{}, {number}L", literal(text));
     let row = "struct(s, n, n / 7D AS d, date_from_unix_date(CAST(n % 99999 AS INT)) AS day, s AS again)";
     for format in ["json", "csv"] {
         let schema = "s STRING, n BIGINT, d DOUBLE, day DATE, again STRING";
-        check(&rows, "s, n", values, &format!("from_{format}(to_{format}({row}), '{schema}') = {row}"), |_| "true".to_string());
+        check(&rows, "s, n", values, &format!("from_{format}(to_{format}({row}), '{schema}') = {row}"), |_| {
+            "true".to_string()
+        });
     }
 }

@@ -40,10 +40,17 @@ fn check(expression: &str, model: impl Fn(&Row) -> String) {
 fn parts_are_counted_in_characters() {
     check("length(s)", |row| row.chars().len().to_string());
     check("left(s, n)", |row| row.text.chars().take(row.number.max(0) as usize).collect());
-    check("right(s, n)", |row| row.text.chars().skip(row.chars().len().saturating_sub(row.number.max(0) as usize)).collect());
+    check("right(s, n)", |row| {
+        row.text.chars().skip(row.chars().len().saturating_sub(row.number.max(0) as usize)).collect()
+    });
     check("substring(s, n, 14)", |row| {
         let start = if row.number < 0 { row.chars().len() as i32 + row.number } else { (row.number - 1).max(0) };
-        row.text.chars().zip(0..).filter(|(_, index)| (start..start + 14).contains(index)).map(|(next, _)| next).collect()
+        row.text
+            .chars()
+            .zip(0..)
+            .filter(|(_, index)| (start..start + 14).contains(index))
+            .map(|(next, _)| next)
+            .collect()
     });
     check("lpad(substr(s, 20), n, p)", |row| {
         let kept: Vec<char> = row.text.chars().skip(19).take(row.number.max(0) as usize).collect();

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::lists::{equality, null_test, pick_one};
-use super::{Lists, coerce_to_array, element_type, entry_types, require_orderable, unify_with_elements};
 use super::{Combine, tightest, widen_to_int, widened};
+use super::{Lists, coerce_to_array, element_type, entry_types, require_orderable, unify_with_elements};
 use crate::error::{Result, bail, error};
 use crate::functions::Definition::Scalar;
 use crate::functions::{Call, Function, Kernel};

@@ -283,7 +283,9 @@ pub fn equality(values: &ArrayRef, args: &Args, index: usize) -> Result<impl Fn(
     let constant = Vector::Constant { value: wanted.clone(), rows: values.len() };
     let all_equal = || vector::compare(Comparison::Eq, &values.clone().into(), &constant);
     let equal = (mask == 0 && !values.is_empty()).then(all_equal).transpose()?.map(|equal| equal.rows_that_are(true));
-    Ok(move |slot: usize, row: usize| equal.as_ref().map_or_else(|| compare(slot, row & mask).is_eq(), |equal| equal.value(slot)))
+    Ok(move |slot: usize, row: usize| {
+        equal.as_ref().map_or_else(|| compare(slot, row & mask).is_eq(), |equal| equal.value(slot))
+    })
 }
 
 /// Sets of the values in one array, such as those seen so far in a row, that are emptied at no cost.

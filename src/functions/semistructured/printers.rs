@@ -65,4 +65,3 @@ pub fn as_stored<'a>(array: &'a ArrayRef, ty: &'a Type) -> Printer<'a> {
     };
     Box::new(move |row, out| if array.is_null(row) { out.push_str("null") } else { print(row, out) })
 }
-

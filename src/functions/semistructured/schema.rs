@@ -96,7 +96,9 @@ fn described_type(description: Node, context: &Context) -> Option<Type> {
     match (entries.get("type")?, entries.get("fields")) {
         (Node::String("array"), _) => part("elementType").map(Type::array),
         (Node::String("map"), _) => Some(Type::map(part("keyType")?, part("valueType")?)),
-        (Node::String("struct"), Some(Node::Array(fields))) => fields.map(field).collect::<Option<_>>().map(Type::Struct),
+        (Node::String("struct"), Some(Node::Array(fields))) => {
+            fields.map(field).collect::<Option<_>>().map(Type::Struct)
+        }
         _ => None,
     }
 }

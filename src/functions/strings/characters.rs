@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::AsArray;
 
 use super::substring::char_count;
-use super::{Slices, text_type, };
+use super::{Slices, text_type};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::{Call, Function, Kernel};

@@ -1,6 +1,6 @@
 //! Text as bytes in a character set, and checks of UTF-8.
 
-use super::{Pattern, };
+use super::Pattern;
 use crate::error::{Result, bail, error};
 use crate::functions::Definition::Scalar;
 use crate::functions::args::OnFailure;

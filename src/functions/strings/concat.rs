@@ -3,7 +3,7 @@
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::DataType;
 
-use super::{check_length, text_type, };
+use super::{check_length, text_type};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::collections::Lists;

@@ -5,8 +5,8 @@ use sha1::Sha1;
 use sha2::digest::Digest;
 use sha2::{Sha224, Sha256, Sha384, Sha512};
 
+use super::Pattern;
 use super::encodings::encoder;
-use super::{Pattern, };
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::{Call, Function, Kernel};

@@ -3,7 +3,7 @@
 use memchr::memmem::Finder;
 
 use super::substring::{advance, bytes_of, char_count, substring_of};
-use super::{Pattern, Slices, check_length, text_type, };
+use super::{Pattern, Slices, check_length, text_type};
 use crate::error::{Result, bail};
 use crate::functions::Definition::{Macro, Scalar};
 use crate::functions::{Call, Function, Kernel};

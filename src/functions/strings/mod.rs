@@ -23,7 +23,7 @@ pub(super) use encodings::write_base64;
 use java_regex::JavaRegex;
 pub(super) use pattern::Pattern;
 pub(super) use regexp::Delimiter;
-pub(super) use slices::{Slices, };
+pub(super) use slices::Slices;
 pub(super) use substring::find;
 
 use super::args::check_length;

@@ -45,7 +45,12 @@ impl<T> Pattern<T> {
     pub fn reader<'a>(&'a self, args: &Args<'a>) -> PatternReader<'a, T> {
         match &self.constant {
             Some(constant) => PatternReader::Constant(constant),
-            None => PatternReader::Varying { texts: args.strings(self.index), compile: &*self.compile, recent: Vec::new(), next: 0 },
+            None => PatternReader::Varying {
+                texts: args.strings(self.index),
+                compile: &*self.compile,
+                recent: Vec::new(),
+                next: 0,
+            },
         }
     }
 }

@@ -6,7 +6,7 @@ use std::iter::repeat_n;
 use arrow::array::{Array, ArrayRef, AsArray};
 
 use super::substring::{advance, char_count};
-use super::{Pattern, check_length, };
+use super::{Pattern, check_length};
 use crate::error::{Error, Result, bail, error};
 use crate::functions::Definition::Scalar;
 use crate::functions::semistructured::as_stored;

@@ -4,7 +4,7 @@ use memchr::memmem::Finder;
 
 use super::java_regex::Groups;
 use super::substring::char_count;
-use super::{JavaRegex, Pattern, Slices, check_length, };
+use super::{JavaRegex, Pattern, Slices, check_length};
 use crate::error::{Result, bail, error};
 use crate::functions::Definition::Scalar;
 use crate::functions::collections::Rows;

@@ -12,7 +12,7 @@ use super::{Decoder, Inferred, Malformed, Options, Outcome, Parsed, Parser, Sett
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::collections::Rows;
-use crate::functions::strings::{Pattern, Slices, require_strings, };
+use crate::functions::strings::{Pattern, Slices, require_strings};
 use crate::functions::{Call, Function, Kernel};
 use crate::types::Type;
 use crate::vector::ViewBuilder;

@@ -7,7 +7,7 @@ use crate::error::{Result, error};
 use crate::functions::Definition::Scalar;
 use crate::functions::args::OnFailure;
 use crate::functions::collections::check_elements;
-use crate::functions::strings::{Pattern, };
+use crate::functions::strings::Pattern;
 use crate::functions::{Call, Function, Kernel};
 use crate::types::Type;
 

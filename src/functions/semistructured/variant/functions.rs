@@ -10,7 +10,7 @@ use crate::error::{Result, bail, error};
 use crate::functions::Definition::{Macro, Scalar};
 use crate::functions::args::OnFailure;
 use crate::functions::collections::Lists;
-use crate::functions::strings::{Pattern, require_strings, };
+use crate::functions::strings::{Pattern, require_strings};
 use crate::functions::{Call, Function, Kernel};
 use crate::types::{Field, Type};
 
