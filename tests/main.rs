@@ -4,4 +4,6 @@ mod common;
 mod examples;
 mod functions;
 mod layering;
+mod operators;
 mod slt;
+mod spill;
