@@ -91,7 +91,8 @@ fn in_subqueries_follow_three_valued_logic() {
     let mut random = Rng::with_seed(12);
     for round in 0..60 {
         let session = random_session(&mut random);
-        let (left, right) = (random_table(&session, "l", &mut random, 40, 1), random_table(&session, "r", &mut random, 9, 1));
+        let (left, right) =
+            (random_table(&session, "l", &mut random, 40, 1), random_table(&session, "r", &mut random, 9, 1));
         let mark = |l: &Row| {
             let may_equal = |a: Value, b: Value| a.zip(b).is_none_or(|(a, b)| a == b);
             match right.iter().any(|r| may_equal(l.0, r.0) && may_equal(l.1, r.1)) {
@@ -139,7 +140,8 @@ fn sorts_and_limits_agree_with_a_stable_sort() {
         let mut table = random_table(&session, "t", &mut random, 200, 1);
         let (descending, nulls_first) = (random.bool(), random.bool());
         table.sort_by_key(|(_, v)| (v.is_none() != nulls_first, v.map(|v| if descending { -v } else { v })));
-        let order = format!("{} NULLS {}", if descending { "DESC" } else { "ASC" }, if nulls_first { "FIRST" } else { "LAST" });
+        let order =
+            format!("{} NULLS {}", if descending { "DESC" } else { "ASC" }, if nulls_first { "FIRST" } else { "LAST" });
         let (limit, offset) = (random.usize(..30), random.usize(..4));
         for (clause, limit) in [(format!("LIMIT {limit}"), limit), (String::new(), usize::MAX)] {
             let sql = format!("SELECT k, v FROM t ORDER BY v {order} {clause} OFFSET {offset}");
@@ -153,4 +155,20 @@ fn sorts_and_limits_agree_with_a_stable_sort() {
 fn a_limit_stops_its_input() {
     let sql = "SELECT id FROM range(1000000000000000) WHERE id % 1000 = 7 LIMIT 2";
     assert_eq!(rows(&session(), sql).unwrap(), ["7", "1007"]);
+}
+
+#[test]
+fn a_filter_on_a_rank_keeps_the_rows_of_a_full_ranking() {
+    let mut random = Rng::with_seed(15);
+    for round in 0..60 {
+        let session = random_session(&mut random);
+        random_table(&session, "t", &mut random, 200, 1);
+        let order = random.choice(["k", "k DESC", "k NULLS LAST", "k DESC NULLS FIRST, v"]).unwrap();
+        let (function, limit) = (["row_number", "rank", "dense_rank"][round % 3], random.usize(1..5));
+        let ranks = format!("SELECT k, v, {function}() OVER (PARTITION BY v % 3 ORDER BY {order}) AS r FROM t");
+        let mut expected = rows(&session, &ranks).unwrap();
+        expected.retain(|line| line.rsplit('\t').next().unwrap().parse::<usize>().unwrap() <= limit);
+        let found = rows(&session, &format!("SELECT * FROM ({ranks}) WHERE r <= {limit}")).unwrap();
+        assert_eq!(sorted(found), sorted(expected), "round {round}: {ranks}");
+    }
 }

@@ -7,7 +7,9 @@ const ROWS: u64 = 300_000;
 
 fn run(sql: &str) -> (String, String) {
     let folder = tempfile::tempdir().unwrap();
-    let view = format!("CREATE TEMP VIEW t AS SELECT id, lpad(string(id), 30, '0') AS text, id * 0.5 AS half FROM range({ROWS})");
+    let view = format!(
+        "CREATE TEMP VIEW t AS SELECT id, lpad(string(id), 30, '0') AS text, id * 0.5 AS half FROM range({ROWS})"
+    );
     let output = Command::new(env!("CARGO_BIN_EXE_zeolite"))
         .args(["--memory-limit", "3MB", "--threads", "2", "--format", "tsv", "--no-header", "--keep-going", "-c"])
         .arg(format!("{view}; {sql}"))

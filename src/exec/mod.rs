@@ -15,6 +15,7 @@ mod partitioning;
 mod piece;
 mod pipeline;
 mod profile;
+mod rank_limit;
 mod rowwise;
 mod shared;
 mod sink;

@@ -10,7 +10,8 @@ use super::held::{permute, together};
 use super::inputs::{Inputs, positions};
 use super::partitioning::Partitioning;
 use super::piece::Piece;
-use super::pipeline::slices;
+use super::pipeline::{slices, transformed};
+use super::rank_limit::{self, RankLimit};
 use super::sort::Keys;
 use super::{Context, Pipelines, window};
 use crate::error::Result;
@@ -46,7 +47,11 @@ pub fn open(plan: &Plan, window: &Window, cx: &Context) -> Result<Pipelines> {
         cx: cx.clone(),
     };
     let by_keys = Partitioning::by_columns(windowing.partition.clone());
-    let scatters = scatter(inputs.open(input, cx)?, &by_keys, true, OPERATOR, cx)?;
+    let mut rows = inputs.open(input, cx)?;
+    if let (Some(limit @ 1..=rank_limit::MAX_LIMIT), Some(&first)) = (window.limit, windowing.keys.0.first()) {
+        rows = transformed(rows, RankLimit::new(windowing.partition.clone(), first, limit), cx);
+    }
+    let scatters = scatter(rows, &by_keys, true, OPERATOR, cx)?;
     let compute =
         move |mut sides: Partition| Ok(slices(windowing.compute(sides.remove(0))?, windowing.cx.config.batch_rows));
     let consumer = Consumer { operator: OPERATOR, held_sides: 1, compute: Arc::new(compute) };

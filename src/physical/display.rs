@@ -29,6 +29,10 @@ impl Plan {
             Operator::Window(window) => {
                 let (partition, order) = (list(&window.partition), list(&window.order));
                 let label = format!("Window [{}], [{partition}], [{order}]", list(&window.functions));
+                let inputs = match window.limit {
+                    Some(limit) => vec![Tree::new(format!("WindowGroupLimit {limit}"), inputs)],
+                    None => inputs,
+                };
                 Tree::new(label, vec![exchange(&partition, inputs)])
             }
             Operator::Generate(generate) => {

@@ -75,6 +75,8 @@ pub struct Window {
     pub partition: Vec<Expr>,
     pub order: Vec<SortKey>,
     pub functions: Vec<Named<WindowCall>>,
+    /// The functions are all rankings, and rows whose rank is greater than this are not needed.
+    pub limit: Option<usize>,
 }
 
 #[derive(Clone, Debug)]

@@ -1,11 +1,16 @@
 //! From a logical plan to a physical one, carrying each column only as far as it is used.
 
+use std::sync::Arc;
+
 use hashbrown::HashSet;
 
 use super::{Aggregate, Generate, Join, Operator, Plan, Scan, Shared, Top, Window, runtime_filters};
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::plan::{self as logical, AggregateCall, Branch, Column, ColumnId, Expr, Named, Query};
+use crate::plan::{
+    self as logical, AggregateCall, Branch, Column, ColumnId, Comparison, Expr, Named, Query, WindowCall,
+    WindowFunction,
+};
 
 /// The plan of an optimized query. Its output is the query's.
 pub fn plan(query: &Query, config: &Config) -> Result<Plan> {
@@ -67,7 +72,7 @@ impl Planner<'_> {
         let over = |input: &Node, operator: Operator| {
             let input = self.node(input, &passed_and_used())?;
             let output = only_needed(input.output.iter().chain(node.defined_columns()), needed);
-            Ok(Plan::new(operator, [input], output))
+            Ok::<_, Error>(Plan::new(operator, [input], output))
         };
         match node {
             Node::Scan(scan) => Ok(plan_scan(scan, needed)),
@@ -83,7 +88,13 @@ impl Planner<'_> {
                 let passes_all = exprs.iter().map(Expr::as_column).eq(output.iter().map(Some));
                 Ok(if passes_all && input.output.len() == exprs.len() { input } else { project(input, exprs, output) })
             }
-            Node::Filter(filter) => over(&filter.input, Operator::Filter(filter.predicates.clone())),
+            Node::Filter(filter) => {
+                let mut plan = over(&filter.input, Operator::Filter(filter.predicates.clone()))?;
+                if let Operator::Window(window) = &mut Arc::make_mut(&mut plan.inputs[0]).operator {
+                    window.limit = rank_limit(window, &filter.predicates);
+                }
+                Ok(plan)
+            }
             Node::Join(join) => {
                 let both = passed_and_used();
                 let inputs = [self.node(&join.left, &both)?, self.node(&join.right, &both)?];
@@ -104,8 +115,12 @@ impl Planner<'_> {
             }
             Node::Window(window) => {
                 let logical::Window { input, partition, order, functions } = window;
-                let window =
-                    Window { partition: partition.clone(), order: order.clone(), functions: functions.clone() };
+                let window = Window {
+                    partition: partition.clone(),
+                    order: order.clone(),
+                    functions: functions.clone(),
+                    limit: None,
+                };
                 over(input, Operator::Window(window))
             }
             Node::Generate(logical::Generate { input, function, args, columns, outer }) => {
@@ -156,6 +171,25 @@ fn plan_scan(scan: &logical::Scan, needed: &Needed) -> Plan {
     columns.extend(rest.into_iter().filter(|(_, column)| filtered.contains(&column.id)));
     let (table, name, filters) = (scan.table.clone(), scan.name.clone(), scan.filters.clone());
     Plan::new(Operator::Scan(Scan { table, name, columns, filters, runtime_filters: Vec::new() }), [], output)
+}
+
+/// The greatest rank that passes these predicates, if the window computes only ranks.
+fn rank_limit(window: &Window, predicates: &[Expr]) -> Option<usize> {
+    let is_ranking = |call: &Named<WindowCall>| matches!(&call.expr.function, WindowFunction::Builtin { function, .. } if function.is_ranking);
+    let limit = |rank: &Expr, op: Comparison, bound: &Expr| {
+        window.functions.iter().find(|call| rank.as_column() == Some(&call.column))?;
+        let bound = usize::try_from(bound.as_literal()?.as_i64()?).ok()?;
+        match op {
+            Comparison::Eq | Comparison::LtEq => Some(bound),
+            Comparison::Lt => bound.checked_sub(1),
+            _ => None,
+        }
+    };
+    let limits = predicates.iter().filter_map(|predicate| match predicate {
+        Expr::Compare { op, left, right } => limit(left, *op, right).or(limit(right, op.flipped(), left)),
+        _ => None,
+    });
+    limits.min().filter(|_| window.functions.iter().all(is_ranking) && predicates.iter().all(Expr::is_deterministic))
 }
 
 /// Keeps the arguments of a call from failing for rows that its FILTER rejects.

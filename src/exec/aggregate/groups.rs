@@ -45,16 +45,22 @@ impl<'a> GroupTable<'a> {
     /// Folds in rows of keys and arguments.
     pub fn update(&mut self, batch: &Batch) -> Result<()> {
         let ids = self.assign(batch)?;
+        // For the latest FILTER, which the next calls often share: its column, its rows and their groups.
+        let mut selection: Option<(usize, Vec<u32>, Option<Vec<u32>>)> = None;
         for (call, accumulator) in self.grouping.calls.iter().zip(&mut self.accumulators) {
             let args = batch.project(&call.args);
             let Some(filter) = call.filter else {
                 accumulator.update(&args.columns, groups(ids.as_deref(), batch.rows))?;
                 continue;
             };
-            let rows = set_rows(&batch.columns[filter].rows_that_are(true));
-            if !rows.is_empty() {
+            selection.take_if(|selection| selection.0 != filter);
+            let (_, rows, ids) = selection.get_or_insert_with(|| {
+                let rows = set_rows(&batch.columns[filter].rows_that_are(true));
                 let ids = ids.as_ref().map(|ids| gather(ids, &rows));
-                accumulator.update(&args.keep(&rows)?.columns, groups(ids.as_deref(), rows.len()))?;
+                (filter, rows, ids)
+            });
+            if !rows.is_empty() {
+                accumulator.update(&args.keep(rows)?.columns, groups(ids.as_deref(), rows.len()))?;
             }
         }
         Ok(())
