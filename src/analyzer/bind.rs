@@ -2,9 +2,9 @@
 
 use arrow::compute::SortOptions;
 
-use crate::catalog::plain_type;
 use crate::error::{Error, Result, bail, error};
-use crate::functions::{self, Arguments, Call, Context, Definition, coercion};
+use crate::functions::{self, Arguments, Call, Context, Definition, Generator, coercion};
+use crate::plan::unresolved::plain_type;
 use crate::plan::{AggregateCall, Bound, Comparison, Expr, WindowFunction};
 use crate::types::{Scalar, Type};
 
@@ -29,12 +29,17 @@ pub fn window(name: &str, args: Vec<Expr>, context: &Context) -> Result<WindowFu
     Ok(WindowFunction::Builtin { function, args })
 }
 
-pub(super) fn definition(name: &str) -> Result<(&'static str, &'static Definition)> {
+pub(super) fn generator(name: &str, args: Vec<Expr>, context: &Context) -> Result<(Bound<Generator>, Vec<Expr>)> {
+    let (name, Definition::Generator(bind)) = definition(name)? else { return Err(wrong_kind(name)) };
+    Operands::new(args, context).bind(name, name, *bind)
+}
+
+fn definition(name: &str) -> Result<(&'static str, &'static Definition)> {
     let function = functions::lookup(name).ok_or_else(|| Error::unsupported(format!("the function `{name}`")))?;
     Ok((function.names[0], &function.definition))
 }
 
-pub(super) fn wrong_kind(name: &str) -> Error {
+fn wrong_kind(name: &str) -> Error {
     Error::internal(format!("`{name}` is another kind of function"))
 }
 
@@ -99,8 +104,8 @@ pub(super) fn shown(ty: &Type) -> String {
     ty.to_string().to_uppercase()
 }
 
-/// Resolves the lambda at a position for parameters of some types.
-pub(super) type LambdaResolver<'a> = &'a mut dyn FnMut(usize, &[Type]) -> Result<Expr>;
+/// Resolves the lambda at a position for parameters of some types, given what stands there so far.
+pub(super) type LambdaResolver<'a> = &'a mut dyn FnMut(usize, &[Type], Expr) -> Result<Expr>;
 
 /// The arguments and clauses of a call that is being bound.
 pub(super) struct Operands<'a> {
@@ -195,7 +200,7 @@ impl Arguments for Operands<'_> {
 
     fn bind_lambda(&mut self, index: usize, parameters: &[Type]) -> Result<Type> {
         let resolve = self.resolve_lambda.as_mut().ok_or_else(|| Error::internal("a lambda outside a query"))?;
-        self.exprs[index] = resolve(index, parameters)?;
+        self.exprs[index] = resolve(index, parameters, self.exprs[index].take())?;
         Ok(self.ty(index))
     }
 }

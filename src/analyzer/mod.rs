@@ -1,15 +1,52 @@
 //! Turns an unresolved plan into a logical plan, in one pass that resolves names and inserts casts.
+//!
+//! A [`resolver::Resolver`] walks the relations bottom up. Each gives a plan and a [`scope::Scope`] of the names that
+//! it offers, and the expressions above it are resolved in a [`resolver::Block`] over that scope.
 
+mod aggregate;
+mod analysis;
+mod arguments;
 pub mod bind;
+mod call;
+mod columns;
+mod correlation;
+mod cte;
+mod definition;
+mod expr;
+mod generate;
+mod grouping;
+mod insertion;
+mod join;
+mod lookup;
+mod naming;
+mod pivot;
+mod projection;
+mod relation;
 pub mod renaming;
+mod resolver;
+mod rewrite;
+mod routine;
+mod scope;
+mod select;
+mod set_operation;
+mod sort;
+mod star;
+mod subquery;
+mod syntax;
+mod table;
+mod window;
 
 use std::collections::HashMap;
 
-use crate::catalog::{Catalog, ColumnDefinition, Key, SqlFunction, View};
-use crate::error::{Error, Result};
+pub use analysis::Analysis;
+pub use insertion::Matching;
+use resolver::Resolver;
+
+use crate::catalog::{Catalog, Key, SqlFunction, View};
+use crate::error::Result;
 use crate::functions::Context;
-use crate::plan::unresolved::{self as ast, Parameter};
-use crate::plan::{Column, Ids, Query};
+use crate::plan::unresolved::{self as ast, ColumnDefinition, Parameter};
+use crate::plan::{Ids, Query};
 use crate::types::Scalar;
 
 /// Resolves the parts of one statement.
@@ -19,33 +56,6 @@ pub struct Analyzer<'a> {
     context: &'a Context,
     ids: &'a Ids,
     parameters: Option<&'a HashMap<Parameter, Scalar>>,
-}
-
-/// An analyzed relation. Inside [`ast::Relation::Analyzed`], it spares later calls from analyzing that relation again.
-#[derive(Debug)]
-pub struct Analysis {
-    columns: Vec<Column>,
-}
-
-impl Analysis {
-    /// The columns that the user sees.
-    pub fn columns(&self) -> &[Column] {
-        &self.columns
-    }
-
-    /// Puts the whole plan together.
-    pub fn query(&self, _ids: &Ids) -> Query {
-        Query { plan: crate::plan::Plan::one_row(), output: self.columns.clone() }
-    }
-}
-
-/// How the columns of an INSERT's query line up with those of its table.
-#[derive(Clone, Copy, Debug)]
-pub enum Matching<'a> {
-    ByPosition,
-    /// `INSERT INTO t (a, b)`.
-    Listed(&'a [String]),
-    ByName,
 }
 
 impl<'a> Analyzer<'a> {
@@ -58,49 +68,54 @@ impl<'a> Analyzer<'a> {
         Analyzer { parameters: Some(parameters), ..self }
     }
 
-    pub fn analyze(&self, _relation: &ast::Relation) -> Result<Analysis> {
-        Err(Error::unsupported("analysis"))
+    pub fn analyze(&self, relation: &ast::Relation) -> Result<Analysis> {
+        let mut resolver = Resolver::new(*self);
+        let resolved = resolver.relation(relation)?;
+        Ok(resolver.finish(resolved))
     }
 
     pub fn query(&self, relation: &ast::Relation) -> Result<Query> {
-        Ok(self.analyze(relation)?.query(self.ids))
+        Ok(self.analyze(relation)?.into_query(self.ids))
     }
 
     /// The value of an expression without columns or subqueries.
-    pub fn constant(&self, _expr: &ast::Expr) -> Result<Scalar> {
-        Err(Error::unsupported("analysis"))
+    pub fn constant(&self, expr: &ast::Expr) -> Result<Scalar> {
+        Resolver::new(*self).constant(expr)
     }
 
     /// The parts of a name, with any `IDENTIFIER(…)` evaluated.
-    pub fn name(&self, _name: &ast::Name) -> Result<Vec<String>> {
-        Err(Error::unsupported("analysis"))
+    pub fn name(&self, name: &ast::Name) -> Result<Vec<String>> {
+        Ok(Resolver::new(*self).name(name)?.into_owned())
     }
 
     /// Checks the view that is to be stored under `key`, and fills in its `query_columns` and the types of its
     /// `columns`. Those come empty, or with the names and comments that the statement gave.
-    pub fn define_view(&self, _key: &Key, _view: &mut View) -> Result<()> {
-        Err(Error::unsupported("analysis"))
+    pub fn define_view(&self, key: &Key, view: &mut View) -> Result<()> {
+        Resolver::new(*self).define_view(key, view)
     }
 
     /// Checks the function that is to be stored under `key`, and infers what it returns if that is not declared.
-    pub fn define_function(&self, _key: &Key, _function: &mut SqlFunction) -> Result<()> {
-        Err(Error::unsupported("analysis"))
+    /// Tells whether it reads a table.
+    pub fn define_function(&self, key: &Key, function: &mut SqlFunction) -> Result<bool> {
+        Resolver::new(*self).define_function(key, function)
     }
 
     /// The rows that an INSERT adds: all of `columns`, in order, cast, checked and with their defaults. `partition`
     /// holds the `a = 1` of a PARTITION clause.
     pub fn insertion(
         &self,
-        _source: &ast::Relation,
-        _columns: &[ColumnDefinition],
-        _matching: Matching,
-        _partition: &[(String, ast::Expr)],
+        source: &ast::Relation,
+        columns: &[ColumnDefinition],
+        matching: Matching,
+        partition: &[(String, ast::Expr)],
     ) -> Result<Query> {
-        Err(Error::unsupported("analysis"))
+        let mut resolver = Resolver::new(*self);
+        let resolved = resolver.insertion(source, columns, matching, partition)?;
+        Ok(resolver.finish(resolved).into_query(self.ids))
     }
 
     /// The value that a column has where an INSERT gives none.
-    pub fn default_value(&self, _column: &ColumnDefinition) -> Result<Scalar> {
-        Err(Error::unsupported("analysis"))
+    pub fn default_value(&self, column: &ColumnDefinition) -> Result<Scalar> {
+        crate::eval::constant(&Resolver::new(*self).default_value(column)?)
     }
 }

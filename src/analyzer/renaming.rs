@@ -45,7 +45,7 @@ fn subquery_definitions(expr: &Expr, visit: &mut dyn FnMut(ColumnId)) {
 }
 
 impl Renaming {
-    fn add(&mut self, id: ColumnId, ids: &Ids) {
+    pub(super) fn add(&mut self, id: ColumnId, ids: &Ids) {
         self.0.insert(id, ids.next());
     }
 

@@ -1,3 +1,11 @@
-//! The conditional functions.
+//! Conditional functions, the function forms of operators, and functions about the session or the query.
 
-pub const FAMILY: super::Family = &[];
+mod choice;
+mod extremes;
+mod miscellaneous;
+mod operators;
+
+pub use miscellaneous::{not_null, with_value};
+
+pub const FAMILY: super::Family =
+    &[choice::FUNCTIONS, operators::FUNCTIONS, extremes::FUNCTIONS, miscellaneous::FUNCTIONS];

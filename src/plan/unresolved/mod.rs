@@ -11,7 +11,6 @@ pub use expr::*;
 pub use relation::*;
 pub use statement::*;
 
-pub use crate::catalog::{ColumnDefinition, Returns, SchemaBinding, plain_type};
 use crate::error::{Error, error};
 
 /// How deeply expressions and relations may nest. Every later pass recurses over them.

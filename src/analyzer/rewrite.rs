@@ -1,0 +1,64 @@
+//! Walks over resolved expressions that also enter the plans of their subqueries.
+
+use std::mem::discriminant;
+
+use super::renaming::Renaming;
+use crate::plan::{Expr, Plan};
+
+/// Visits each node after all that is inside it.
+pub(super) fn for_each_node(plan: &mut Plan, visit: &mut dyn FnMut(&mut Plan)) {
+    fn in_subqueries(expr: &mut Expr, visit: &mut dyn FnMut(&mut Plan)) {
+        if let Expr::Subquery(subquery) = expr {
+            for_each_node(&mut subquery.plan, visit);
+        }
+        expr.children_mut().into_iter().for_each(|child| in_subqueries(child, visit));
+    }
+    plan.inputs_mut().into_iter().for_each(|input| for_each_node(input, visit));
+    plan.exprs_mut().into_iter().for_each(|expr| in_subqueries(expr, visit));
+    visit(plan);
+}
+
+/// Replaces each outermost expression for which `replacement` gives another.
+pub(super) fn replace(expr: &mut Expr, replacement: &mut dyn FnMut(&Expr) -> Option<Expr>) {
+    fn in_plan(plan: &mut Plan, replacement: &mut dyn FnMut(&Expr) -> Option<Expr>) {
+        plan.exprs_mut().into_iter().for_each(|expr| replace(expr, replacement));
+        plan.inputs_mut().into_iter().for_each(|input| in_plan(input, replacement));
+    }
+    if let Some(new) = replacement(expr) {
+        *expr = new;
+        return;
+    }
+    if let Expr::Subquery(subquery) = expr {
+        in_plan(&mut subquery.plan, replacement);
+    }
+    expr.children_mut().into_iter().for_each(|child| replace(child, replacement));
+}
+
+pub(super) fn has_subquery(expr: &Expr) -> bool {
+    expr.any(&mut |expr| matches!(expr, Expr::Subquery(_)))
+}
+
+/// Whether two expressions are the same, but for the order of operands that commute and the ids of lambda parameters.
+pub(super) fn equivalent(left: &Expr, right: &Expr) -> bool {
+    const COMMUTATIVE: &[&str] = &["+", "*", "&", "|", "^"];
+    let (in_order, swapped) = match (left, right) {
+        _ if discriminant(left) != discriminant(right) || left.ty() != right.ty() => return false,
+        (Expr::Column(_) | Expr::Literal(_) | Expr::Subquery(_), _) => return left == right,
+        (Expr::Lambda { parameters, body }, Expr::Lambda { parameters: others, body: other }) => {
+            let mut other = other.clone();
+            Renaming(others.iter().zip(parameters).map(|(from, to)| (from.id, to.id)).collect()).expr(&mut other);
+            return equivalent(body, &other);
+        }
+        (Expr::Call { function, .. }, Expr::Call { function: other, .. }) => {
+            (function == other, function == other && COMMUTATIVE.contains(&&*function.name))
+        }
+        (Expr::Cast { kernel, .. }, Expr::Cast { kernel: other, .. }) => (kernel == other, false),
+        (Expr::Compare { op, .. }, Expr::Compare { op: other, .. }) => (op == other, op.flipped() == *other),
+        (Expr::And(_) | Expr::Or(_), _) => (true, true),
+        _ => (true, false),
+    };
+    let (left, right) = (left.children(), right.children());
+    left.len() == right.len()
+        && (in_order && left.iter().zip(&right).all(|(left, right)| equivalent(left, right))
+            || swapped && left.iter().zip(right.iter().rev()).all(|(left, right)| equivalent(left, right)))
+}

@@ -1,0 +1,47 @@
+//! The built-in functions that are lazy, or that depend on the query around them.
+
+use super::arguments::Signature;
+use super::bind;
+use super::resolver::Resolver;
+use crate::error::{Error, Result, bail};
+use crate::functions::Function;
+use crate::plan::unresolved as ast;
+use crate::plan::{Comparison, Expr};
+
+impl Resolver<'_> {
+    pub fn syntax_call(
+        &mut self,
+        (name, function): (&str, &Function),
+        signature: &Signature,
+        call: &ast::Call,
+    ) -> Result<Expr> {
+        if let kind @ ("grouping" | "grouping_id") = function.names[0] {
+            return self.grouping_call(kind, signature, call);
+        }
+        let mut args = self.argument_values(name, signature, call)?;
+        match function.names[0] {
+            "coalesce" | "nvl" => {
+                bind::unify(&mut args, &format!("the arguments of `{name}`"), &self.context)?;
+                Ok(Expr::Coalesce(args))
+            }
+            "if" => {
+                let (otherwise, result) = (args.pop(), args.remove(1));
+                let condition = self.truth(args.remove(0))?;
+                self.switch(Vec::new(), Comparison::Eq, vec![(condition, result)], otherwise)
+            }
+            "decode" if args.len() == 2 => self.scalar("decode_charset", args),
+            "decode" => {
+                let otherwise = if args.len() % 2 == 0 { args.pop() } else { None };
+                let mut rest = args.split_off(1).into_iter();
+                let branches = std::iter::from_fn(|| rest.next().zip(rest.next())).collect();
+                self.switch(args, Comparison::NullSafeEq, branches, otherwise)
+            }
+            "in" => self.membership(args),
+            "typeof" => Ok(Expr::literal(args[0].ty().to_string())),
+            "range" | "sql_keywords" => {
+                bail!(NOT_A_SCALAR_FUNCTION, "`{name}` gives a table, so it belongs after FROM")
+            }
+            _ => Err(Error::unsupported(format!("`{name}` in this place"))),
+        }
+    }
+}

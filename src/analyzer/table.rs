@@ -1,0 +1,137 @@
+//! What a name after FROM means: a CTE, a table, a view or a file.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+
+use super::bind::shown;
+use super::relation::projected;
+use super::resolver::{Resolved, Resolver, Routine};
+use super::scope::{Scope, repeated};
+use crate::catalog::{Entry, EntryKind, Key, StoredTable, View};
+use crate::error::{Result, Span, bail, error};
+use crate::formats::{self, MemoryTable};
+use crate::functions::coercion;
+use crate::plan::unresolved::{ColumnDefinition, Files, Name, SchemaBinding, plain_type};
+use crate::plan::{Column, Plan, Scan, Table};
+use crate::types::Type;
+
+const FILE_FORMATS: &[&str] = &["parquet", "csv", "json", "text"];
+
+impl<'a> Resolver<'a> {
+    pub fn table(&mut self, name: &Name, span: Span) -> Result<Resolved> {
+        let name = self.name(name)?;
+        if let Some(resolved) = self.cte(&name)? {
+            return Ok(resolved.map_plan(|plan| self.hinted(plan, &name)));
+        }
+        let Some((key, entry)) = self.find_table(&name) else {
+            if let [format, path] = &name[..]
+                && let Some(format) = FILE_FORMATS.iter().find(|known| format.eq_ignore_ascii_case(known))
+            {
+                let files =
+                    Files { paths: vec![path.clone()], format: Some(format.to_string()), span, ..Files::default() };
+                return self.files(&files, name.to_vec());
+            }
+            return Err(self.catalog.no_such_table(&name, self.text.ctes.iter().map(|cte| cte.name.as_str())));
+        };
+        self.reads_table = true;
+        if key.is_temporary() {
+            self.use_temporary("view", &key.name)?;
+        }
+        let resolved = match &entry.kind {
+            EntryKind::Table(table) => Ok(self.stored(table, key)),
+            EntryKind::View(view) => self.view(key, view),
+            EntryKind::Frame(relation) => self.relation(relation),
+            EntryKind::Files(files) => self.files(files, key.parts()),
+        };
+        let Resolved { plan, scope } = resolved.map_err(|error| error.moved_to(span))?;
+        Ok(Resolved { plan: self.hinted(plan, &key.parts()), scope: Scope::qualified(scope.columns(), key.parts()) })
+    }
+
+    fn find_table(&self, name: &[String]) -> Option<(&'a Key, &'a Arc<Entry>)> {
+        let (catalog, database) = (self.catalog, &self.text.database);
+        let (key, entry) = catalog.find_table(name, database)?;
+        // A temporary view may read the table that it shadows, which it meant when it was made.
+        let is_replaced = self.is_defining && self.expanding.first().is_some_and(|(_, new)| new == key);
+        if key.is_temporary() && (self.text.is_lasting || self.is_expanding(Routine::View, key) && !is_replaced) {
+            return catalog.find_table(&Key::in_database(name, database).ok()?.parts(), database);
+        }
+        Some((key, entry))
+    }
+
+    pub fn files(&mut self, files: &Files, qualifier: Vec<String>) -> Result<Resolved> {
+        self.reads_table = true;
+        let name = qualifier.last().cloned().unwrap_or_else(|| files.paths.join(", "));
+        Ok(self.scan(formats::open(files, &self.context.config)?, &name, qualifier))
+    }
+
+    pub fn scan(&self, table: Arc<dyn Table>, name: &str, qualifier: Vec<String>) -> Resolved {
+        let columns: Vec<Column> =
+            table.fields().iter().map(|field| self.ids.column(&field.name, field.ty.clone())).collect();
+        let scope = Scope::qualified(columns.iter().cloned(), qualifier);
+        let columns = columns.into_iter().enumerate().collect();
+        Resolved { plan: Plan::Scan(Scan { table, name: name.to_owned(), columns, filters: Vec::new() }), scope }
+    }
+
+    fn stored(&mut self, table: &StoredTable, key: &Key) -> Resolved {
+        let fields = table.columns.iter().map(ColumnDefinition::field).collect();
+        let resolved = self.scan(Arc::new(MemoryTable::new(fields, table.batches.clone())), &key.name, Vec::new());
+        for (entry, definition) in resolved.scope.entries().iter().zip(&table.columns) {
+            if let Type::Char(length) = definition.ty {
+                self.char_lengths.insert(entry.column.id, length);
+            }
+        }
+        resolved
+    }
+
+    pub fn view_query(&mut self, key: &Key, view: &View) -> Result<Resolved> {
+        self.in_definition(Routine::View, key, &view.origin, |resolver| {
+            resolver.relation(&*crate::sql::parse_query(&view.text)?)
+        })
+    }
+
+    /// The query of a view, with its columns as they were when the view was made.
+    fn view(&mut self, key: &Key, view: &View) -> Result<Resolved> {
+        let query = self.view_query(key, view)?;
+        let found: Scope = query.scope.columns().into_iter().collect();
+        if view.binding == SchemaBinding::Evolution {
+            if let Some(name) = repeated(found.entries().iter().map(|entry| &*entry.column.name)) {
+                bail!(COLUMN_ALREADY_EXISTS, "the query of the view `{}` now has two columns `{name}`", key.name);
+            }
+            return Ok(query);
+        }
+        let mut seen: HashMap<String, usize> = HashMap::new();
+        let mut columns = Vec::new();
+        for (definition, source) in view.columns.iter().zip(&view.query_columns) {
+            let earlier = seen.entry(source.to_lowercase()).or_default();
+            let position = found.positions(source).get(*earlier).ok_or_else(|| {
+                error!(
+                    INCOMPATIBLE_VIEW_SCHEMA_CHANGE,
+                    "the query of the view `{}` has lost its column `{source}`", key.name
+                )
+            })?;
+            *earlier += 1;
+            let (column, ty) = (found.entries()[*position].column.clone(), plain_type(&definition.ty));
+            let length = self.char_lengths.get(&column.id).copied();
+            let value = match view.binding {
+                SchemaBinding::TypeEvolution => column.into(),
+                SchemaBinding::Binding if !loses_nothing(&column.ty, &ty) => {
+                    let (now, then) = (shown(&column.ty), shown(&ty));
+                    bail!(CANNOT_UP_CAST_DATATYPE, "`{source}` is now {now}, which the view's {then} cannot hold");
+                }
+                _ => self.cast(column.into(), &ty)?,
+            };
+            let named = self.define(&definition.name, value);
+            self.char_lengths.extend(length.map(|length| (named.column.id, length)));
+            columns.push(named);
+        }
+        Ok(projected(query.plan, columns))
+    }
+}
+
+fn loses_nothing(from: &Type, to: &Type) -> bool {
+    if from.is_string() || to.is_string() {
+        return to.is_string() && !from.is_nested();
+    }
+    coercion::common_type(&[from.clone(), to.clone()]).as_ref() == Some(to)
+}
