@@ -2,7 +2,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use crate::plan::{Branch, Column, ColumnId, Comparison, Expr, Ids, Named, Plan, SharedScan, Union, Values};
+use crate::plan::{Branch, Column, ColumnId, Comparison, Expand, Expr, Ids, Named, Plan, SharedScan, Union, Values};
 
 pub type ColumnSet = HashSet<ColumnId>;
 
@@ -71,6 +71,10 @@ impl Substitution {
 
     pub fn insert(&mut self, column: &Column, expr: Expr) {
         self.0.insert(column.id, expr);
+    }
+
+    pub fn extend(&mut self, other: Substitution) {
+        self.0.extend(other.0);
     }
 
     pub fn get(&self, column: &Column) -> Option<&Expr> {
@@ -201,4 +205,29 @@ pub fn join_key<'a>(condition: &'a Expr, right: &ColumnSet) -> Option<(&'a Expr,
 pub fn retain_marked<T>(items: &mut Vec<T>, marks: &[bool]) {
     let mut marks = marks.iter();
     items.retain(|_| marks.next() == Some(&true));
+}
+
+/// Whether two predicates are equal, or are one comparison written both ways round.
+pub fn is_same_test(a: &Expr, b: &Expr) -> bool {
+    match (a, b) {
+        (Expr::Compare { op, left, right }, Expr::Compare { op: other, left: other_left, right: other_right })
+            if op.flipped() == *other && left == other_right =>
+        {
+            right == other_left
+        }
+        _ => a == b,
+    }
+}
+
+/// The columns of an expansion that are the same in all projections, and their definitions.
+pub fn common_columns(expand: &Expand) -> (ColumnSet, Substitution) {
+    let (mut common, mut definitions) = (ColumnSet::new(), Substitution::default());
+    for (position, column) in expand.columns.iter().enumerate() {
+        let first = &expand.projections[0][position];
+        if expand.projections.iter().all(|projection| projection[position] == *first) {
+            common.insert(column.id);
+            definitions.insert(column, first.clone());
+        }
+    }
+    (common, definitions)
 }

@@ -30,6 +30,7 @@ pub struct Rule {
 enum Traversal {
     TopDown(Rewrite<Plan>),
     BottomUp(Rewrite<Plan>),
+    ByCost(Rewrite<Plan>),
     Exprs(Rewrite<Expr>),
     Whole(Rewrite<Query>),
 }
@@ -43,6 +44,11 @@ impl Rule {
     /// Rewrites each node once, after its inputs.
     pub const fn bottom_up(name: &'static str, rewrite: Rewrite<Plan>) -> Rule {
         Rule { name, required: false, traversal: Traversal::BottomUp(rewrite) }
+    }
+
+    /// As [`Rule::bottom_up`], with the estimates for each shared plan known before its readers are met.
+    pub const fn by_cost(name: &'static str, rewrite: Rewrite<Plan>) -> Rule {
+        Rule { name, required: false, traversal: Traversal::ByCost(rewrite) }
     }
 
     /// Rewrites each expression once, after its operands.
@@ -121,6 +127,7 @@ impl<'a> Driver<'a> {
         let changed = match rule.traversal {
             Traversal::TopDown(rewrite) => top_down(&mut query.plan, &mut |plan| rewrite(plan, env))?,
             Traversal::BottomUp(rewrite) => bottom_up(&mut query.plan, &mut |plan| rewrite(plan, env))?,
+            Traversal::ByCost(rewrite) => by_cost(&mut query.plan, rewrite, env)?,
             Traversal::Exprs(rewrite) => bottom_up(&mut query.plan, &mut |plan| {
                 any_changed(plan.exprs_mut(), |expr| rewrite_expr(expr, &mut |expr| rewrite(expr, env)))
             })?,
@@ -144,7 +151,7 @@ pub fn any_changed<T>(items: impl IntoIterator<Item = T>, mut rewrite: impl FnMu
     items.into_iter().try_fold(false, |changed, item| Ok(rewrite(item)? | changed))
 }
 
-pub fn top_down(plan: &mut Plan, rewrite: &mut dyn FnMut(&mut Plan) -> Result<bool>) -> Result<bool> {
+fn top_down(plan: &mut Plan, rewrite: &mut dyn FnMut(&mut Plan) -> Result<bool>) -> Result<bool> {
     let mut changed = false;
     while rewrite(plan)? {
         changed = true;
@@ -154,6 +161,17 @@ pub fn top_down(plan: &mut Plan, rewrite: &mut dyn FnMut(&mut Plan) -> Result<bo
 
 pub fn bottom_up(plan: &mut Plan, rewrite: &mut dyn FnMut(&mut Plan) -> Result<bool>) -> Result<bool> {
     Ok(any_changed(plan.inputs_mut(), |input| bottom_up(input, rewrite))? | rewrite(plan)?)
+}
+
+fn by_cost(plan: &mut Plan, rewrite: Rewrite<Plan>, env: &Env) -> Result<bool> {
+    let changed = if let Plan::With(with) = plan {
+        let changed = by_cost(&mut with.definition.plan, rewrite, env)?;
+        env.estimator.learn_shared(with.id, &with.definition);
+        by_cost(&mut with.body, rewrite, env)? | changed
+    } else {
+        any_changed(plan.inputs_mut(), |input| by_cost(input, rewrite, env))?
+    };
+    Ok(rewrite(plan, env)? | changed)
 }
 
 /// Rewrites an expression from its leaves up.

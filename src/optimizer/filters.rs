@@ -3,7 +3,8 @@
 use std::mem;
 
 use super::columns::{
-    ColumnSet, Substitution, add_filter, each_column, equality, ids_of, output_ids, reads_any, reads_only, size,
+    ColumnSet, Substitution, add_filter, common_columns, each_column, equality, ids_of, output_ids, reads_any,
+    reads_only, size,
 };
 use super::driver::Rule;
 use super::empty::make_empty;
@@ -96,14 +97,7 @@ fn push_into(plan: &mut Plan, predicates: &mut Vec<Expr>) {
             add_filter(&mut generate.input, moved);
         }
         Plan::Expand(expand) => {
-            let (mut common, mut definitions) = (ColumnSet::new(), Substitution::default());
-            for (position, column) in expand.columns.iter().enumerate() {
-                let first = &expand.projections[0][position];
-                if expand.projections.iter().all(|projection| projection[position] == *first) {
-                    common.insert(column.id);
-                    definitions.insert(column, first.clone());
-                }
-            }
+            let (common, definitions) = common_columns(expand);
             push_substituted(&mut expand.input, &take_over(&common), &definitions);
         }
         Plan::Union(union) => {

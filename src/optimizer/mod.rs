@@ -1,12 +1,11 @@
 //! Rewrites a logical plan into a cheaper one that gives the same rows.
 
-mod aggregates;
 mod columns;
-mod distinct;
 mod driver;
 mod empty;
 mod estimate;
 mod filters;
+mod grouping;
 mod infer;
 mod join_order;
 mod joins;
@@ -14,9 +13,9 @@ mod limits;
 mod projects;
 mod properties;
 mod prune;
-mod shared;
+mod region;
+mod reuse;
 mod simplify;
-mod two_phase;
 mod unnest;
 mod validate;
 
@@ -50,8 +49,8 @@ const OPERATORS: &[Rule] = &[
     joins::OUTER_JOIN_TO_ANTI_JOIN,
     joins::SIMPLIFY_SINGLE_JOIN,
     joins::SIMPLIFY_NULL_AWARE_JOIN,
-    aggregates::REMOVE_REDUNDANT_AGGREGATES,
-    aggregates::REMOVE_REDUNDANT_GROUP_KEYS,
+    grouping::REMOVE_REDUNDANT_AGGREGATES,
+    grouping::REMOVE_REDUNDANT_GROUP_KEYS,
     limits::LIMIT_PUSH_DOWN,
     limits::ELIMINATE_SORTS,
     empty::PROPAGATE_EMPTY_RELATION,
@@ -62,18 +61,22 @@ const OPERATORS: &[Rule] = &[
 const SIMPLIFY: Batch = Batch::FixedPoint(&[OPERATORS, EXPRESSIONS]);
 
 const BATCHES: &[Batch] = &[
-    Batch::Once(&[unnest::REWRITE_SUBQUERIES, shared::INLINE_CTE]),
+    Batch::Once(&[unnest::REWRITE_SUBQUERIES, reuse::INLINE_CTE]),
     // Unnesting looks for equalities, which may be hidden in each branch of an OR.
     Batch::Once(EXPRESSIONS),
     Batch::Once(&[unnest::DECORRELATE_LATERAL_JOINS]),
     SIMPLIFY,
-    Batch::Once(&[distinct::REWRITE_DISTINCT_AGGREGATES]),
+    Batch::Once(&[reuse::MERGE_SCALAR_AGGREGATES, grouping::REWRITE_DISTINCT_AGGREGATES]),
     SIMPLIFY,
-    Batch::Once(&[shared::INLINE_CTE, shared::INLINE_CHEAP_CTE, shared::PUSH_PREDICATES_INTO_CTE]),
+    Batch::Once(&[reuse::INLINE_CTE, reuse::INLINE_CHEAP_CTE, reuse::PUSH_PREDICATES_INTO_CTE]),
     SIMPLIFY,
     Batch::Once(&[infer::INFER_FILTERS_FROM_DISJUNCTIONS]),
     SIMPLIFY,
     Batch::Once(&[infer::INFER_FILTERS_FROM_EQUALITIES]),
+    SIMPLIFY,
+    Batch::Once(&[reuse::REUSE_COMMON_SUBPLANS, grouping::CASCADE_GROUPING_SETS, reuse::INLINE_CTE]),
+    SIMPLIFY,
+    Batch::Once(&[grouping::PUSH_AGGREGATE_THROUGH_JOIN]),
     SIMPLIFY,
     Batch::Once(&[join_order::REORDER_JOINS]),
 ];

@@ -7,7 +7,7 @@ mod spread;
 
 use std::cell::RefCell;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 pub use profile::{MAX_ROWS, Matches, Profile};
 use scan::Sampler;
 use spread::Source;
@@ -54,11 +54,9 @@ impl Estimator {
         }
     }
 
-    /// The estimates for a shared plan, which are remembered for its readers.
-    pub fn learn_shared(&self, id: ColumnId, definition: &Branch) -> Profile {
-        let profile = self.profile(&definition.plan);
-        self.note_shared(id, definition, &profile);
-        profile
+    /// Remembers the estimates for a shared plan, for its readers.
+    pub fn learn_shared(&self, id: ColumnId, definition: &Branch) {
+        self.note_shared(id, definition, &self.profile(&definition.plan));
     }
 
     fn note_shared(&self, id: ColumnId, definition: &Branch, profile: &Profile) {
@@ -141,7 +139,10 @@ impl Estimator {
 fn grouped(aggregate: &Aggregate, input: Profile) -> Profile {
     let rows = input.groups(aggregate.keys.iter().map(|key| &key.expr));
     let key_width = cost::width(aggregate.keys.iter().map(|key| &key.column));
-    let work = input.work + cost::grouping(input.rows, rows, key_width, aggregate.aggregates.len());
+    let filters: HashSet<&Expr> = aggregate.aggregates.iter().filter_map(|call| call.expr.filter.as_ref()).collect();
+    // The filters of one aggregate mostly share its rows out among them.
+    let calls = aggregate.aggregates.len().div_ceil(filters.len().max(1));
+    let work = input.work + cost::grouping(input.rows, rows, key_width, calls + filters.len());
     let mut profile = Profile { rows, work, fixed_work: input.fixed_work, columns: HashMap::new() };
     profile.columns.extend(aggregate.keys.iter().map(|key| (key.column.id, input.spread(&key.expr))));
     for call in &aggregate.aggregates {

@@ -6,11 +6,8 @@ use hashbrown::HashMap;
 
 use crate::optimizer::columns::{add_filter, conjuncts, each_column, equality, join_key, output_ids};
 use crate::optimizer::estimate::{Matches, Profile, Spread, cost};
-use crate::optimizer::properties::matches_once;
+use crate::optimizer::region::{Region, Set, members};
 use crate::plan::{ColumnId, Comparison, Expr, Join, JoinKind, Plan};
-
-/// Relations, a bit for each.
-pub type Set = u64;
 
 pub struct Graph {
     pub relations: Vec<Relation>,
@@ -62,55 +59,6 @@ pub struct Predicate {
     pub sides: Option<(Set, Set)>,
 }
 
-/// Whether a node is a join that can change places with those next to it, or a filter over one.
-pub fn is_region(plan: &Plan) -> bool {
-    plan.exprs().into_iter().all(Expr::is_deterministic)
-        && match plan {
-            Plan::Filter(filter) => is_region(&filter.input),
-            // A scalar subquery could fail for rows that an earlier join drops.
-            Plan::Join(join) => !matches!(join.kind, JoinKind::Right | JoinKind::Full | JoinKind::Single),
-            _ => false,
-        }
-}
-
-/// The parts of a region, as they are found.
-#[derive(Default)]
-struct Parts {
-    /// Each relation, with the join whose right side it is, unless that is an inner join.
-    leaves: Vec<(Plan, Option<Join>)>,
-    predicates: Vec<Expr>,
-}
-
-impl Parts {
-    /// Takes a plan apart into at most `room` relations.
-    fn add(&mut self, plan: Plan, room: usize) {
-        if room < 2 || !is_region(&plan) {
-            return self.leaves.push((plan, None));
-        }
-        match plan {
-            Plan::Filter(filter) => {
-                self.add(*filter.input, room);
-                self.predicates.extend(filter.predicates);
-            }
-            Plan::Join(mut join) => {
-                let before = self.leaves.len();
-                self.add(join.left.take(), room - 1);
-                let right = join.right.take();
-                if join.kind == JoinKind::Inner {
-                    self.add(right, room - (self.leaves.len() - before));
-                    self.predicates.extend(join.conditions);
-                } else if join.kind == JoinKind::Semi && matches_once(&right, &join.conditions) {
-                    self.leaves.push((right, None));
-                    self.predicates.extend(join.conditions);
-                } else {
-                    self.leaves.push((right, Some(join)));
-                }
-            }
-            _ => unreachable!("a region has only joins and filters"),
-        }
-    }
-}
-
 /// The columns of all relations.
 #[derive(Default)]
 struct Columns {
@@ -129,8 +77,7 @@ impl Columns {
 impl Graph {
     /// `prepare` orders the joins inside a relation, and gives its estimates.
     pub fn new(region: Plan, prepare: &mut dyn FnMut(&mut Plan) -> Profile) -> Graph {
-        let mut parts = Parts::default();
-        parts.add(region, Set::BITS as usize);
+        let parts = Region::of(region);
         let mut graph = Graph { relations: Vec::new(), classes: Vec::new(), predicates: Vec::new() };
         let mut columns = Columns::default();
         for (index, (mut plan, join)) in parts.leaves.into_iter().enumerate() {
@@ -291,10 +238,4 @@ impl Attachment {
             membership: join.membership,
         }
     }
-}
-
-/// The indexes of the relations in a set.
-pub fn members(set: Set) -> impl Iterator<Item = usize> {
-    let rests = std::iter::successors(Some(set), |rest| Some(rest & rest.wrapping_sub(1)));
-    rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
 }

@@ -3,11 +3,12 @@
 mod graph;
 mod search;
 
-use graph::{Graph, Set};
+use graph::Graph;
 use search::Search;
 
 use super::driver::{Env, Rule, any_node};
 use super::estimate::Profile;
+use super::region::{Set, is_region};
 use crate::plan::{Hint, Join, JoinKind, JoinStrategy, Plan, Side};
 
 pub const REORDER_JOINS: Rule = Rule::whole("ReorderJoins", |query, env| {
@@ -18,9 +19,14 @@ pub const REORDER_JOINS: Rule = Rule::whole("ReorderJoins", |query, env| {
     Ok(has_joins)
 });
 
+/// The estimates for a plan as it would be with its joins in order.
+pub fn profile_in_order(plan: &Plan, env: &Env) -> Profile {
+    order(&mut plan.clone(), env)
+}
+
 /// Orders all joins in a plan, and gives the estimates for the result.
 fn order(plan: &mut Plan, env: &Env) -> Profile {
-    if graph::is_region(plan) {
+    if is_region(plan) {
         let mut graph = Graph::new(plan.take(), &mut |leaf| order(leaf, env));
         let search = Search::run(&graph);
         let all = graph.all();

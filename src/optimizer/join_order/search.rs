@@ -6,8 +6,9 @@
 
 use hashbrown::HashMap;
 
-use super::graph::{Attachment, Class, Graph, Relation, Set, members};
+use super::graph::{Attachment, Class, Graph, Relation};
 use crate::optimizer::estimate::{MAX_ROWS, Spread, cost, key_selectivity};
+use crate::optimizer::region::{Set, members};
 use crate::plan::Side;
 
 /// The most relations for which every tree is tried.

@@ -5,7 +5,7 @@ use std::mem;
 use hashbrown::HashSet;
 
 use super::as_bool;
-use crate::optimizer::columns::{any_of, conjuncts, retain_marked};
+use crate::optimizer::columns::{any_of, conjuncts, is_same_test, retain_marked};
 use crate::optimizer::driver::Rule;
 use crate::plan::{Comparison, Expr};
 
@@ -110,14 +110,3 @@ pub const EXTRACT_COMMON_FACTORS: Rule = Rule::exprs("ExtractCommonFactors", |ex
     *expr = Expr::And(factors);
     Ok(true)
 });
-
-fn is_same_test(a: &Expr, b: &Expr) -> bool {
-    match (a, b) {
-        (Expr::Compare { op, left, right }, Expr::Compare { op: other, left: other_left, right: other_right })
-            if op.flipped() == *other && left == other_right =>
-        {
-            right == other_left
-        }
-        _ => a == b,
-    }
-}

@@ -1,9 +1,9 @@
 //! Computes aggregates in two steps: over small groups of rows, and then over the results of those groups.
 
-use super::columns::{extend, fresh, when};
-use super::driver::Env;
 use crate::analyzer::bind;
 use crate::error::Result;
+use crate::optimizer::columns::{extend, fresh, when};
+use crate::optimizer::driver::Env;
 use crate::plan::{AggregateCall, Column, Comparison, Expr, Named, Plan};
 use crate::types::Type;
 

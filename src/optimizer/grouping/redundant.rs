@@ -2,9 +2,9 @@
 
 use std::mem;
 
-use super::columns::{ColumnSet, Substitution, extend, ids_of, is_pass_through, reads_only};
-use super::driver::Rule;
-use super::properties::is_unique;
+use crate::optimizer::columns::{ColumnSet, Substitution, extend, ids_of, is_pass_through, reads_only};
+use crate::optimizer::driver::Rule;
+use crate::optimizer::properties::is_unique;
 use crate::plan::{Aggregate, Expr, Named, Plan};
 
 /// Drops a DISTINCT over rows that are distinct already, and one below an aggregate that ignores repeated rows.

@@ -1,9 +1,10 @@
 //! Turns DISTINCT aggregates into plain ones.
 
-use super::columns::{Substitution, extend, fresh, named, shared_scan, when};
-use super::driver::{Env, Rule};
 use super::two_phase::TwoPhase;
+use crate::analyzer::renaming;
 use crate::error::Result;
+use crate::optimizer::columns::{Substitution, extend, fresh, named, shared_scan, when};
+use crate::optimizer::driver::{Env, Rule};
 use crate::plan::{Aggregate, AggregateCall, Branch, Column, Comparison, Expr, JoinKind, Named, Plan, With};
 
 const SHARED_NAME: &str = "grouped";
@@ -57,9 +58,14 @@ fn partition(calls: Calls, env: &Env) -> Result<Vec<Part>> {
 }
 
 impl Part {
-    fn plan(mut self, input: Plan, keys: Vec<Named>, env: &Env) -> Result<Plan> {
+    fn plan(mut self, mut input: Plan, keys: Vec<Named>, env: &Env) -> Result<Plan> {
         if self.distinct.is_empty() {
             return Ok(input.aggregate(keys, self.plain));
+        }
+        // With keys, a group must come out even if the filter rejects all of its rows.
+        if keys.is_empty() && self.plain.is_empty() {
+            input = input.filter(self.distinct[0].expr.filter.iter().cloned().collect());
+            self.distinct.iter_mut().for_each(|call| call.expr.filter = None);
         }
         let mut inner_keys: Vec<Named> = Vec::new();
         let mut group_by = |expr: Expr, name: &str| {
@@ -98,7 +104,7 @@ fn join_parts(input: Plan, keys: Vec<Named>, parts: Vec<Part>, env: &Env) -> Res
     let (id, columns) = (env.ids.next(), input.output());
     // A key that passes through keeps its id, which the shared input then cannot define too.
     let mut definition = input;
-    crate::analyzer::renaming::renew(&mut definition, env.ids);
+    renaming::renew(&mut definition, env.ids);
     let mut joined: Option<Plan> = None;
     for mut part in parts {
         let read: Vec<Column> = columns.iter().map(|column| fresh(column, env.ids)).collect();

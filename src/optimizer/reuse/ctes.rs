@@ -1,12 +1,13 @@
 //! Decides which common table expressions are computed once, and narrows those to the rows that are read.
 
-use super::columns::{Substitution, add_filter, any_of};
-use super::driver::{Env, Rule, any_node, top_down, visit, visit_mut};
-use super::estimate::cost;
-use super::infer::implied;
-use super::properties::is_repeatable;
 use crate::analyzer::renaming;
-use crate::plan::{Expr, Named, Plan, SharedScan, With};
+use crate::optimizer::columns::{Substitution, add_filter, any_of};
+use crate::optimizer::driver::{Env, Rule, any_node, visit, visit_mut};
+use crate::optimizer::estimate::cost;
+use crate::optimizer::infer::implied;
+use crate::optimizer::join_order::profile_in_order;
+use crate::optimizer::properties::is_repeatable;
+use crate::plan::{Column, Expr, Named, Plan, SharedScan, With};
 
 /// A definition is not copied if the copies would have more nodes than this in all.
 const MAX_COPIED_NODES: usize = 200;
@@ -24,20 +25,21 @@ pub const INLINE_CTE: Rule = Rule::bottom_up("InlineCTE", |plan, env| {
 });
 
 /// Each reader gets a copy of a definition that is cheaper to compute again than to store and read back.
-pub const INLINE_CHEAP_CTE: Rule = Rule::whole("InlineCheapCTE", |query, env| {
-    top_down(&mut query.plan, &mut |plan| {
-        let Plan::With(with) = plan else { return Ok(false) };
-        let profile = env.estimator.learn_shared(with.id, &with.definition);
-        let (copies, mut nodes) = (readers(with).len(), 0);
-        visit(&with.definition.plan, &mut |_| nodes += 1);
-        let stored = cost::sharing(profile.rows, cost::width(&with.definition.columns), copies);
-        let recomputed = profile.work * copies.saturating_sub(1) as f64;
-        if recomputed >= stored || nodes * copies > MAX_COPIED_NODES || !is_repeatable(&with.definition.plan) {
-            return Ok(false);
-        }
-        *plan = inline(with, env);
-        Ok(true)
-    })
+pub const INLINE_CHEAP_CTE: Rule = Rule::by_cost("InlineCheapCTE", |plan, env| {
+    let Plan::With(with) = plan else { return Ok(false) };
+    let (definition, copies, mut nodes) = (&with.definition, readers(with).len(), 0);
+    visit(&definition.plan, &mut |_| nodes += 1);
+    if nodes * copies > MAX_COPIED_NODES || !is_repeatable(&definition.plan) {
+        return Ok(false);
+    }
+    let profile = profile_in_order(&definition.plan, env);
+    if profile.work * copies.saturating_sub(1) as f64
+        >= cost::sharing(profile.rows, cost::width(&definition.columns), copies)
+    {
+        return Ok(false);
+    }
+    *plan = inline(with, env);
+    Ok(true)
 });
 
 fn inline(with: &mut With, env: &Env) -> Plan {
@@ -51,10 +53,10 @@ fn inline(with: &mut With, env: &Env) -> Plan {
         remaining -= 1;
         let mut plan = if remaining == 0 { definition.plan.take() } else { definition.plan.clone() };
         let renaming = if remaining == 0 { renaming::Renaming::default() } else { renaming::renew(&mut plan, env.ids) };
-        let read = |(position, column): &(usize, _)| {
+        let read = |(position, column): &(usize, Column)| {
             let mut source = definition.columns[*position].clone();
             renaming.column(&mut source);
-            Named { column: Clone::clone(column), expr: source.into() }
+            Named { column: column.clone(), expr: source.into() }
         };
         *node = plan.project(scan.columns.iter().map(read).collect());
     });

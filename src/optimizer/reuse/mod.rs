@@ -1,0 +1,10 @@
+//! Rules that compute once what a query asks for several times.
+
+mod common;
+mod ctes;
+mod fuse;
+mod scalars;
+
+pub use common::REUSE_COMMON_SUBPLANS;
+pub use ctes::{INLINE_CHEAP_CTE, INLINE_CTE, PUSH_PREDICATES_INTO_CTE};
+pub use scalars::MERGE_SCALAR_AGGREGATES;
