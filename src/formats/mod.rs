@@ -1,18 +1,31 @@
 //! Tables over files and memory: Parquet, CSV, JSON and text, in and out.
 
 mod conform;
+mod csv;
+mod folder;
+mod format;
+mod json;
+mod listing;
 mod memory;
 pub mod parquet;
+mod partitions;
 mod range;
+mod records;
+mod text;
 
 use std::sync::Arc;
 
 pub use conform::conform;
+use folder::Folder;
+use format::Format;
+use records::Inputs;
 pub use memory::MemoryTable;
 pub use range::RangeTable;
 
-use crate::config::Config;
-use crate::error::{Error, Result};
+use crate::config::{Config, Inference};
+use crate::functions::semistructured::Options;
+use crate::types::Field;
+use crate::error::{Error, Result, bail};
 pub use crate::plan::unresolved::Files;
 use crate::plan::{ScanRequest, Source, Table};
 
@@ -23,6 +36,53 @@ pub trait FileTable: Table {
 }
 
 /// Lists the files and finds their columns.
-pub fn open(files: &Files, _config: &Config) -> Result<Arc<dyn Table>> {
-    Err(Error::unsupported("reading files").at(files.span))
+pub fn open(files: &Files, config: &Config) -> Result<Arc<dyn Table>> {
+    open_folder(files, config).map(|folder| Arc::new(folder) as _).map_err(|error| error.at(files.span))
+}
+
+/// If a statement failed with `error` only because a schema was inferred from a sample, it will succeed with this.
+pub fn retry_with(error: &Error) -> Option<Inference> {
+    match error.class().split('.').next()? {
+        "UNRESOLVED_COLUMN" | "UNRESOLVED_USING_COLUMN_FOR_JOIN" => Some(Inference::Names),
+        "FIELD_NOT_FOUND" | "INVALID_EXTRACT_BASE_FIELD_TYPE" => Some(Inference::Names),
+        records::WRONG_GUESS | "DATATYPE_MISMATCH" | "CAST_INVALID_INPUT" => Some(Inference::All),
+        _ => None,
+    }
+}
+
+fn open_folder(files: &Files, config: &Config) -> Result<Folder> {
+    let options: Options = files.options.iter().cloned().collect();
+    let named = files.format.as_deref().map(Format::named).transpose()?;
+    let found = listing::list(&files.paths, &options)?;
+    let format = named.map_or_else(|| Format::of_files(&found), Ok)?;
+    let known: &[&[&str]] = match format {
+        Format::Parquet => &[listing::OPTIONS, &["mergeSchema"]],
+        Format::Csv | Format::Tsv => &[listing::OPTIONS, records::OPTIONS, csv::OPTIONS],
+        Format::Json => &[listing::OPTIONS, records::OPTIONS, json::OPTIONS],
+        Format::Text => &[listing::OPTIONS, records::OPTIONS, text::OPTIONS],
+    };
+    format::check_options(&files.options, known, &format!("reading {}", format.extension()))?;
+    if found.is_empty() && files.schema.is_none() {
+        return Err(format::no_files());
+    }
+    let partitions = partitions::columns(&found, files.schema.as_deref().unwrap_or_default(), config)?;
+    let is_stored = |field: &Field| partitions.iter().all(|(partition, _)| partition != field);
+    let schema = files.schema.clone().map(|fields| fields.into_iter().filter(is_stored).collect());
+    let inputs = || Inputs::new(found.clone(), &options);
+    let table = match format {
+        Format::Parquet => {
+            let paths = found.iter().map(|file| file.path.clone()).collect();
+            Arc::new(parquet::ParquetTable::open(paths, schema, config)?)
+        }
+        Format::Csv | Format::Tsv => {
+            let (inputs, separator) = (inputs()?, if format == Format::Tsv { b'\t' } else { b',' });
+            records::open(csv::Csv::new(&inputs, separator, options.clone(), schema, config)?, inputs, config)?
+        }
+        Format::Json => records::open(json::Json::new(&options, schema, config)?, inputs()?, config)?,
+        Format::Text => records::open(text::Text::new(&options, schema)?, inputs()?, config)?,
+    };
+    if table.fields().is_empty() && partitions.is_empty() {
+        bail!(UNABLE_TO_INFER_SCHEMA, "{} has no rows to take the columns from", files.paths.join(", "));
+    }
+    Ok(Folder::new(table, found, partitions))
 }

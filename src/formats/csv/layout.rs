@@ -1,0 +1,258 @@
+//! What the first lines of a file tell: its separator, its header, and the title above that.
+
+use std::cmp::Reverse;
+
+use super::dialect::{Dialect, Quotes};
+use super::spelling::{is_null_word, is_typed};
+use crate::formats::records::{Fault, line_end, whole_lines};
+
+const ROWS_EXAMINED: usize = 100;
+const MAX_TITLE_ROWS: usize = 30;
+/// Of separators that fit equally well, the one that is rarest in values comes first.
+const SEPARATORS: [u8; 4] = [b'\t', b';', b'|', b','];
+
+#[derive(Clone, Debug)]
+pub struct Layout {
+    pub dialect: Dialect,
+    /// One for each field of a row; none for a file without rows.
+    pub names: Vec<String>,
+    pub has_header: bool,
+    /// Rows end in a separator, which leaves a last field that has no name and may have no values.
+    pub has_spare: bool,
+}
+
+/// What the options fix in advance.
+#[derive(Debug)]
+pub struct Given {
+    /// With the separator to use if no other is found.
+    pub dialect: Dialect,
+    pub has_separator: bool,
+    pub has_trims: bool,
+    pub header: Option<bool>,
+    pub skip_rows: Option<usize>,
+    /// Those of a declared schema.
+    pub names: Option<Vec<String>>,
+    /// Whether a header must agree with them.
+    pub checks_names: bool,
+}
+
+struct Row {
+    cells: Vec<String>,
+    start: usize,
+    end: usize,
+    is_regular: bool,
+    follows_blank: bool,
+}
+
+impl Row {
+    fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+}
+
+/// The first rows, as one dialect reads them.
+struct Reading {
+    dialect: Dialect,
+    /// Without the title.
+    rows: Vec<Row>,
+    width: usize,
+}
+
+impl Layout {
+    /// Also gives the number of bytes before the first row of values. `sibling` is that of the table's first file.
+    pub fn detect(head: &[u8], is_whole: bool, given: &Given, sibling: Option<&Layout>) -> Result<(Layout, usize), Fault> {
+        let head = if is_whole { head } else { &head[..whole_lines(head)] };
+        if head.is_empty() && !is_whole {
+            return Err(Fault::malformed(0, "the first line is longer than the 256 KB that a CSV header may take"));
+        }
+        if head[..line_end(head, 0)].contains(&0) && !given.dialect.separator.contains(&0) {
+            return Err(Fault::malformed(0, "this is binary data, or text that needs the option `encoding`"));
+        }
+        let next_line = |at| {
+            let end = line_end(head, at);
+            (end + 1 + usize::from(head[end..].starts_with(b"\r\n"))).min(head.len())
+        };
+        let mut start = (0..given.skip_rows.unwrap_or(0).min(head.len())).fold(0, |at, _| next_line(at));
+        if start == head.len() && !is_whole {
+            return Err(Fault::malformed(0, "`skipRows` can pass at most 256 KB"));
+        }
+        let mut dialect = given.dialect.clone();
+        let mut has_separator = given.has_separator;
+        // Excel's hint.
+        if let [b's', b'e', b'p', b'=', separator @ ..=127] = head[start..line_end(head, start)] {
+            start = next_line(start);
+            if !std::mem::replace(&mut has_separator, true) {
+                dialect.separator = vec![separator];
+            }
+        }
+        let read = |dialect: Dialect| Reading::new(head, start, is_whole, dialect, given);
+        let candidates = SEPARATORS.into_iter().filter(|byte| !has_separator && head[start..].contains(byte));
+        let readings = candidates.map(|separator| read(Dialect { separator: vec![separator], ..dialect.clone() }));
+        let best = readings.filter(Reading::is_table).min_by_key(|reading| Reverse(reading.consistency()));
+        let reading = best.unwrap_or_else(|| read(dialect));
+        let Some(first) = reading.rows.first() else {
+            let layout = Layout { dialect: reading.dialect, names: Vec::new(), has_header: false, has_spare: false };
+            return if is_whole { Ok((layout, head.len())) } else { Err(Fault::malformed(0, "no row ends within 256 KB")) };
+        };
+        if let Err(error) = str::from_utf8(&head[first.start..first.end]) {
+            return Err(Fault::not_utf8(first.start + error.valid_up_to()));
+        }
+        let has_header = has_header(&reading.rows, given, sibling)?;
+        let preamble = if has_header { next_line(first.end) } else { first.start };
+        let mut names = match &given.names {
+            Some(names) => names.clone(),
+            None if has_header => first.cells.clone(),
+            // A large file that was split in parts has its header in the first.
+            None if let Some(sibling) = sibling.filter(|sibling| sibling.has_header) => sibling.names.clone(),
+            None => vec![String::new(); first.cells.len()],
+        };
+        let values = &reading.rows[usize::from(has_header)..];
+        let ends_in_separator = |row: &Row| row.cells.len() == names.len() + 1 && row.cells[names.len()].is_empty();
+        if values.first().is_some_and(ends_in_separator) && values.iter().all(ends_in_separator) {
+            names.push(String::new());
+        }
+        let has_spare = names.len() > 1 && names.last().is_some_and(String::is_empty);
+        let has_spare = has_spare && values.iter().all(|row| row.cells.get(names.len() - 1).is_none_or(String::is_empty));
+        Ok((Layout { dialect: reading.dialect, names: distinct(names), has_header, has_spare }, preamble))
+    }
+}
+
+impl Reading {
+    fn new(head: &[u8], start: usize, is_whole: bool, mut dialect: Dialect, given: &Given) -> Reading {
+        let mut rows = read_rows(head, start, is_whole, &dialect);
+        let widths = rows.iter().map(|row| row.cells.len());
+        let width = widths.clone().max_by_key(|&width| (widths.clone().filter(|&other| other == width).count(), width));
+        let separators = |row: &Row| memchr::memmem::find_iter(&head[row.start..row.end], &dialect.separator).count();
+        let spaced = |row: &Row| {
+            memchr::memmem::find_iter(&head[row.start..row.end], &[&dialect.separator[..], b" "].concat()).count()
+        };
+        let is_spaced = |row: &Row| spaced(row) == separators(row);
+        let first_split = rows.iter().find(|row| row.cells.len() > 1);
+        if !given.has_trims && !dialect.trims[0] && first_split.is_some_and(is_spaced) && rows.last().is_some_and(is_spaced)
+        {
+            dialect.trims = [true; 2];
+            return Reading::new(head, start, is_whole, dialect, given);
+        }
+        let width = width.unwrap_or(0);
+        if given.skip_rows.is_none() && given.header != Some(false) && given.names.is_none() {
+            rows.drain(..title_rows(&rows, width));
+        }
+        Reading { dialect, rows, width }
+    }
+
+    /// Whether the separator parts the first row, and not just some values.
+    fn is_table(&self) -> bool {
+        self.width > 1 && self.rows.first().is_some_and(|first| first.cells.len() > 1)
+    }
+
+    /// In thousandths, the share of rows that are as wide as the first.
+    fn consistency(&self) -> usize {
+        let fits = |row: &&Row| row.is_regular && row.cells.len() == self.width;
+        1000 * self.rows.iter().filter(fits).count() / self.rows.len()
+    }
+}
+
+fn read_rows(head: &[u8], mut at: usize, is_whole: bool, dialect: &Dialect) -> Vec<Row> {
+    let (mut rows, mut fields, mut value) = (Vec::new(), Vec::new(), Vec::new());
+    while let start = dialect.skip_blank_lines(head, at)
+        && start < head.len()
+        && rows.len() < ROWS_EXAMINED
+    {
+        let ending = dialect.record(head, start, &mut fields);
+        if ending.quotes == Quotes::Open && !is_whole && !rows.is_empty() {
+            break;
+        }
+        let cell = |&field| {
+            value.clear();
+            dialect.write_value(head, field, &mut value);
+            String::from_utf8_lossy(&value).trim().to_string()
+        };
+        let follows_blank = !matches!(head[at..start], [] | [_] | [b'\r', b'\n']);
+        let is_regular = ending.quotes == Quotes::Regular;
+        rows.push(Row { cells: fields.iter().map(cell).collect(), start, end: ending.end, is_regular, follows_blank });
+        at = ending.end;
+    }
+    rows
+}
+
+/// How many rows stand above the table. They are sparse, or a blank line parts them from a header.
+fn title_rows(rows: &[Row], width: usize) -> usize {
+    let is_sparse = |row: &Row| row.filled() * 2 <= width;
+    let is_full = |row: &Row| row.cells.len() == width && !is_sparse(row);
+    let Some(first @ 1..) = rows.iter().take(MAX_TITLE_ROWS).position(is_full) else { return 0 };
+    let (title, table) = rows.split_at(first);
+    let is_apart = table[0].follows_blank || title[first - 1].filled() == 0;
+    let is_names = table[0].cells.iter().all(|cell| !is_typed(cell)) && table[0].filled() + 1 >= width;
+    let is_narrow = width > 2 && title.iter().all(|row| row.cells.len() == 1);
+    let is_header = has_proven_header(table) || (is_names && (is_apart || is_narrow));
+    // Values, which a header with blank names may precede.
+    let has_values = title[1..].iter().any(|row| row.cells.len() == width && row.cells.iter().any(|cell| is_typed(cell)));
+    if is_header && (is_apart || (title.iter().all(is_sparse) && !has_values)) { first } else { 0 }
+}
+
+/// Whether a column holds only numbers, dates or the like below the first row, and at least one.
+fn is_typed_below(rows: &[Row], column: usize) -> bool {
+    let cells = rows[1..].iter().filter_map(|row| row.cells.get(column));
+    let mut values = cells.filter(|cell| !cell.is_empty() && !is_null_word(cell)).peekable();
+    values.peek().is_some() && values.all(|cell| is_typed(cell))
+}
+
+/// Whether a word stands above a column of numbers, dates or the like.
+fn has_proven_header(rows: &[Row]) -> bool {
+    let is_word = |cell: &str| !cell.is_empty() && !is_null_word(cell) && !is_typed(cell);
+    rows[0].cells.iter().enumerate().any(|(column, cell)| is_word(cell) && is_typed_below(rows, column))
+}
+
+fn has_header(rows: &[Row], given: &Given, sibling: Option<&Layout>) -> Result<bool, Fault> {
+    let cells = &rows[0].cells;
+    let refuse = |cause: &str| Err(Fault::malformed(rows[0].start, cause));
+    let are_cells = |names: &[String]| names.iter().zip(cells).all(|(name, cell)| name.eq_ignore_ascii_case(cell));
+    let is_known = |cell: &String| sibling.iter().flat_map(|it| &it.names).any(|name| name.eq_ignore_ascii_case(cell));
+    match (given.header, &given.names) {
+        (Some(true), Some(names)) if given.checks_names && !are_cells(names) => {
+            refuse("the header does not agree with the schema, and `enforceSchema` is false")
+        }
+        (Some(header), _) => Ok(header),
+        (None, Some(names)) => Ok(are_cells(names)),
+        (None, None) if cells.iter().any(is_known) => Ok(true),
+        (None, None) if !starts_with_header(rows) => Ok(false),
+        (None, None) if sibling.is_none() || has_proven_header(rows) => Ok(true),
+        (None, None) => refuse("the first row has none of the first file's names; say with `header` if it is a header"),
+    }
+}
+
+fn starts_with_header(rows: &[Row]) -> bool {
+    let typed: Vec<&String> = rows[0].cells.iter().filter(|cell| is_typed(cell)).collect();
+    let year = |cell: &&String| cell.parse::<i32>().ok().filter(|year| (1800..2200).contains(year));
+    let years: Option<Vec<i32>> = typed.iter().map(year).collect();
+    let steps = |years: &[i32]| years.windows(2).map(|pair| pair[1] - pair[0]).collect::<Vec<_>>();
+    let is_series = years.is_some_and(|years| years.len() > 1 && steps(&years).iter().all(|step| step.abs() == 1));
+    let has_years_below = rows.get(1).is_some_and(|next| next.cells.iter().filter_map(|cell| year(&cell)).count() > 1);
+    // Dates that name the columns of a wide table stand above plain numbers.
+    let is_date = |cell: &str| is_typed(cell) && cell.len() >= 8 && cell[1..].contains(['-', '/']);
+    let names_numbers = |(column, cell): (usize, &String)| {
+        let is_number = |row: &Row| row.cells.get(column).is_some_and(|below| below.parse::<f64>().is_ok());
+        is_date(cell) && rows.get(1).is_some_and(is_number) && cell.parse::<f64>().is_err()
+    };
+    typed.is_empty()
+        || has_proven_header(rows)
+        || (is_series && !has_years_below)
+        || rows[0].cells.iter().enumerate().any(names_numbers)
+}
+
+/// Names blank columns by their position, and adds the position to names that repeat, as Spark does.
+fn distinct(names: Vec<String>) -> Vec<String> {
+    let mut counts = hashbrown::HashMap::<String, usize>::new();
+    names.iter().for_each(|name| *counts.entry(name.to_lowercase()).or_default() += 1);
+    let rename = |(position, name): (usize, String)| {
+        if !name.is_empty() && counts[&name.to_lowercase()] == 1 {
+            return name;
+        }
+        let mut name = format!("{}{position}", if name.is_empty() { "_c" } else { &name });
+        while counts.insert(name.to_lowercase(), 1).is_some() {
+            name.push('_');
+        }
+        name
+    };
+    names.into_iter().enumerate().map(rename).collect()
+}

@@ -1,0 +1,199 @@
+//! The fields of a block as typed columns.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray};
+use arrow::buffer::NullBuffer;
+
+use super::dialect::{Dialect, RawField};
+use super::evidence::{Evidence, Judge, Reading};
+use super::grid::Grid;
+use super::spelling::{self, Notation, Order};
+use crate::formats::records::{Block, Cell, Nulls, Strings};
+use crate::functions::datetime::Zone;
+use crate::functions::semistructured::csv::Cells;
+use crate::functions::text;
+use crate::types::Type;
+use crate::vector::{Narrow, Native, Vector};
+
+/// The fields of a block, and the options that say what they mean.
+pub struct Values<'a> {
+    pub grid: &'a Grid,
+    /// The text to which the grid points.
+    pub block: &'a Block<'a>,
+    pub dialect: &'a Dialect,
+    pub judge: Judge<'a>,
+    pub zone: &'a Zone,
+    pub null: Option<&'a str>,
+    pub empty: Option<&'a str>,
+    /// Whether the types are inferred, so that words such as `NA` are NULL too.
+    pub is_inferred: bool,
+}
+
+/// The row of the first value that does not fit.
+pub type Misfit = usize;
+
+impl<'a> Values<'a> {
+    /// The place of a value without its quotes; `None` for NULL.
+    #[inline(always)]
+    fn unquoted(&self, (start, end): (usize, usize)) -> Option<RawField> {
+        let is_quoted = Some(self.block.padded()[start]) == self.dialect.quote;
+        let field = RawField { start: start + usize::from(is_quoted), end: end - usize::from(is_quoted), is_quoted };
+        let is_null = start == end || self.null.is_some_and(|null| null == &self.block.text[field.start..field.end]);
+        (!is_null).then_some(field)
+    }
+
+    fn text(&self, field: RawField) -> &'a str {
+        &self.block.text[field.start..field.end]
+    }
+
+    fn spans(&self, column: usize) -> impl ExactSizeIterator<Item = (usize, usize)> + 'a {
+        self.grid.column(self.block.padded(), column)
+    }
+
+    pub fn value(&self, column: usize, row: usize) -> &'a str {
+        self.spans(column).nth(row).and_then(|span| self.unquoted(span)).map_or("", |field| self.text(field))
+    }
+
+    pub fn first_filled(&self, column: usize) -> Option<usize> {
+        self.spans(column).position(|span| self.unquoted(span).is_some_and(|field| field.start < field.end))
+    }
+
+    pub fn observe(&self, column: usize, evidence: &mut Evidence) {
+        for field in self.spans(column).filter_map(|span| self.unquoted(span)).filter(|field| field.start < field.end) {
+            if evidence.is_text() {
+                return;
+            }
+            evidence.add(Cell::new(self.block.padded(), field.start, field.end), self.text(field), &self.judge);
+        }
+    }
+
+    pub fn read(&self, column: usize, reading: Reading) -> Result<Vector, Misfit> {
+        let layout = reading.ty().to_arrow();
+        let integer = |text: &str| Notation::Plain.plain(text)?.integer();
+        let zone = self.zone;
+        Ok(Vector::Flat(match reading {
+            Reading::Text => self.strings(column),
+            Reading::Int => {
+                let quick = |cell: Cell| cell.integer()?.try_into().ok();
+                let (values, nulls) = self.parse(column, quick, &|text| integer(text)?.try_into().ok())?;
+                i32::array(values.into(), nulls, &layout)
+            }
+            Reading::BigInt => {
+                let (values, nulls) = self.parse(column, Cell::integer, &integer)?;
+                i64::array(values.into(), nulls, &layout)
+            }
+            Reading::Double(notation) => {
+                let is_plain = notation != Notation::DecimalComma && self.judge.words.is_empty();
+                let quick = |cell: Cell| cell.double().filter(|_| is_plain);
+                let (values, nulls) = self.parse(column, quick, &|text| self.judge.double(text, notation))?;
+                f64::array(values.into(), nulls, &layout)
+            }
+            Reading::Decimal(precision, scale) => return self.decimals(column, precision, scale),
+            Reading::Boolean => {
+                let (values, nulls) = self.parse(column, Cell::boolean, &spelling::boolean)?;
+                Arc::new(BooleanArray::new(values.into(), nulls))
+            }
+            Reading::Date(order) => {
+                let quick = |cell: Cell| cell.date().filter(|_| order == Order::Evident);
+                let (values, nulls) = self.parse(column, quick, &|text| spelling::date(text, order))?;
+                i32::array(values.into(), nulls, &layout)
+            }
+            Reading::Timestamp(order) => {
+                let quick = |cell: Cell| cell.timestamp(zone).filter(|_| order == Order::Evident);
+                let (values, nulls) = self.parse(column, quick, &|text| spelling::timestamp(text, order, zone))?;
+                i64::array(values.into(), nulls, &layout)
+            }
+            Reading::PatternDate | Reading::PatternTimestamp => match self.read_as_spark(column, &reading.ty()) {
+                (_, misfits) if !misfits.is_empty() => return Err(misfits[0]),
+                (values, _) => values,
+            },
+        }))
+    }
+
+    /// Reads any type by Spark's rules. The rows that do not fit are NULL, and are listed.
+    pub fn read_as_spark(&self, column: usize, ty: &Type) -> (ArrayRef, Vec<Misfit>) {
+        let (mut cells, mut misfits, mut scratch) = (Cells::new(ty, self.judge.settings), Vec::new(), Vec::new());
+        for (row, span) in self.spans(column).enumerate() {
+            let text = self.unquoted(span).map(|field| self.unescaped(field, &mut scratch).unwrap_or(self.text(field)));
+            match text.map(|text| if *ty == Type::Binary { text } else { text.trim() }) {
+                Some(text) if !self.is_missing(text) => misfits.extend((!cells.push(text)).then_some(row)),
+                _ => cells.push_null(),
+            }
+        }
+        (cells.finish(), misfits)
+    }
+
+    fn is_missing(&self, text: &str) -> bool {
+        text.is_empty() || (self.is_inferred && spelling::is_null_word(text))
+    }
+
+    fn decimals(&self, column: usize, precision: u8, scale: u8) -> Result<Vector, Misfit> {
+        let exact = |text: &str| {
+            let number = Notation::Plain.plain(text).filter(|number| number.places <= Some(scale.into()))?;
+            text::parse_decimal(&number.text, precision, scale).filter(|_| !number.has_exponent)
+        };
+        if precision > 18 {
+            let (values, nulls) = self.parse(column, |_| None, &exact)?;
+            return Ok(i128::array(values.into(), nulls, &Type::Decimal(precision, scale).to_arrow()).into());
+        }
+        let limit = 10u64.pow(precision.into());
+        let quick = |cell: Cell| cell.decimal(scale.into()).filter(|digits| digits.unsigned_abs() < limit);
+        let (values, nulls) = self.parse(column, quick, &|text| exact(text).map(|digits| digits as i64))?;
+        Ok(Vector::Narrow(Narrow::new(values.into(), nulls, precision, scale)))
+    }
+
+    #[inline(never)]
+    fn parse<T: Copy + Default>(
+        &self,
+        column: usize,
+        quick: impl Fn(Cell<'a>) -> Option<T>,
+        general: &dyn Fn(&str) -> Option<T>,
+    ) -> Result<(Vec<T>, Option<NullBuffer>), Misfit> {
+        let (mut values, mut nulls) = (vec![T::default(); self.grid.rows], Nulls::new(self.grid.rows));
+        let padded = self.block.padded();
+        // A word for NULL such as -999 must not be taken for a value.
+        let is_quick = self.null.is_none_or(|null| general(null).is_none());
+        for (row, (slot, (start, end))) in values.iter_mut().zip(self.spans(column)).enumerate() {
+            if is_quick && let Some(value) = quick(Cell::new(padded, start, end)) {
+                *slot = value;
+                continue;
+            }
+            std::hint::cold_path();
+            let Some(field) = self.unquoted((start, end)) else {
+                nulls.set(row);
+                continue;
+            };
+            let text = self.text(field).trim();
+            match field.is_quoted.then(|| quick(Cell::new(padded, field.start, field.end))).flatten() {
+                Some(value) => *slot = value,
+                None if self.is_missing(text) => nulls.set(row),
+                None => *slot = general(text).ok_or(row)?,
+            }
+        }
+        Ok((values, nulls.finish()))
+    }
+
+    /// The value of a field, if it is not the text between its quotes.
+    #[inline(always)]
+    fn unescaped<'b>(&self, field: RawField, scratch: &'b mut Vec<u8>) -> Option<&'b str> {
+        let quote = self.dialect.quote.filter(|_| self.grid.has_escapes && field.is_quoted)?;
+        memchr::memchr(quote, self.text(field).as_bytes())?;
+        scratch.clear();
+        self.dialect.write_value(self.block.padded(), field, scratch);
+        simdutf8::basic::from_utf8(scratch).ok()
+    }
+
+    fn strings(&self, column: usize) -> ArrayRef {
+        let (mut strings, mut scratch) = (Strings::new(self.block, self.grid.rows), Vec::new());
+        for span in self.spans(column) {
+            match self.unquoted(span) {
+                None => strings.push_null(),
+                Some(field) if let Some(text) = self.unescaped(field, &mut scratch) => strings.push_copy(text),
+                Some(field) if let Some(empty) = self.empty.filter(|_| field.start == field.end) => strings.push_copy(empty),
+                Some(field) => strings.push_span(field.start, field.end),
+            }
+        }
+        strings.finish()
+    }
+}
