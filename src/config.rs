@@ -20,8 +20,21 @@ pub struct Config {
     pub excluded_rules: Vec<String>,
     /// How long a query may run.
     pub statement_timeout: Option<Duration>,
+    /// How much of a CSV or JSON file is read to infer its columns.
+    pub inference: Inference,
     /// Keys that mean nothing to the engine, kept for `SET key` and `${key}`.
     pub other: BTreeMap<String, String>,
+}
+
+/// The stages of inferring a schema, from the cheapest. A statement that one stage fails is planned again with a later one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Inference {
+    /// Parts of some files.
+    Sample,
+    /// Enough to find every column.
+    Names,
+    /// Every value.
+    All,
 }
 
 impl Default for Config {
@@ -33,6 +46,7 @@ impl Default for Config {
             broadcast_threshold: Some(4 << 30),
             excluded_rules: Vec::new(),
             statement_timeout: None,
+            inference: Inference::Sample,
             other: BTreeMap::new(),
         }
     }

@@ -97,14 +97,17 @@ impl Table for Folder {
     fn statistics(&self, field: usize) -> ColumnStatistics {
         let distinct_count = match self.origins.get(field) {
             Some(&Origin::Field(field)) => return self.table.statistics(field),
-            Some(Origin::Files(values)) => (1..values.len()).filter(|&it| values.slice(it, 1) != values.slice(it - 1, 1)).count() + 1,
+            Some(Origin::Files(values)) => {
+                (1..values.len()).filter(|&it| values.slice(it, 1) != values.slice(it - 1, 1)).count() + 1
+            }
             None => self.files.len(),
         };
         ColumnStatistics { distinct_count: Some(distinct_count as f64), ..ColumnStatistics::default() }
     }
 
     fn sample(&self, fields: &[usize]) -> Option<Batch> {
-        let stored = |&field: &usize| if let Origin::Field(field) = self.origins.get(field)? { Some(*field) } else { None };
+        let stored =
+            |&field: &usize| if let Origin::Field(field) = self.origins.get(field)? { Some(*field) } else { None };
         self.table.sample(&fields.iter().map(stored).collect::<Option<Vec<_>>>()?)
     }
 
@@ -139,7 +142,8 @@ impl Table for Folder {
         // Filters on both kinds of column run here, and so do those that they might guard.
         let first_mixed = request.filters.iter().position(|filter| filter.columns().iter().any(is_constant));
         let is_late = |filter: &mut Expr| filter.may_fail() || filter.columns().iter().any(is_constant);
-        let mut late: Vec<Expr> = request.filters.extract_if(first_mixed.unwrap_or(request.filters.len()).., is_late).collect();
+        let mut late: Vec<Expr> =
+            request.filters.extract_if(first_mixed.unwrap_or(request.filters.len()).., is_late).collect();
         let width = if self.applies_filters() { request.output_width } else { wanted.len() };
         late.retain(|_| self.applies_filters());
         let needed: Vec<Column> = late.iter().flat_map(Expr::columns).chain(wanted[..width].iter().cloned()).collect();

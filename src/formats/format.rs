@@ -55,7 +55,8 @@ impl Format {
     }
 
     fn of_content(file: &DataFile) -> Result<Format> {
-        let start = read_start(&file.path).map_err(|cause| error!(FAILED_READ_FILE, "cannot read {}: {cause}", file.name))?;
+        let start =
+            read_start(&file.path).map_err(|cause| error!(FAILED_READ_FILE, "cannot read {}: {cause}", file.name))?;
         let refuse = |format| Err(Error::unsupported(format!("the {format} file {}", file.name)));
         match start.trim_ascii_start() {
             [b'P', b'A', b'R', b'1', ..] => Ok(Format::Parquet),

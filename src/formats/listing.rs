@@ -93,7 +93,8 @@ pub fn list(paths: &[String], options: &Options) -> Result<Vec<DataFile>> {
         for (path, size) in found {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if filters.is_empty() || filters.iter().any(|filter| filter.matches(&name)) {
-                let partition = if finds_partitions { partition(&path, &base, given_base.as_deref())? } else { Vec::new() };
+                let partition =
+                    if finds_partitions { partition(&path, &base, given_base.as_deref())? } else { Vec::new() };
                 files.push(DataFile { name: path.display().to_string(), path, size, partition });
             }
         }
@@ -165,8 +166,10 @@ fn expand(glob: &str, found: &mut Found) -> Result<()> {
     let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
     for glob in alternatives(glob)? {
         let spelled: Vec<&str> = glob.split('/').filter(|part| is_hidden(part)).collect();
-        let is_meant = |part: &str| spelled.iter().any(|spelled| Pattern::new(spelled).is_ok_and(|it| it.matches(part)));
-        let matches = glob::glob_with(&glob, options).map_err(|cause| error!(PATH_NOT_FOUND, "bad glob {glob}: {cause}"))?;
+        let is_meant =
+            |part: &str| spelled.iter().any(|spelled| Pattern::new(spelled).is_ok_and(|it| it.matches(part)));
+        let matches =
+            glob::glob_with(&glob, options).map_err(|cause| error!(PATH_NOT_FOUND, "bad glob {glob}: {cause}"))?;
         for path in matches {
             let path = path.map_err(|cause| unreadable(&cause.path().to_owned(), cause.into_error()))?;
             if path.iter().map(|part| part.to_string_lossy()).all(|part| !is_hidden(&part) || is_meant(&part)) {
@@ -182,7 +185,9 @@ fn alternatives(glob: &str) -> Result<Vec<String>> {
     let (mut open, mut done) = (vec![glob.to_string()], Vec::new());
     while let Some(glob) = open.pop() {
         match glob.split_once('}').and_then(|(before, after)| Some((before.rsplit_once('{')?, after))) {
-            Some(((before, choices), after)) => open.extend(choices.split(',').map(|it| format!("{before}{it}{after}"))),
+            Some(((before, choices), after)) => {
+                open.extend(choices.split(',').map(|it| format!("{before}{it}{after}")))
+            }
             None => done.push(glob),
         }
         if open.len() + done.len() > MAX_ALTERNATIVES {

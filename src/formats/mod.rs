@@ -12,22 +12,24 @@ mod partitions;
 mod range;
 mod records;
 mod text;
+mod write;
 
 use std::sync::Arc;
 
 pub use conform::conform;
 use folder::Folder;
 use format::Format;
-use records::Inputs;
 pub use memory::MemoryTable;
 pub use range::RangeTable;
+use records::Inputs;
+pub use write::{EncoderBuffers, RowEncoder};
 
 use crate::config::{Config, Inference};
-use crate::functions::semistructured::Options;
-use crate::types::Field;
 use crate::error::{Error, Result, bail};
+use crate::functions::semistructured::Options;
 pub use crate::plan::unresolved::Files;
 use crate::plan::{ScanRequest, Source, Table};
+use crate::types::Field;
 
 /// A list of files in one format. Partition columns and file names are added around it.
 pub trait FileTable: Table {

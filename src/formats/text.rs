@@ -35,7 +35,8 @@ impl Text {
         match &self.separator {
             _ if self.is_one_record => (text.len(), text.len()),
             Some(separator) => {
-                let end = memmem::find(&text[start..], separator.as_bytes()).map_or(text.len(), |length| start + length);
+                let end =
+                    memmem::find(&text[start..], separator.as_bytes()).map_or(text.len(), |length| start + length);
                 (end, end + separator.len())
             }
             None => {

@@ -175,12 +175,16 @@ impl Evidence {
         let has_rival = candidates & 2 << candidates.trailing_zeros() != 0;
         match best {
             Reading::Decimal(precision, _) => Reading::Decimal(precision, self.places as u8),
-            Reading::Double(Notation::Plain) if commas == Some(true) && candidates & DECIMAL_COMMA != 0 => Reading::Text,
+            Reading::Double(Notation::Plain) if commas == Some(true) && candidates & DECIMAL_COMMA != 0 => {
+                Reading::Text
+            }
             Reading::Double(Notation::DecimalComma) if commas == Some(false) => Reading::Text,
             Reading::Double(Notation::Grouped) if has_rival && commas == Some(true) => {
                 Reading::Double(Notation::DecimalComma)
             }
-            Reading::Double(Notation::Grouped) | Reading::Date(Order::DayFirst) | Reading::Timestamp(Order::DayFirst)
+            Reading::Double(Notation::Grouped)
+            | Reading::Date(Order::DayFirst)
+            | Reading::Timestamp(Order::DayFirst)
                 if has_rival =>
             {
                 Reading::Text

@@ -65,7 +65,8 @@ impl Grid {
         // Valid UTF-8 never has the byte that stands in for no quote.
         let (chunks, quote) = (&block.padded().as_chunks().0[..text.len().div_ceil(64)], dialect.quote.unwrap_or(0xff));
         let ends = &mut self.ends[..];
-        let Some(found) = dispatch!(level, simd => mark_fields(simd, chunks, text.len(), separator, quote, ends)) else {
+        let Some(found) = dispatch!(level, simd => mark_fields(simd, chunks, text.len(), separator, quote, ends))
+        else {
             return false;
         };
         let (mut fields, mut rows) = (found.fields, found.lines);
@@ -174,7 +175,8 @@ fn mark_fields<S: Simd>(
         let mut returns = bytes.simd_eq(b'\r').to_bitmask();
         let mut marks = bytes.simd_eq(separator).to_bitmask() | feeds;
         if quotes | was_inside | after_close != 0 {
-            let inside = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |parity, shift| parity ^ parity << shift) ^ was_inside;
+            let inside =
+                [1, 2, 4, 8, 16, 32].iter().fold(quotes, |parity, shift| parity ^ parity << shift) ^ was_inside;
             (feeds, returns, marks) = (feeds & !inside, returns & !inside, marks & !inside);
             let (opens, closes) = (quotes & inside, quotes & !inside);
             let follow_close = closes << 1 | after_close;
@@ -225,13 +227,16 @@ mod tests {
 
     #[test]
     fn every_simd_level_agrees_with_the_grammar() {
-        let dialect = Dialect { separator: vec![b','], quote: Some(b'"'), escape: None, comment: None, trims: [false; 2] };
+        let dialect =
+            Dialect { separator: vec![b','], quote: Some(b'"'), escape: None, comment: None, trims: [false; 2] };
         let cells = ["", "a", "some longer text", "\"\"", "\"a,\r\nb\"", "\"\"\"x\"\"\"", " "];
         let noise = ["\"", ",", "\n", "\r", " "];
         let (mut random, mut regular) = (fastrand::Rng::with_seed(1), 0);
         let mut levels = vec![Level::new(), Level::baseline()];
         #[cfg(target_arch = "x86_64")]
-        levels.extend(Level::new().as_avx2().map(Simd::level).into_iter().chain(Level::new().as_sse4_2().map(Simd::level)));
+        levels.extend(
+            Level::new().as_avx2().map(Simd::level).into_iter().chain(Level::new().as_sse4_2().map(Simd::level)),
+        );
         for _ in 0..3000 {
             let (width, mut text) = (random.usize(1..5), String::new());
             for field in 1..=width * random.usize(..20) {
@@ -241,7 +246,8 @@ mod tests {
             }
             text.truncate(text.len().saturating_sub(random.usize(..3)));
             let buffer = [text.as_bytes(), &[0; PADDING]].concat().into();
-            let (block, mut quick, mut plain) = (Block::new(&buffer, 0, true).unwrap(), Grid::default(), Grid::default());
+            let (block, mut quick, mut plain) =
+                (Block::new(&buffer, 0, true).unwrap(), Grid::default(), Grid::default());
             plain.read_any(&block, &dialect, (width, false), false);
             for &level in &levels {
                 if quick.read_regular_at(level, &block, &dialect, width) {

@@ -60,7 +60,12 @@ struct Reading {
 
 impl Layout {
     /// Also gives the number of bytes before the first row of values. `sibling` is that of the table's first file.
-    pub fn detect(head: &[u8], is_whole: bool, given: &Given, sibling: Option<&Layout>) -> Result<(Layout, usize), Fault> {
+    pub fn detect(
+        head: &[u8],
+        is_whole: bool,
+        given: &Given,
+        sibling: Option<&Layout>,
+    ) -> Result<(Layout, usize), Fault> {
         let head = if is_whole { head } else { &head[..whole_lines(head)] };
         if head.is_empty() && !is_whole {
             return Err(Fault::malformed(0, "the first line is longer than the 256 KB that a CSV header may take"));
@@ -92,7 +97,11 @@ impl Layout {
         let reading = best.unwrap_or_else(|| read(dialect));
         let Some(first) = reading.rows.first() else {
             let layout = Layout { dialect: reading.dialect, names: Vec::new(), has_header: false, has_spare: false };
-            return if is_whole { Ok((layout, head.len())) } else { Err(Fault::malformed(0, "no row ends within 256 KB")) };
+            return if is_whole {
+                Ok((layout, head.len()))
+            } else {
+                Err(Fault::malformed(0, "no row ends within 256 KB"))
+            };
         };
         if let Err(error) = str::from_utf8(&head[first.start..first.end]) {
             return Err(Fault::not_utf8(first.start + error.valid_up_to()));
@@ -112,7 +121,8 @@ impl Layout {
             names.push(String::new());
         }
         let has_spare = names.len() > 1 && names.last().is_some_and(String::is_empty);
-        let has_spare = has_spare && values.iter().all(|row| row.cells.get(names.len() - 1).is_none_or(String::is_empty));
+        let has_spare =
+            has_spare && values.iter().all(|row| row.cells.get(names.len() - 1).is_none_or(String::is_empty));
         Ok((Layout { dialect: reading.dialect, names: distinct(names), has_header, has_spare }, preamble))
     }
 }
@@ -128,7 +138,10 @@ impl Reading {
         };
         let is_spaced = |row: &Row| spaced(row) == separators(row);
         let first_split = rows.iter().find(|row| row.cells.len() > 1);
-        if !given.has_trims && !dialect.trims[0] && first_split.is_some_and(is_spaced) && rows.last().is_some_and(is_spaced)
+        if !given.has_trims
+            && !dialect.trims[0]
+            && first_split.is_some_and(is_spaced)
+            && rows.last().is_some_and(is_spaced)
         {
             dialect.trims = [true; 2];
             return Reading::new(head, start, is_whole, dialect, given);
@@ -186,7 +199,8 @@ fn title_rows(rows: &[Row], width: usize) -> usize {
     let is_narrow = width > 2 && title.iter().all(|row| row.cells.len() == 1);
     let is_header = has_proven_header(table) || (is_names && (is_apart || is_narrow));
     // Values, which a header with blank names may precede.
-    let has_values = title[1..].iter().any(|row| row.cells.len() == width && row.cells.iter().any(|cell| is_typed(cell)));
+    let has_values =
+        title[1..].iter().any(|row| row.cells.len() == width && row.cells.iter().any(|cell| is_typed(cell)));
     if is_header && (is_apart || (title.iter().all(is_sparse) && !has_values)) { first } else { 0 }
 }
 

@@ -42,7 +42,7 @@ pub struct Csv {
     first: Option<(Arc<Layout>, Vec<u8>)>,
     options: Options,
     settings: Settings,
-    zone: Zone,
+    zone: jiff::tz::TimeZone,
     words: Vec<(String, f64)>,
     recovery: Recovery,
     /// The evidence of a column without values.
@@ -56,7 +56,11 @@ enum Schema {
     /// The columns of each file are taken in order.
     Declared,
     /// They match by name.
-    Inferred { columns: Vec<(Reading, Evidence)>, commas: Option<bool>, is_guess: bool },
+    Inferred {
+        columns: Vec<(Reading, Evidence)>,
+        commas: Option<bool>,
+        is_guess: bool,
+    },
 }
 
 #[derive(Default)]
@@ -82,7 +86,13 @@ pub struct Scratch {
 
 impl Csv {
     /// `separator` is the one that the name of the files suggests.
-    pub fn new(inputs: &Inputs, separator: u8, options: Options, schema: Option<Vec<Field>>, config: &Config) -> Result<Csv> {
+    pub fn new(
+        inputs: &Inputs,
+        separator: u8,
+        options: Options,
+        schema: Option<Vec<Field>>,
+        config: &Config,
+    ) -> Result<Csv> {
         options.require("lineSep", &["\n", "\r\n", "\r"])?;
         let settings = Settings::new(&options, &config.time_zone)?;
         settings.formats.check_readable()?;
@@ -103,9 +113,11 @@ impl Csv {
         if dialect.separator.iter().any(|&byte| byte == b'\n' || byte == b'\r' || Some(byte) == dialect.quote) {
             bail!(INVALID_OPTIONS, "the option `sep` cannot hold a line break or the quote");
         }
-        let count = |text: &str| text.parse().map_err(|_| error!(INVALID_OPTIONS, "`skipRows` must be a number of lines"));
+        let count =
+            |text: &str| text.parse().map_err(|_| error!(INVALID_OPTIONS, "`skipRows` must be a number of lines"));
         let recovery = Recovery::new(&options, schema.as_deref())?;
-        let in_files = |(index, field): (usize, &Field)| (Some(index) != recovery.corrupt_field).then(|| field.name.clone());
+        let in_files =
+            |(index, field): (usize, &Field)| (Some(index) != recovery.corrupt_field).then(|| field.name.clone());
         let given = Given {
             dialect,
             has_separator,
@@ -120,7 +132,7 @@ impl Csv {
         let mut csv = Csv {
             given,
             first: None,
-            zone: Zone::new(&options.get("timeZone").map_or(Ok(config.time_zone.clone()), require_zone)?),
+            zone: options.get("timeZone").map_or(Ok(config.time_zone.clone()), require_zone)?,
             words: words.iter().filter_map(|&(key, value)| Some((options.get(key)?.to_string(), value))).collect(),
             no_evidence: Evidence::new(flag("inferSchema")?, patterns, options.flag("preferDate", true)?),
             schema: if schema.is_some() { Schema::Declared } else { Schema::Unknown },
@@ -148,7 +160,7 @@ impl Csv {
             block,
             dialect: &layout.dialect,
             judge: Judge { settings: &self.settings, words: &self.words },
-            zone: &self.zone,
+            zone: Zone::new(&self.zone),
             null: self.options.get("nullValue"),
             empty: self.options.get("emptyValue"),
             is_inferred: !matches!(self.schema, Schema::Declared),
@@ -177,7 +189,8 @@ impl Csv {
             };
             let filled = grid.rows - (0..grid.rows).rev().take_while(is_bare).count();
             let text = grid.rewritten.as_deref().unwrap_or(block.padded());
-            if filled > 0 && filled + 1 < grid.rows && grid.column(text, 0).take(filled).all(|(start, end)| start < end) {
+            if filled > 0 && filled + 1 < grid.rows && grid.column(text, 0).take(filled).all(|(start, end)| start < end)
+            {
                 grid.rows = filled;
             }
         }
@@ -189,7 +202,8 @@ impl Csv {
         let mut names: HashMap<String, usize> = layout.names.iter().map(|name| name.to_lowercase()).zip(0..).collect();
         let positions = match self.schema {
             Schema::Declared => {
-                let after_corrupt = |field| usize::from(self.recovery.corrupt_field.is_some_and(|corrupt| corrupt < field));
+                let after_corrupt =
+                    |field| usize::from(self.recovery.corrupt_field.is_some_and(|corrupt| corrupt < field));
                 return Ok((0..self.fields.len()).map(|field| Some(field - after_corrupt(field))).collect());
             }
             _ => self.fields.iter().map(|field| names.remove(&field.name.to_lowercase())).collect(),
@@ -209,12 +223,20 @@ impl Csv {
             Type::Decimal(precision, scale) => Some(Reading::Decimal(precision, scale)),
             Type::Boolean => Some(Reading::Boolean),
             Type::Date if self.options.get("dateFormat").is_none() => Some(Reading::Date(Order::Evident)),
-            Type::Timestamp if self.options.get("timestampFormat").is_none() => Some(Reading::Timestamp(Order::Evident)),
+            Type::Timestamp if self.options.get("timestampFormat").is_none() => {
+                Some(Reading::Timestamp(Order::Evident))
+            }
             _ => ty.is_string().then_some(Reading::Text),
         }
     }
 
-    fn column(&self, values: &Values, field: usize, position: usize, malformed: &mut Vec<u32>) -> Result<Vector, Fault> {
+    fn column(
+        &self,
+        values: &Values,
+        field: usize,
+        position: usize,
+        malformed: &mut Vec<u32>,
+    ) -> Result<Vector, Fault> {
         let misfit = |row| Fault::misfit(values.grid.origin(row).0, values.value(position, row), &self.fields[field]);
         if let Schema::Inferred { columns, commas, is_guess } = &self.schema {
             let (reading, mut evidence) = columns[field];
@@ -276,7 +298,8 @@ impl RecordFormat for Csv {
         let rewritten = grid.rewritten.as_ref().and_then(|buffer| Block::new(buffer, block.file, false).ok());
         let values = self.values(layout, grid, rewritten.as_ref().unwrap_or(block));
         for (position, name) in layout.names.iter().enumerate() {
-            let mut evidence = findings.columns.get(&name.to_lowercase()).map_or(self.no_evidence, |known| known.evidence);
+            let mut evidence =
+                findings.columns.get(&name.to_lowercase()).map_or(self.no_evidence, |known| known.evidence);
             values.observe(position, &mut evidence);
             let is_spare = layout.has_spare && position + 1 == width;
             findings.add(Finding { first: (block.file, position, name.clone()), is_spare, evidence });
@@ -294,14 +317,17 @@ impl RecordFormat for Csv {
         }
         let mut all = Findings::default();
         findings.into_iter().flat_map(|findings| findings.columns.into_values()).for_each(|finding| all.add(finding));
-        let mut found: Vec<Finding> = all.columns.into_values().filter(|it| !it.is_spare || it.evidence.has_text).collect();
+        let mut found: Vec<Finding> =
+            all.columns.into_values().filter(|it| !it.is_spare || it.evidence.has_text).collect();
         found.sort_by(|a, b| a.first.cmp(&b.first));
         let commas = match &self.first {
             Some((first, _)) if first.dialect.separator == b"," => Some(false),
             _ => found.iter().any(|finding| finding.evidence.proves_decimal_comma()).then_some(true),
         };
-        let columns: Vec<_> = found.iter().map(|finding| (finding.evidence.reading(commas), finding.evidence)).collect();
-        self.fields = found.into_iter().zip(&columns).map(|(it, (reading, _))| Field::new(it.first.2, reading.ty())).collect();
+        let columns: Vec<_> =
+            found.iter().map(|finding| (finding.evidence.reading(commas), finding.evidence)).collect();
+        self.fields =
+            found.into_iter().zip(&columns).map(|(it, (reading, _))| Field::new(it.first.2, reading.ty())).collect();
         self.schema = Schema::Inferred { columns, commas, is_guess };
         Ok(true)
     }
@@ -310,7 +336,13 @@ impl RecordFormat for Csv {
         &self.fields
     }
 
-    fn decode(&self, layout: &Arc<Layout>, block: &Block, fields: &[usize], scratch: &mut Scratch) -> Result<Batch, Fault> {
+    fn decode(
+        &self,
+        layout: &Arc<Layout>,
+        block: &Block,
+        fields: &[usize],
+        scratch: &mut Scratch,
+    ) -> Result<Batch, Fault> {
         if layout.names.is_empty() {
             return Ok(Batch::default());
         }

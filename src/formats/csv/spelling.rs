@@ -9,7 +9,8 @@ use crate::functions::text;
 
 /// Words for a missing value in a column that is not text.
 pub fn is_null_word(text: &str) -> bool {
-    text.len() <= 4 && ["NA", "N/A", "#N/A", "<NA>", "NULL", "None", "\\N"].iter().any(|word| word.eq_ignore_ascii_case(text))
+    text.len() <= 4
+        && ["NA", "N/A", "#N/A", "<NA>", "NULL", "None", "\\N"].iter().any(|word| word.eq_ignore_ascii_case(text))
 }
 
 /// Whether a cell is a value, and no name for a column.
@@ -67,7 +68,11 @@ impl Notation {
         let (whole, fraction) = magnitude.split_once(point).map_or((magnitude, None), |(a, b)| (a, Some(b)));
         let mut plain = String::from(if negative.is_some() { "-" } else { "" });
         for (index, group) in whole.split(marks).enumerate() {
-            let fits = if index == 0 { group.len() == whole.len() || (1..=3).contains(&group.len()) } else { group.len() == 3 };
+            let fits = if index == 0 {
+                group.len() == whole.len() || (1..=3).contains(&group.len())
+            } else {
+                group.len() == 3
+            };
             plain += fits.then_some(group)?;
         }
         plain.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]));
@@ -148,7 +153,8 @@ fn leading_date(text: &str, order: Order) -> Option<(i32, &str)> {
     let mut rest = text;
     let mut part = |is_last: bool| {
         let is_word = rest.starts_with(|next: char| next.is_ascii_alphabetic());
-        let length = rest.bytes().take_while(|byte| if is_word { byte.is_ascii_alphabetic() } else { byte.is_ascii_digit() });
+        let length =
+            rest.bytes().take_while(|byte| if is_word { byte.is_ascii_alphabetic() } else { byte.is_ascii_digit() });
         let (part, after) = rest.split_at(length.count());
         let separator = [", ", "-", "/", ".", " "].into_iter().find(|separator| after.starts_with(separator));
         let separator = if is_last { "" } else { separator? };

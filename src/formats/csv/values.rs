@@ -23,7 +23,7 @@ pub struct Values<'a> {
     pub block: &'a Block<'a>,
     pub dialect: &'a Dialect,
     pub judge: Judge<'a>,
-    pub zone: &'a Zone,
+    pub zone: Zone,
     pub null: Option<&'a str>,
     pub empty: Option<&'a str>,
     /// Whether the types are inferred, so that words such as `NA` are NULL too.
@@ -71,7 +71,7 @@ impl<'a> Values<'a> {
     pub fn read(&self, column: usize, reading: Reading) -> Result<Vector, Misfit> {
         let layout = reading.ty().to_arrow();
         let integer = |text: &str| Notation::Plain.plain(text)?.integer();
-        let zone = self.zone;
+        let zone = &self.zone;
         Ok(Vector::Flat(match reading {
             Reading::Text => self.strings(column),
             Reading::Int => {
@@ -190,7 +190,9 @@ impl<'a> Values<'a> {
             match self.unquoted(span) {
                 None => strings.push_null(),
                 Some(field) if let Some(text) = self.unescaped(field, &mut scratch) => strings.push_copy(text),
-                Some(field) if let Some(empty) = self.empty.filter(|_| field.start == field.end) => strings.push_copy(empty),
+                Some(field) if let Some(empty) = self.empty.filter(|_| field.start == field.end) => {
+                    strings.push_copy(empty)
+                }
                 Some(field) => strings.push_span(field.start, field.end),
             }
         }

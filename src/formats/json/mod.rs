@@ -131,9 +131,13 @@ impl RecordFormat for Json {
 
     fn cut(&self, layout: &Layout, bytes: &[u8]) -> usize {
         // No value holds two objects with nothing but a line break between them.
-        let parts_records = |&at: &usize| bytes[at + 1..].starts_with(b"{") && bytes[..at].trim_ascii_end().ends_with(b"}");
+        let parts_records =
+            |&at: &usize| bytes[at + 1..].starts_with(b"{") && bytes[..at].trim_ascii_end().ends_with(b"}");
         let by_lines = || memchr::memrchr2_iter(b'\n', b'\r', bytes).find(parts_records).map(|at| at + 1);
-        (!layout.is_array).then(by_lines).flatten().unwrap_or_else(|| whole_objects(bytes, self.settings.syntax.comments))
+        (!layout.is_array)
+            .then(by_lines)
+            .flatten()
+            .unwrap_or_else(|| whole_objects(bytes, self.settings.syntax.comments))
     }
 
     fn infers(&self) -> bool {
@@ -217,7 +221,9 @@ fn as_shown(inferred: &Inferred) -> Type {
     match inferred {
         Inferred::Leaf(ty) => ty.clone(),
         Inferred::Array(element) => Type::array(as_shown(element)),
-        Inferred::Object(fields) => Type::Struct(fields.iter().map(|(name, it)| Field::new(name, as_shown(it))).collect()),
+        Inferred::Object(fields) => {
+            Type::Struct(fields.iter().map(|(name, it)| Field::new(name, as_shown(it))).collect())
+        }
     }
 }
 
@@ -233,7 +239,9 @@ fn whole_objects(bytes: &[u8], has_comments: bool) -> usize {
                 whole = if depth == 0 { at } else { whole };
             }
             b'"' | b'\'' => loop {
-                let Some(length) = bytes.get(at..).and_then(|rest| memchr::memchr2(byte, b'\\', rest)) else { return whole };
+                let Some(length) = bytes.get(at..).and_then(|rest| memchr::memchr2(byte, b'\\', rest)) else {
+                    return whole;
+                };
                 at += length + 1;
                 if bytes[at - 1] == byte {
                     break;

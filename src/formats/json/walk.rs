@@ -88,7 +88,8 @@ impl Walker {
             let mut next = self.leads[current].next;
             let lead = &self.leads[next];
             let same = u8x32::from_slice(simd, &text[at..at + 32]).simd_eq(u8x32::from_slice(simd, &lead.start));
-            if !(same.to_bitmask() as u32) & lead.mask != 0 || (lead.text.len() > 32 && !text[at..].starts_with(&lead.text))
+            if !(same.to_bitmask() as u32) & lead.mask != 0
+                || (lead.text.len() > 32 && !text[at..].starts_with(&lead.text))
             {
                 let close = at + text[at..].iter().take_while(|byte| b" \t\r\n".contains(byte)).count();
                 if text[close] == b'}' && current != 0 {

@@ -89,7 +89,11 @@ impl<F: RecordFormat> Default for Cursor<F> {
 impl<F: RecordFormat> Blocks<F> {
     pub fn new(inputs: Arc<Inputs>, files: Vec<usize>, threads: usize) -> Blocks<F> {
         let shares_streams = files.len() < threads;
-        Blocks { inputs, shares_streams, queue: Mutex::new(Queue { files: files.into_iter(), shared: None, morsels: 0 }) }
+        Blocks {
+            inputs,
+            shares_streams,
+            queue: Mutex::new(Queue { files: files.into_iter(), shared: None, morsels: 0 }),
+        }
     }
 
     /// Takes the next morsel, which is a block or a whole file, and gives its number and its file.

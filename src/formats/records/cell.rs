@@ -97,7 +97,8 @@ impl<'a> Cell<'a> {
         let word = self.word(at) ^ u64::from_le_bytes([b'0', b'0', separator, b'0', b'0', separator, b'0', b'0']);
         let excess = u64::from_le_bytes([0x76, 0x76, 0x7f, 0x76, 0x76, 0x7f, 0x76, 0x76]);
         let pairs = word.wrapping_mul(10).wrapping_add(word >> 8);
-        ((word.wrapping_add(excess) | word) & (ONES << 7) == 0).then(|| [0, 24, 48].map(|at| (pairs >> at & 255) as i64))
+        ((word.wrapping_add(excess) | word) & (ONES << 7) == 0)
+            .then(|| [0, 24, 48].map(|at| (pairs >> at & 255) as i64))
     }
 
     #[inline(always)]

@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
+use arrow::array::builder::make_view;
 use arrow::array::{ArrayRef, BooleanBufferBuilder, StringViewArray};
 use arrow::buffer::{Buffer, NullBuffer};
-use arrow::array::builder::make_view;
 
 use super::Block;
 
@@ -88,7 +88,9 @@ impl<'a> Strings<'a> {
     }
 
     pub fn finish(self) -> ArrayRef {
-        assert!(self.views.len() == self.nulls.rows && self.block.text.len().max(self.copies.len()) <= i32::MAX as usize);
+        assert!(
+            self.views.len() == self.nulls.rows && self.block.text.len().max(self.copies.len()) <= i32::MAX as usize
+        );
         let mut buffers = Vec::new();
         if self.longest > INLINE_BYTES {
             buffers.push(self.block.buffer.clone());

@@ -52,7 +52,11 @@ pub struct Inputs {
 pub enum Rest {
     Nothing,
     /// Bytes that are text as they lie, and can be read in any order.
-    Plain { file: File, from: u64, size: u64 },
+    Plain {
+        file: File,
+        from: u64,
+        size: u64,
+    },
     Stream(Box<dyn Read + Send>),
 }
 

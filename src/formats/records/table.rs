@@ -170,7 +170,8 @@ impl<F: RecordFormat> Reader for RecordReader<F> {
     fn next_batch(&mut self) -> Result<Option<Batch>> {
         let RecordScan { table, blocks, fields, batch_rows, .. } = &*self.scan;
         while self.decoded.rows == 0 {
-            let decode = |layout: &F::Layout, block: &Block| table.format.decode(layout, block, fields, &mut self.scratch);
+            let decode =
+                |layout: &F::Layout, block: &Block| table.format.decode(layout, block, fields, &mut self.scratch);
             let Some(batch) = blocks.next(&table.format, &mut self.cursor, table.is_guess, decode)? else {
                 return Ok(None);
             };

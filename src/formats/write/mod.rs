@@ -1,0 +1,6 @@
+//! Writing files.
+
+mod pieces;
+mod rows;
+
+pub use rows::{EncoderBuffers, RowEncoder};
