@@ -80,6 +80,10 @@ pub struct Aggregator {
     pub ignores_duplicates: bool,
     /// The result depends on the order of the rows, as with `first` and `collect_list`.
     pub order_sensitive: bool,
+    /// Spark refuses the call with DISTINCT.
+    pub refuses_distinct: bool,
+    /// Spark refuses the call over a window that has an ORDER BY, or a frame other than the whole partition.
+    pub refuses_frames: bool,
     create: Arc<dyn Fn() -> Box<dyn Accumulator> + Send + Sync>,
     slide: Option<Arc<Slide>>,
 }
@@ -90,7 +94,15 @@ type Prepare = dyn Fn(&[Vector]) -> Result<Vec<Vector>> + Send + Sync;
 impl Aggregator {
     pub fn new<A: Accumulator + 'static>(ty: Type, create: impl Fn() -> A + Send + Sync + 'static) -> Aggregator {
         let create = Arc::new(move || Box::new(create()) as Box<dyn Accumulator>);
-        Aggregator { ty, ignores_duplicates: false, order_sensitive: false, create, slide: None }
+        Aggregator {
+            ty,
+            ignores_duplicates: false,
+            order_sensitive: false,
+            refuses_distinct: false,
+            refuses_frames: false,
+            create,
+            slide: None,
+        }
     }
 
     pub(super) fn ignoring_duplicates(self) -> Aggregator {
@@ -99,6 +111,14 @@ impl Aggregator {
 
     pub(super) fn in_row_order(self) -> Aggregator {
         Aggregator { order_sensitive: true, ..self }
+    }
+
+    pub(super) fn refusing_distinct(self) -> Aggregator {
+        Aggregator { refuses_distinct: true, ..self }
+    }
+
+    pub(super) fn refusing_frames(self) -> Aggregator {
+        Aggregator { refuses_frames: true, ..self }
     }
 
     /// Passes each batch of arguments through `prepare` on its way to the accumulator.

@@ -85,9 +85,11 @@ fn bind_listagg(call: &mut Call) -> Result<Aggregator> {
     }
     let keys = (first_key..call.count()).map(|index| arguments::orderable(call, index));
     let mut contents = Contents::new(&[Ok(ty.clone())].into_iter().chain(keys).collect::<Result<Vec<_>>>()?);
+    let is_sorted = !order.is_empty();
     contents.order = order;
     let aggregator = contents.aggregator(ty, move |rows| join(&rows, &delimiter)).in_row_order();
-    Ok(aggregator.preparing(move |args| Ok([&args[..1], &args[first_key..]].concat())))
+    let aggregator = aggregator.preparing(move |args| Ok([&args[..1], &args[first_key..]].concat()));
+    Ok(if is_sorted { aggregator.refusing_frames() } else { aggregator })
 }
 
 fn join(grouped: &Grouped, delimiter: &[u8]) -> Result<ArrayRef> {

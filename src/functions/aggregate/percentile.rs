@@ -33,7 +33,7 @@ pub const FUNCTIONS: &[Function] = &[
         examples: &[("median(x) FROM VALUES 1, 20, 4, 2 AS t(x)", "3.0")],
         definition: Definition::Aggregate(|call| {
             let fractions = Fractions::half(result_type(call, 0)?);
-            Ok(Percentile { fractions, discrete: false, descending: false }.aggregator(0, None))
+            Ok(Percentile { fractions, discrete: false, descending: false }.aggregator(0, None).refusing_frames())
         }),
     },
     Function {
@@ -78,7 +78,9 @@ fn bind_ordered(call: &mut Call, discrete: bool) -> Result<Aggregator> {
     };
     let ty = result_type(call, 1)?;
     Ok(Percentile { fractions: Fractions::of(call, 0, ty)?, discrete, descending: options.descending }
-        .aggregator(1, None))
+        .aggregator(1, None)
+        .refusing_distinct()
+        .refusing_frames())
 }
 
 #[derive(Clone)]

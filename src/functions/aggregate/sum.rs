@@ -49,8 +49,8 @@ pub fn total_type(call: &mut Call, index: usize) -> Result<Type> {
         Type::Decimal(precision, scale) => Type::Decimal((precision + 10).min(MAX_PRECISION), scale),
         interval @ (Type::YearMonth(..) | Type::DayTime(..)) => interval,
         ty if ty.is_integer() => Type::BigInt,
-        Type::Float | Type::Double | Type::String | Type::Null => {
-            call.coerce(index, &Type::Double)?;
+        Type::Float | Type::Double | Type::String | Type::Null | Type::Timestamp => {
+            call.args.cast(index, &Type::Double)?;
             Type::Double
         }
         _ => return Err(call.mismatch(index, "a number, or a year-month or day-time interval")),

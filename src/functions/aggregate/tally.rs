@@ -65,7 +65,9 @@ fn bind_mode(call: &mut Call) -> Result<Aggregator> {
     };
     let layout = call.ty(0).to_arrow();
     let create = move || Tally::new(layout.clone(), Outcome::Mode { descending }, true, false);
-    Ok(Aggregator::new(call.ty(0), create).sliding(move |args, frames| sliding_modes(&args[0], frames, descending)))
+    Ok(Aggregator::new(call.ty(0), create)
+        .refusing_distinct()
+        .sliding(move |args, frames| sliding_modes(&args[0], frames, descending)))
 }
 
 #[derive(Clone, Copy)]
