@@ -5,5 +5,6 @@ mod examples;
 mod functions;
 mod layering;
 mod operators;
+mod numbers;
 mod slt;
 mod spill;
