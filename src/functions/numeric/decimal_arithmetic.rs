@@ -14,7 +14,7 @@ use crate::types::{MAX_PRECISION, Type};
 use crate::vector::{Native, Vector};
 
 /// The kernel for operands of these precisions and scales.
-pub fn kernel(operator: Operator, (p1, s1): (u8, u8), (p2, s2): (u8, u8), on_failure: OnFailure) -> Kernel {
+pub fn kernel(operator: Operator, (p1, s1): (u8, u8), (p2, s2): (u8, u8), nonzero_right: bool, on_failure: OnFailure) -> Kernel {
     let common = s1.max(s2);
     let aligned = (common - s1, common - s2);
     let (whole, exact_scale) = match operator {
@@ -23,7 +23,7 @@ pub fn kernel(operator: Operator, (p1, s1): (u8, u8), (p2, s2): (u8, u8), on_fai
         Operator::Divide => (p1 - s1 + s2, (s1 + p2 + 1).max(6)),
         Operator::Remainder => ((p1 - s1).min(p2 - s2), common),
         Operator::Modulus => (p2 - s2, common),
-        Operator::Quotient => (MAX_PRECISION, 0),
+        Operator::Quotient => (p1 - s1 + s2, 0),
     };
     let (precision, scale) = adjusted(whole + exact_scale, exact_scale);
     let (shifts, dropped) = match operator {
@@ -33,8 +33,8 @@ pub fn kernel(operator: Operator, (p1, s1): (u8, u8), (p2, s2): (u8, u8), on_fai
     };
     let arithmetic = Arithmetic { operator, shifts, dropped, precision, scale, on_failure };
     let kernel = Kernel::strict(arithmetic.ty(), move |args| arithmetic.run(args)).takes_compact();
-    // With room for every whole digit, rounding the fraction cannot overflow either: one of them is spare.
-    if !operator.divides() && precision - scale >= whole { kernel.never_fails() } else { kernel.failing(on_failure) }
+    // With room for every whole digit, rounding the fraction cannot overflow either.
+    if (nonzero_right || !operator.divides()) && precision - scale >= whole { kernel.never_fails() } else { kernel.failing(on_failure) }
 }
 
 #[derive(Clone, Copy)]
@@ -215,13 +215,13 @@ mod tests {
             let [left_type, right_type] = [random.u8(1..=38), random.u8(1..=38)].map(|p| (p, random.u8(0..=p)));
             let operator = [Add, Subtract, Multiply, Divide, Remainder][random.usize(..5)];
             let ((left, a), (right, b)) = (operand(&mut random, left_type, 9), operand(&mut random, right_type, 9));
-            let lenient = kernel(operator, left_type, right_type, OnFailure::Null);
+            let lenient = kernel(operator, left_type, right_type, false, OnFailure::Null);
             let Type::Decimal(precision, scale) = lenient.ty else { panic!() };
             let result = lenient.apply(vec![left, right], 9).unwrap();
             if let Vector::Narrow(narrow) = &result {
                 assert!(narrow.values.iter().all(|value| value.unsigned_abs() <= narrow.bound));
             }
-            let may_fail = kernel(operator, left_type, right_type, OnFailure::Raise).may_fail;
+            let may_fail = kernel(operator, left_type, right_type, false, OnFailure::Raise).may_fail;
             for (row, actual) in result.to_array().unwrap().as_primitive::<Decimal128Type>().iter().enumerate() {
                 let exact = expected(operator, (a[row], left_type.1), (b[row], right_type.1), scale);
                 assert_eq!(actual, exact.filter(|&x| fits(x, precision)), "{} {operator} {}", a[row], b[row]);

@@ -102,6 +102,13 @@ fn bind<A: Algorithm>(call: &mut Call, ty: Type) -> Result<Kernel> {
     Ok(Kernel::lenient(ty, run).never_fails())
 }
 
+/// The `xxhash64` of each value, of any type.
+pub fn xxhash64(array: &ArrayRef, ty: &Type) -> Vec<i64> {
+    let mut hashes = vec![SEED.into(); array.len()];
+    add_column::<Xx>(array, ty, &mut hashes);
+    hashes
+}
+
 fn add_column<A: Algorithm>(array: &ArrayRef, ty: &Type, hashes: &mut [A::Hash]) {
     #[inline(always)]
     fn vectorized<T: Native, H: Copy>(array: &ArrayRef, hashes: &mut [H], add: impl Fn(T, H) -> H) {
@@ -156,7 +163,7 @@ fn hasher<'a, A: Algorithm>(array: &'a ArrayRef, ty: &Type) -> Hasher<'a, A::Has
             let values = array.as_string_view();
             Box::new(|row, seed| A::bytes(values.value(row).as_bytes(), seed))
         }
-        Type::Binary => {
+        Type::Binary | Type::Variant => {
             let values = array.as_binary_view();
             Box::new(|row, seed| A::bytes(values.value(row), seed))
         }
@@ -170,7 +177,13 @@ fn hasher<'a, A: Algorithm>(array: &'a ArrayRef, ty: &Type) -> Hasher<'a, A::Has
             let parts: Vec<_> = columns.map(|(column, field)| hasher::<A>(column, &field.ty)).collect();
             Box::new(move |row, seed| parts.iter().fold(seed, |seed, add| add(row, seed)))
         }
-        Type::Null | Type::Map(..) | Type::Variant => Box::new(|_, seed| seed),
+        Type::Map(key, value) => {
+            let map = array.as_map();
+            let (offsets, key, value) = (map.value_offsets(), hasher::<A>(map.keys(), key), hasher::<A>(map.values(), value));
+            let add = move |seed, at: i32| value(at as usize, key(at as usize, seed));
+            Box::new(move |row, seed| (offsets[row]..offsets[row + 1]).fold(seed, &add))
+        }
+        Type::Null => Box::new(|_, seed| seed),
     };
     match array.nulls() {
         Some(nulls) => Box::new(move |row, seed| if nulls.is_null(row) { seed } else { add(row, seed) }),

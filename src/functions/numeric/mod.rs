@@ -15,6 +15,8 @@ mod random;
 mod rounding;
 mod template;
 
+pub(super) use hash::xxhash64;
+
 pub const FAMILY: super::Family = &[
     operators::FUNCTIONS,
     rounding::FUNCTIONS,

@@ -178,7 +178,8 @@ fn bind(call: &mut Call, operator: Operator, on_failure: OnFailure) -> Result<Ke
     let ty = match (operator, coercion::common_type(&types).ok_or_else(|| wrong_operands(call))?) {
         (_, common @ Type::Decimal(..)) => {
             let (left, right) = (decimal_operand(call, 0, &common)?, decimal_operand(call, 1, &common)?);
-            return Ok(decimal_arithmetic::kernel(operator, left, right, on_failure));
+            let nonzero_right = constant_divisor(call).is_some_and(|divisor| divisor != 0.0);
+            return Ok(decimal_arithmetic::kernel(operator, left, right, nonzero_right, on_failure));
         }
         (_, ty) if ty.is_string() => return Err(wrong_operands(call)),
         (Operator::Quotient, ty) if ty.is_floating() => return Err(wrong_operands(call)),
@@ -188,10 +189,13 @@ fn bind(call: &mut Call, operator: Operator, on_failure: OnFailure) -> Result<Ke
     };
     (0..2).try_for_each(|index| call.args.cast(index, &ty))?;
     // Of the constant divisors only 0 fails, and -1 for the least BIGINT.
-    let divisor = call.constant(1).and_then(|divisor| divisor.as_f64());
-    let safe = operator.divides() && divisor.is_some_and(|divisor| divisor != 0.0 && divisor != -1.0);
+    let safe = operator.divides() && constant_divisor(call).is_some_and(|divisor| divisor != 0.0 && divisor != -1.0);
     let kernel = arithmetic::kernel(operator, ty, on_failure);
     Ok(if safe { kernel.never_fails() } else { kernel })
+}
+
+fn constant_divisor(call: &Call) -> Option<f64> {
+    call.constant(1)?.as_f64()
 }
 
 /// Makes an operand a DECIMAL, and gives its precision and scale. A bare NULL takes the type `common`.
