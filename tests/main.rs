@@ -5,6 +5,5 @@ mod examples;
 mod functions;
 mod layering;
 mod operators;
-mod numbers;
 mod slt;
 mod spill;

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use fastrand::Rng;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use jiff::{Span, Timestamp, Unit, Zoned};
+use jiff::{RoundMode, Span, Timestamp, Unit, ZonedDateTime, ZonedDateTimeRound};
 use zeolite::Session;
 
 use crate::common::{rows, session};
@@ -61,11 +61,16 @@ fn integers_compute_as_wider_ones_do() {
             let cases = (0..ROWS).map(|_| {
                 let (a, b) = (integer(&mut random, bits), integer(&mut random, bits));
                 let b = if b == 0 && !allows_zero { 1 } else { b };
-                let results = [Some(a + b), Some(a - b), Some(a * b), a.checked_rem(b), Some(a.rem_euclid(7)), Some(a / 7)];
+                let results =
+                    [Some(a + b), Some(a - b), Some(a * b), a.checked_rem(b), Some(a.rem_euclid(7)), Some(a / 7)];
                 let fitting = results.map(|result| result.filter(|x| (-1 << width..1 << width).contains(x)));
                 (format!("CAST({a} AS {ty})"), format!("CAST({b} AS {ty})"), line(fitting))
             });
-            check(&session, "try_add(a, b), try_subtract(a, b), try_multiply(a, b), try_mod(a, b), pmod(a, 7), a div 7", cases);
+            check(
+                &session,
+                "try_add(a, b), try_subtract(a, b), try_multiply(a, b), try_mod(a, b), pmod(a, 7), a div 7",
+                cases,
+            );
         }
     }
 }
@@ -88,7 +93,8 @@ fn decimals_round_as_integers_do() {
             ];
             (format!("CAST({} AS DECIMAL(30, 4))", decimal(a, 4)), format!("CAST({b} AS DECIMAL(7, 0))"), line(results))
         });
-        let select = "round(a, 2), bround(a, 2), floor(a), ceil(a, 3), try_cast(a AS DECIMAL(9, 1)), try_cast(a AS INT), a / b";
+        let select =
+            "round(a, 2), bround(a, 2), floor(a), ceil(a, 3), try_cast(a AS DECIMAL(9, 1)), try_cast(a AS INT), a / b";
         check(&session, select, cases);
     }
 }
@@ -116,8 +122,15 @@ fn dates_agree_with_jiff() {
         let date = Date::constant(2000, 1, 1) + Span::new().days(random.i32(-300_000..300_000) >> random.u32(..8));
         let months = random.i32(-500..500);
         let quarter = date.with().month((date.month() - 1) / 3 * 3 + 1).day(1).build().unwrap();
-        let dates = [date + Span::new().months(months), date.last_of_month(), date.first_of_month(), quarter, date.first_of_year()];
-        let numbers = [date.day_of_year(), date.iso_week_date().week().into(), date.weekday().to_sunday_one_offset().into()];
+        let dates = [
+            date + Span::new().months(months),
+            date.last_of_month(),
+            date.first_of_month(),
+            quarter,
+            date.first_of_year(),
+        ];
+        let numbers =
+            [date.day_of_year(), date.iso_week_date().week().into(), date.weekday().to_sunday_one_offset().into()];
         (format!("DATE '{date}'"), months.to_string(), line(dates.map(Some)) + "\t" + &line(numbers.map(Some)))
     });
     let select = "add_months(a, b), last_day(a), trunc(a, 'month'), trunc(a, 'quarter'), trunc(a, 'year'), \
@@ -132,10 +145,11 @@ fn timestamps_agree_with_jiff_in_any_zone() {
         session.set("spark.sql.session.timeZone", name).unwrap();
         let cases = (0..ROWS).map(|_| {
             let micros = random.i64(-1_000_000_000_000_000..3_000_000_000_000_000);
-            let at = Zoned::new(Timestamp::from_microsecond(micros).unwrap(), TimeZone::get(name).unwrap());
+            let at = ZonedDateTime::new(Timestamp::from_microsecond(micros).unwrap(), TimeZone::get(name).unwrap());
             let days = random.i32(-400..400);
-            let hour = at.round(jiff::ZonedRound::new().smallest(Unit::Hour).mode(jiff::RoundMode::Floor)).unwrap();
-            let instants = [&at + Span::new().days(days), hour, at.first_of_month().unwrap().start_of_day().unwrap(), at.clone()];
+            let hour = at.round(ZonedDateTimeRound::new().smallest(Unit::Hour).mode(RoundMode::Floor)).unwrap();
+            let instants =
+                [&at + Span::new().days(days), hour, at.first_of_month().unwrap().start_of_day().unwrap(), at.clone()];
             let shown = at.strftime("%a %-d %B %Y %I:%M:%S%.6f %p\t%F\t%-H\t%-M");
             let expected = format!("{shown}\t{}", line(instants.map(|at| Some(at.timestamp().as_microsecond()))));
             (format!("timestamp_micros({micros})"), days.to_string(), expected)

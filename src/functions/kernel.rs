@@ -113,6 +113,17 @@ impl Kernel {
         Kernel { ty: next.ty, layout: next.layout, may_fail, takes_compact: true, run: Arc::new(run), ..self }
     }
 
+    /// Passes one argument through `first` before a kernel without lambdas takes it.
+    pub fn after(self, index: usize, first: Kernel) -> Kernel {
+        let (may_fail, second) = (self.may_fail || first.may_fail, self.clone());
+        let run = move |args: &Args| {
+            let mut vectors = args.vectors().to_vec();
+            vectors[index] = first.apply(vec![vectors[index].clone()], args.rows())?;
+            second.apply(vectors, args.rows())
+        };
+        Kernel { may_fail, takes_compact: true, run: Arc::new(run), ..self }
+    }
+
     /// The `try_` form of a kernel without lambdas: NULL for each row on which it fails.
     pub fn or_null(self) -> Kernel {
         let inner = self.clone();

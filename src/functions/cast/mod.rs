@@ -27,6 +27,9 @@ pub fn bind(from: &Type, to: &Type, null_on_failure: bool, config: &Config) -> R
     let on_failure = if null_on_failure { OnFailure::Null } else { OnFailure::Raise };
     let cast = Cast { from: from.clone(), to: to.clone(), on_failure, zone: config.time_zone.clone() };
     cast.kernel().ok_or_else(|| {
+        if let (Type::Time(_), Type::Timestamp | Type::TimestampNtz) = (from, to) {
+            return Error::unsupported("a cast of a TIME to today's timestamp, which `make_timestamp` can do,");
+        }
         let [from, to] = [from, to].map(|ty| ty.to_string().to_uppercase());
         error!(DATATYPE_MISMATCH, "there is no cast from {from} to {to}")
     })
@@ -88,7 +91,7 @@ impl Cast {
         let [from, to] = [&self.from, &self.to].map(|ty| ty.to_string().to_uppercase());
         let too_large = format!("the {from} {value} does not fit in {to}; `try_cast` gives NULL");
         match &self.to {
-            Type::Decimal(..) if !self.from.is_string() || text::parse_double(&value).is_some_and(f64::is_finite) => {
+            Type::Decimal(..) if !self.from.is_string() || value.trim().parse().is_ok_and(f64::is_finite) => {
                 Error::new("NUMERIC_VALUE_OUT_OF_RANGE", too_large)
             }
             _ if !self.from.is_string() => Error::new("CAST_OVERFLOW", too_large),

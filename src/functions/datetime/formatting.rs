@@ -141,7 +141,7 @@ fn is_date_or_timestamp(ty: &Type) -> bool {
 fn read(call: &mut Call, ty: Type, on_failure: OnFailure) -> Result<Kernel> {
     let from = call.ty(0);
     let needs_no_text = match ty {
-        Type::Time(_) => false,
+        Type::Time(_) if !from.is_string() && from != Type::Null => return Err(call.mismatch(0, "STRING")),
         Type::Timestamp if call.count() == 1 && from.is_numeric() => true,
         _ => is_date_or_timestamp(&from),
     };

@@ -40,7 +40,7 @@ fn add_or_subtract(call: &mut Call, operator: Operator) -> Result<Kernel> {
         (YearMonth(..), YearMonth(..) | Null)
         | (Null, YearMonth(..) | DayTime(..))
         | (DayTime(..), DayTime(..) | Null) => Ok(arithmetic::kernel(operator, call.unify(0..2)?, OnFailure::Raise)),
-        (Null, CalendarInterval) | (CalendarInterval, Null) => Ok(Kernel::null(CalendarInterval)),
+        (CalendarInterval, Null) if !adds => Ok(Kernel::null(CalendarInterval)),
         (_, right) if is_interval(&right) => shift(call, 0, sign),
         (left, _) if adds && is_interval(&left) => shift(call, 1, sign),
         (Date | Timestamp | TimestampNtz | Time(_), Null) if adds => {
@@ -158,8 +158,11 @@ fn shift_timestamp(ty: Type, zone: TimeZone, amount: Amount, point: usize, sign:
 
 /// The interval between two dates, timestamps or times.
 fn difference(call: &mut Call) -> Result<Kernel> {
-    let ty = coercion::common_type(&call.types()).ok_or_else(|| wrong_operands(call))?;
-    call.unify(0..2)?;
+    let ty = match coercion::common_type(&call.types()).ok_or_else(|| wrong_operands(call))? {
+        Type::Timestamp if call.types().contains(&Type::TimestampNtz) => Type::TimestampNtz,
+        common => common,
+    };
+    (0..2).try_for_each(|index| call.args.cast(index, &ty))?;
     match ty {
         Type::Date => Ok(Kernel::binary(DAYS, |end: i32, start: i32| {
             (i64::from(end) - i64::from(start)).checked_mul(DAY).ok_or_else(interval_out_of_range)

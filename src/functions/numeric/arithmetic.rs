@@ -133,10 +133,10 @@ impl Operation {
             Operator::Modulus => self.two_step_kernel(
                 |a: T, b: T| {
                     let (_, remainder, failed) = lanes::div_rem(a.into(), b.into());
-                    (T::low_bits(remainder.wrapping_add(b.into() & (remainder >> 63))), failed | (b < T::default()))
+                    (T::low_bits(remainder.wrapping_add(b.into().max(0) & (remainder >> 63))), failed)
                 },
                 |a: T, b: T| match a.remainder(b) {
-                    (negative, false) if negative < T::default() => negative.plus(b).0.remainder(b),
+                    (negative, false) if negative < T::default() => negative.plus(b.max(T::default())),
                     other => other,
                 },
             ),

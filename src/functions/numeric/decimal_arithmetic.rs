@@ -14,15 +14,20 @@ use crate::types::{MAX_PRECISION, Type};
 use crate::vector::{Native, Vector};
 
 /// The kernel for operands of these precisions and scales.
-pub fn kernel(operator: Operator, (p1, s1): (u8, u8), (p2, s2): (u8, u8), nonzero_right: bool, on_failure: OnFailure) -> Kernel {
+pub fn kernel(
+    operator: Operator,
+    (p1, s1): (u8, u8),
+    (p2, s2): (u8, u8),
+    nonzero_right: bool,
+    on_failure: OnFailure,
+) -> Kernel {
     let common = s1.max(s2);
     let aligned = (common - s1, common - s2);
     let (whole, exact_scale) = match operator {
         Operator::Add | Operator::Subtract => ((p1 - s1).max(p2 - s2) + 1, common),
         Operator::Multiply => (p1 - s1 + p2 - s2 + 1, s1 + s2),
         Operator::Divide => (p1 - s1 + s2, (s1 + p2 + 1).max(6)),
-        Operator::Remainder => ((p1 - s1).min(p2 - s2), common),
-        Operator::Modulus => (p2 - s2, common),
+        Operator::Remainder | Operator::Modulus => ((p1 - s1).min(p2 - s2), common),
         Operator::Quotient => (p1 - s1 + s2, 0),
     };
     let (precision, scale) = adjusted(whole + exact_scale, exact_scale);
@@ -34,7 +39,8 @@ pub fn kernel(operator: Operator, (p1, s1): (u8, u8), (p2, s2): (u8, u8), nonzer
     let arithmetic = Arithmetic { operator, shifts, dropped, precision, scale, on_failure };
     let kernel = Kernel::strict(arithmetic.ty(), move |args| arithmetic.run(args)).takes_compact();
     // With room for every whole digit, rounding the fraction cannot overflow either.
-    if (nonzero_right || !operator.divides()) && precision - scale >= whole { kernel.never_fails() } else { kernel.failing(on_failure) }
+    let has_room = precision - scale >= whole && operator != Operator::Modulus;
+    if has_room && (nonzero_right || !operator.divides()) { kernel.never_fails() } else { kernel.failing(on_failure) }
 }
 
 #[derive(Clone, Copy)]
@@ -135,7 +141,7 @@ impl Arithmetic {
             Operator::Quotient => div_rem(left, right).0,
             Operator::Remainder => div_rem(left, right).1,
             Operator::Modulus => match div_rem(left, right).1 {
-                negative @ ..0 => div_rem(negative.checked_add(right)?, right).1,
+                negative @ ..0 => negative + right.max(0),
                 remainder => remainder,
             },
         };
@@ -157,7 +163,7 @@ impl Arithmetic {
             Operator::Quotient => left.checked_div(right)?,
             Operator::Remainder => left.checked_rem(right)?,
             Operator::Modulus => match left.checked_rem(right)? {
-                negative if negative.is_negative() => negative.checked_add(right)?.checked_rem(right)?,
+                negative if negative.is_negative() => negative.checked_add(right.max(i256::ZERO))?,
                 remainder => remainder,
             },
         };

@@ -179,7 +179,8 @@ fn hasher<'a, A: Algorithm>(array: &'a ArrayRef, ty: &Type) -> Hasher<'a, A::Has
         }
         Type::Map(key, value) => {
             let map = array.as_map();
-            let (offsets, key, value) = (map.value_offsets(), hasher::<A>(map.keys(), key), hasher::<A>(map.values(), value));
+            let (offsets, key, value) =
+                (map.value_offsets(), hasher::<A>(map.keys(), key), hasher::<A>(map.values(), value));
             let add = move |seed, at: i32| value(at as usize, key(at as usize, seed));
             Box::new(move |row, seed| (offsets[row]..offsets[row + 1]).fold(seed, &add))
         }

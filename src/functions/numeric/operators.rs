@@ -10,7 +10,7 @@ use super::decimal_arithmetic;
 use crate::error::{Error, Result, error};
 use crate::functions::Definition::Scalar;
 use crate::functions::args::OnFailure;
-use crate::functions::{Call, Function, Kernel, coercion, datetime};
+use crate::functions::{Call, Function, Kernel, cast, coercion, datetime};
 use crate::types::Type;
 use crate::vector::Native;
 
@@ -187,10 +187,15 @@ fn bind(call: &mut Call, operator: Operator, on_failure: OnFailure) -> Result<Ke
         (Operator::Divide, _) | (_, Type::Null) => Type::Double,
         (_, ty) => ty,
     };
-    (0..2).try_for_each(|index| call.args.cast(index, &ty))?;
+    // The `try_` forms give NULL for text that is no number, too.
+    let lenient_text = types.iter().position(Type::is_string).filter(|_| on_failure == OnFailure::Null);
+    (0..2).filter(|&index| Some(index) != lenient_text).try_for_each(|index| call.args.cast(index, &ty))?;
     // Of the constant divisors only 0 fails, and -1 for the least BIGINT.
     let safe = operator.divides() && constant_divisor(call).is_some_and(|divisor| divisor != 0.0 && divisor != -1.0);
-    let kernel = arithmetic::kernel(operator, ty, on_failure);
+    let mut kernel = arithmetic::kernel(operator, ty.clone(), on_failure);
+    if let Some(index) = lenient_text {
+        kernel = kernel.after(index, cast::bind(&Type::String, &ty, true, &call.context.config)?);
+    }
     Ok(if safe { kernel.never_fails() } else { kernel })
 }
 

@@ -103,11 +103,12 @@ fn parse_units(text: &str) -> Option<Units> {
         let sign = cursor.sign();
         cursor.skip_space();
         let whole = cursor.digits();
-        let (fraction_digits, fraction) = if cursor.eat(b'.') { fraction(&mut cursor)? } else { (0, 0) };
+        let has_point = cursor.eat(b'.');
+        let (fraction_digits, fraction) = if has_point { fraction(&mut cursor)? } else { (0, 0) };
         (whole.len() + fraction_digits > 0 && cursor.skip_space()).then_some(())?;
         let &(name, field, length) = UNITS.iter().find(|(name, ..)| cursor.eat_word(name))?;
         cursor.eat_word("s");
-        (fraction == 0 || name == "second").then_some(())?;
+        (!has_point || name == "second").then_some(())?;
         let whole: i64 = if whole.is_empty() { 0 } else { whole.parse().ok()? };
         let amount = (sign * whole).checked_mul(length)?.checked_add(sign * fraction)?;
         match field {
