@@ -245,8 +245,8 @@ impl Body {
                 Some(&width @ ..=32) => bytes.after(1).and_then(|runs| Codes::new(runs, width.into(), count)),
                 _ => None,
             },
-            (Encoding::Plain, storage) => {
-                let values = Values::plain(bytes, count, storage, &shape.layout, &pages.workspace.pool)?;
+            (encoding, storage) => {
+                let values = Values::decode(bytes, count, encoding, storage, &shape.layout, &pages.workspace.pool)?;
                 return Ok(Body { validity, content: Content::Plain(values) });
             }
         };

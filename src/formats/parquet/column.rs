@@ -51,6 +51,8 @@ fn can_decode(chunk: &ColumnChunkMetaData, storage: Storage) -> bool {
     let is_known = |encoding| match encoding {
         Encoding::PLAIN | Encoding::RLE => true,
         Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY => storage != Storage::Boolean,
+        Encoding::DELTA_BINARY_PACKED | Encoding::BYTE_STREAM_SPLIT => storage.is_word(),
+        Encoding::DELTA_LENGTH_BYTE_ARRAY => storage == Storage::Bytes,
         // It is often named for levels that the column does not have.
         Encoding::BIT_PACKED => {
             chunk.column_descr().max_def_level() == 0 || chunk.encodings_mask().is_set(Encoding::RLE)

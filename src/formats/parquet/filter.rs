@@ -96,6 +96,17 @@ impl Filter {
         Ok(filters)
     }
 
+    /// A filter for a predicate that cannot fail, on the column at this position.
+    pub fn on_column(predicate: Expr, column: usize, request: &ScanRequest) -> Result<Filter> {
+        let evaluator = Evaluator::new([&predicate], &[request.columns[column].1.id])?;
+        Ok(Filter::new(Test::Predicates(Arc::new(predicate), evaluator), vec![column], false, request))
+    }
+
+    /// Takes on the test of a filter on the same columns, and keeps what it has learned.
+    pub fn replace_test(&mut self, other: Filter) {
+        (self.test, self.verdicts, self.is_redundant) = (other.test, None, false);
+    }
+
     fn new(test: Test, columns: Vec<usize>, keeps_place: bool, request: &ScanRequest) -> Filter {
         let is_deterministic =
             if let Test::Predicates(predicate, _) = &test { predicate.is_deterministic() } else { true };

@@ -17,10 +17,13 @@ mod rows;
 mod scan;
 mod schema;
 mod snappy;
+mod spark_schema;
 mod statistics;
 mod strings;
 mod thrift;
+mod transforms;
 mod values;
+mod write;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -31,6 +34,7 @@ use column::Morsel;
 use file::{ParquetFile, blame};
 use scan::Scan;
 use schema::{StoredColumn, StoredSchema};
+pub use write::{Encoder, FileWriter, RowGroup};
 
 use super::FileTable;
 use crate::config::Config;
@@ -66,12 +70,13 @@ impl ParquetTable {
     pub fn open(paths: Vec<PathBuf>, schema: Option<Vec<Field>>, config: &Config) -> Result<ParquetTable> {
         let files = map_in_parallel(config.threads, paths, ParquetFile::read_footer)?;
         let same_schema = |a: &ParquetFile, b: &ParquetFile| {
-            a.metadata.file_metadata().schema() == b.metadata.file_metadata().schema()
+            let (a, b) = (a.metadata.file_metadata(), b.metadata.file_metadata());
+            a.schema() == b.schema() && spark_schema::note(a) == spark_schema::note(b)
         };
         let (is_declared, mut fields, mut runs) = (schema.is_some(), schema.unwrap_or_default(), Vec::new());
         for run in files.chunk_by(same_schema) {
             let mut read = || {
-                let stored = StoredSchema::new(run[0].metadata.file_metadata().schema_descr())?;
+                let stored = StoredSchema::new(run[0].metadata.file_metadata())?;
                 if !is_declared {
                     schema::merge(
                         &mut fields,

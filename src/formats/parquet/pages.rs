@@ -42,6 +42,9 @@ pub enum Encoding {
     Plain,
     Dictionary,
     Rle,
+    Deltas,
+    DeltaLengths,
+    SplitStreams,
     #[default]
     Other,
 }
@@ -52,6 +55,9 @@ impl Encoding {
             0 => Encoding::Plain,
             2 | 8 => Encoding::Dictionary,
             3 => Encoding::Rle,
+            5 => Encoding::Deltas,
+            6 => Encoding::DeltaLengths,
+            9 => Encoding::SplitStreams,
             _ => Encoding::Other,
         })
     }

@@ -12,11 +12,13 @@ use super::filter::{Filter, Test, select};
 use super::pages::Workspace;
 use super::rows::Rows;
 use crate::error::Result;
-use crate::plan::{ColumnId, Reader, ScanRequest, Source};
+use crate::plan::{ColumnId, Expr, Reader, ScanRequest, Source};
 use crate::vector::Batch;
 
 /// How many rows are filtered at once. Their pages stay in memory until they are delivered.
 const STRIPE_ROWS: usize = 64 << 10;
+/// A worker's stripes start small, for a query that needs few rows, and so that filters soon find their order.
+const FIRST_STRIPE_ROWS: usize = 4096;
 /// With fewer than this share of the rows left, each is unpacked by itself.
 const DENSE_FOR_OUTPUT: f64 = 0.15;
 /// A row group is split only if each part gets this many rows, since each has to read the dictionaries.
@@ -38,7 +40,7 @@ impl Scan {
         let groups: Vec<Morsel> = files
             .into_iter()
             .flat_map(|file| scan.table.groups_of(file))
-            .filter(|group| scan.may_match(group))
+            .filter(|group| scan.may_match(&scan.filters, group))
             .collect();
         let rows: usize = groups.iter().map(|group| group.rows.len()).sum();
         let share = if scan.table.threads > 1 { rows / (scan.table.threads * 4) } else { rows };
@@ -62,8 +64,8 @@ impl Scan {
         Some(Outcomes::of(predicate, &|id| position(id).map_or(Bounds::UNKNOWN, |&column| self.bounds(morsel, column))))
     }
 
-    fn may_match(&self, group: &Morsel) -> bool {
-        self.filters.iter().all(|filter| match &filter.test {
+    fn may_match(&self, filters: &[Filter], group: &Morsel) -> bool {
+        filters.iter().all(|filter| match &filter.test {
             Test::Keys(keys) => self.bounds(group, filter.columns[0]).may_have_key(keys),
             Test::Predicates(..) => self.outcomes(group, filter).is_none_or(|outcomes| outcomes.true_),
         })
@@ -85,6 +87,8 @@ impl Source for Scan {
             readers: Vec::new(),
             selected: Rows::Range(0..0),
             delivered: 0,
+            stripe_rows: FIRST_STRIPE_ROWS,
+            sort_predicate: None,
         }))
     }
 }
@@ -101,6 +105,9 @@ struct Worker {
     /// The rows of the latest stripe that passed, and the first that may not have been decoded.
     selected: Rows<'static>,
     delivered: usize,
+    stripe_rows: usize,
+    /// That of the last filter, once a sort above has given a bound.
+    sort_predicate: Option<Expr>,
 }
 
 impl Worker {
@@ -118,6 +125,20 @@ impl Worker {
         Ok(())
     }
 
+    fn follow_sort_bound(&mut self) -> Result<()> {
+        let request = &self.scan.request;
+        let Some((column, bound)) = &request.sort_bound else { return Ok(()) };
+        let position = request.columns.iter().position(|(_, scanned)| scanned == column);
+        let predicate = bound.predicate(column).filter(|predicate| self.sort_predicate.as_ref() != Some(predicate));
+        let (Some(position), Some(predicate)) = (position, predicate) else { return Ok(()) };
+        let filter = Filter::on_column(predicate.clone(), position, request)?;
+        match (self.sort_predicate.replace(predicate), self.filters.last_mut()) {
+            (Some(_), Some(last)) => last.replace_test(filter),
+            _ => self.filters.push(filter),
+        }
+        Ok(())
+    }
+
     /// At most `limit` more rows that pass; `None` at the end of the morsel.
     fn decode(&mut self, limit: usize) -> Result<Option<Batch>> {
         loop {
@@ -130,12 +151,14 @@ impl Worker {
                     return Ok(Some(Batch::new(columns, rows.count())));
                 }
             }
-            let rest = &mut self.morsel.rows;
-            if rest.start == rest.end {
+            if self.morsel.rows.is_empty() {
                 return Ok(None);
             }
+            self.follow_sort_bound()?;
+            let rest = &mut self.morsel.rows;
             // Without filters, nothing is gained by keeping pages.
-            let stripe_rows = if self.filters.is_empty() { limit } else { STRIPE_ROWS };
+            let stripe_rows = if self.filters.is_empty() { limit } else { self.stripe_rows };
+            self.stripe_rows = STRIPE_ROWS.min(self.stripe_rows * 2);
             let stripe = rest.start..rest.end.min(rest.start + stripe_rows);
             let share_of_rest = stripe.len() as f64 / rest.len() as f64;
             rest.start = stripe.end;
@@ -151,6 +174,7 @@ impl Reader for Worker {
     fn claim(&mut self) -> Result<Option<usize>> {
         self.readers.clear();
         let number = self.scan.claimed.fetch_add(1, Ordering::Relaxed);
+        self.follow_sort_bound()?;
         let Some(morsel) = self.scan.morsels.get(number) else { return Ok(None) };
         if morsel.file != self.morsel.file {
             self.input = None;
@@ -159,6 +183,10 @@ impl Reader for Worker {
             filter.start_morsel(self.scan.outcomes(morsel, filter).is_some_and(Outcomes::is_always_true));
         }
         (self.morsel, self.selected, self.delivered) = (morsel.clone(), Rows::Range(0..0), 0);
+        if self.sort_predicate.is_some() && !self.scan.may_match(&self.filters, morsel) {
+            self.morsel.rows = 0..0;
+            return Ok(Some(number));
+        }
         self.open_columns().map_err(|cause| blame(&self.scan.table.members[self.morsel.file].file.path, cause))?;
         Ok(Some(number))
     }
@@ -173,5 +201,9 @@ impl Reader for Worker {
             parts.push(batch);
         }
         if parts.len() > 1 { Batch::concat(&parts).map(Some) } else { Ok(parts.pop()) }
+    }
+
+    fn file(&self) -> usize {
+        self.morsel.file
     }
 }

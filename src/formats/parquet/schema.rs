@@ -7,9 +7,11 @@ use arrow::datatypes::{DataType, FieldRef, Fields, TimeUnit};
 use hashbrown::HashMap;
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{ConvertedType, Type as Physical};
-use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor, SchemaDescriptor};
+use parquet::file::metadata::FileMetaData;
+use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
 use super::file::guarded;
+use super::spark_schema;
 use crate::error::{Result, bail, error};
 use crate::functions::coercion::common_type;
 use crate::types::{Field, Type};
@@ -45,6 +47,11 @@ impl Storage {
         })
     }
 
+    /// Whether the values are stored in 4 or 8 bytes that may be read as an integer.
+    pub fn is_word(self) -> bool {
+        matches!(self, Storage::Number(_) | Storage::Milliseconds | Storage::Nanoseconds)
+    }
+
     /// The bytes of each value, if that is a fixed, whole number.
     pub fn width(self) -> Option<usize> {
         match self {
@@ -74,7 +81,9 @@ pub struct StoredSchema {
 
 impl StoredSchema {
     /// As in Spark, the Parquet types decide, whatever Arrow types the writer noted beside them.
-    pub fn new(schema: &SchemaDescriptor) -> Result<StoredSchema> {
+    pub fn new(file: &FileMetaData) -> Result<StoredSchema> {
+        let (schema, intervals) =
+            (file.schema_descr(), spark_schema::note(file).map_or(Vec::new(), spark_schema::intervals));
         let plain = guarded(|| parquet_to_arrow_schema(schema, None))?;
         let (mut leaves, mut columns, mut arrow) = (schema.columns().iter(), Vec::new(), Vec::new());
         for field in plain.fields() {
@@ -82,7 +91,10 @@ impl StoredSchema {
             let field = as_spark_reads(field, &mut leaves);
             let leaves = first..schema.num_columns() - leaves.len();
             let storage = schema.columns().get(first).and_then(|leaf| Storage::of(leaf, field.data_type()));
-            let ty = Type::from_arrow(field.data_type())?;
+            let stored = Type::from_arrow(field.data_type())?;
+            let interval =
+                intervals.iter().find(|noted| noted.name == *field.name() && is_stored_as(&noted.ty, &stored));
+            let ty = interval.map_or(stored, |noted| noted.ty.clone());
             columns.push(StoredColumn { field: Field::new(field.name(), ty), leaves, storage });
             arrow.push(field);
         }
@@ -94,16 +106,21 @@ impl StoredSchema {
         let names = Names::new(self.columns.iter().map(|column| &column.field));
         let resolve = |(position, field): (usize, &Field)| {
             let mut column = self.columns[names.find(field, position)?].clone();
-            // Parquet has no annotation for these.
-            if let (Type::Int, Type::YearMonth(..)) | (Type::BigInt, Type::DayTime(..)) | (Type::Binary, Type::String) =
-                (&column.field.ty, &field.ty)
-            {
+            if is_stored_as(&field.ty, &column.field.ty) {
                 column.field.ty = field.ty.clone();
             }
             Some(column)
         };
         fields.iter().enumerate().map(resolve).collect()
     }
+}
+
+/// Whether values of `ty` are those of `stored`, which lacks an annotation to say so.
+fn is_stored_as(ty: &Type, stored: &Type) -> bool {
+    matches!(
+        (ty, stored),
+        (Type::YearMonth(..), Type::Int) | (Type::DayTime(..), Type::BigInt) | (Type::String, Type::Binary)
+    )
 }
 
 /// Makes INT96 an instant in microseconds, an enumeration text, and all strings views.
@@ -199,6 +216,7 @@ fn can_read(stored: &Type, wanted: &Type) -> bool {
         }
         (Type::Decimal(_, scale), Type::Decimal(_, wanted_scale)) => scale <= wanted_scale,
         (Type::String | Type::Binary, _) => wanted.is_string() || *wanted == Type::Binary,
+        (Type::YearMonth(..), Type::YearMonth(..)) | (Type::DayTime(..), Type::DayTime(..)) => true,
         (Type::Date, Type::TimestampNtz) | (Type::Time(_), Type::Time(_)) => true,
         (Type::Timestamp | Type::TimestampNtz, Type::Timestamp | Type::TimestampNtz) => true,
         _ if stored.is_integer() => wanted.is_numeric() && *wanted != Type::Float,

@@ -40,7 +40,8 @@ impl Element {
     #[inline(always)]
     fn read(input: &[u8]) -> Option<Element> {
         let tag = usize::from(*input.first()?);
-        let number = |bytes: usize| Some(input.get(1..=bytes)?.iter().rev().fold(0, |high, &low| high << 8 | usize::from(low)));
+        let number =
+            |bytes: usize| Some(input.get(1..=bytes)?.iter().rev().fold(0, |high, &low| high << 8 | usize::from(low)));
         let len = (tag >> 2) + 1;
         Some(match tag & 3 {
             0 if len <= 60 => Element { size: 1 + len, len, offset: None },
@@ -180,7 +181,10 @@ mod avx2 {
                 let (tag, trailer) = (usize::from(*second), second.add(1).cast::<u16>().read_unaligned());
                 let offset = ((u32::from(trailer) & OFFSETS[tag][0]) + OFFSETS[tag][1]) as usize;
                 let len = usize::from(*steps.len.get_unchecked(read));
-                if len <= SHORT && len <= offset && let Some(from) = written.checked_sub(offset) {
+                if len <= SHORT
+                    && len <= offset
+                    && let Some(from) = written.checked_sub(offset)
+                {
                     // One store for both, since an unaligned store is the dearest part of a step.
                     let is_literal = _mm_cmpgt_epi8(_mm_set1_epi8(*literal_size as i8), literal_sizes);
                     store(written, _mm_blendv_epi8(load(output.add(from)), literal, is_literal));
@@ -194,7 +198,9 @@ mod avx2 {
                 read += usize::from(*literal_size);
                 let (from, size) = match tag & 3 {
                     0 if len <= 60 => (second.add(1), 1 + len),
-                    kind if (len.min(SHORT)..=middle).contains(&offset) => (output.add(middle - offset).cast_const(), 1 + kind),
+                    kind if (len.min(SHORT)..=middle).contains(&offset) => {
+                        (output.add(middle - offset).cast_const(), 1 + kind)
+                    }
                     _ => return (read, middle),
                 };
                 let move_vector = |index: usize| store(middle + index * SHORT, load(from.add(index * SHORT)));
@@ -210,7 +216,12 @@ mod avx2 {
 
     /// Decodes the element at the start of `input`, and gives its length.
     #[inline(always)]
-    fn decode_any(&Element { size, len, offset }: &Element, input: &[u8], output: &mut [u8], written: usize) -> Option<usize> {
+    fn decode_any(
+        &Element { size, len, offset }: &Element,
+        input: &[u8],
+        output: &mut [u8],
+        written: usize,
+    ) -> Option<usize> {
         let end = written + output.get(written..written + len)?.len();
         match offset {
             None => output[written..end].copy_from_slice(input.get(size - len..size)?),

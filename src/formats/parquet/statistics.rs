@@ -53,7 +53,7 @@ impl Bound<'_> {
 }
 
 /// How many of `population` equally likely values turn up in so many draws.
-fn distinct_draws(population: f64, draws: f64) -> f64 {
+pub fn distinct_draws(population: f64, draws: f64) -> f64 {
     if population.is_finite() { -population * (-draws / population).exp_m1() } else { draws }
 }
 

@@ -17,6 +17,35 @@ static KEPT_BITS: [u128; INLINE_BYTES + 2] = {
     kept
 };
 
+/// `head` is the length of the string at `offset`, and the 12 bytes there.
+#[inline(always)]
+fn view(head: u128, offset: usize) -> u128 {
+    let len = head as u32 as usize;
+    let offset = std::hint::select_unpredictable(len > INLINE_BYTES, offset, 0);
+    head & KEPT_BITS[len.min(INLINE_BYTES + 1)] | (offset as u128) << 96
+}
+
+/// Views of strings that lie end to end, and an empty view after them.
+pub fn packed_views(page: &Padded, lengths: &[[u8; 4]], is_text: bool) -> Result<Vec<u128>> {
+    let (bytes, page_len) = (page.with_padding(), page.len());
+    let (mut views, mut end, mut splits_character) = (Vec::with_capacity(lengths.len() + 1), 0, false);
+    views.extend(lengths.iter().map(|&len| {
+        let (at, len) = (end.min(page_len), u32::from_le_bytes(len));
+        let start = u128::from_le_bytes(bytes[at..at + 16].try_into().unwrap());
+        end += len as usize;
+        splits_character |= (len > 0) & (start as u8 & 0xc0 == 0x80);
+        view(start << 32 | u128::from(len), at)
+    }));
+    if end > page_len {
+        return Err(damaged("a string runs past the end of its page"));
+    }
+    if is_text {
+        check_text(if splits_character { &[0x80] } else { &bytes[..end] })?;
+    }
+    views.push(0);
+    Ok(views)
+}
+
 /// Views of `count` strings that each follow their length, and an empty view after them.
 pub fn plain_views(page: &Padded, count: usize, is_text: bool) -> Result<Vec<u128>> {
     let (bytes, page_len) = (page.with_padding(), page.len());
@@ -25,9 +54,8 @@ pub fn plain_views(page: &Padded, count: usize, is_text: bool) -> Result<Vec<u12
         let at = end.min(page_len);
         let head = u128::from_le_bytes(bytes[at..at + 16].try_into().unwrap());
         let len = head as u32 as usize;
-        let offset = std::hint::select_unpredictable(len > INLINE_BYTES, at + 4, 0);
         (end, length_bits) = (end + 4 + len, length_bits | len);
-        head & KEPT_BITS[len.min(INLINE_BYTES + 1)] | (offset as u128) << 96
+        view(head, at + 4)
     }));
     if end > page_len {
         return Err(damaged("a string runs past the end of its page"));

@@ -9,8 +9,10 @@ use arrow::datatypes::DataType;
 
 use super::buffers::{Padded, Pool};
 use super::file::damaged;
+use super::pages::Encoding;
 use super::schema::Storage;
 use super::strings;
+use super::transforms::{join_streams, undo_deltas};
 use crate::error::Result;
 use crate::vector::{Narrow, Native, Vector, mask, simd};
 
@@ -40,9 +42,42 @@ enum Slots {
     Booleans,
 }
 
+impl Slots {
+    fn views(views: Vec<u128>, page: Padded) -> Slots {
+        Slots::Views(views.into(), [Buffer::from(page.into_bytes())].into())
+    }
+}
+
 impl Values {
     pub fn booleans() -> Values {
         Values { count: 2, layout: DataType::Boolean, slots: Slots::Booleans }
+    }
+
+    /// Reads `count` values in an encoding that needs no dictionary.
+    pub fn decode(
+        bytes: Padded,
+        count: usize,
+        encoding: Encoding,
+        storage: Storage,
+        layout: &DataType,
+        pool: &Pool,
+    ) -> Result<Values> {
+        let invalid = || damaged("the values of a page are invalid");
+        let plain = match (encoding, storage.width().filter(|_| storage.is_word())) {
+            _ if count == 0 => Some(bytes),
+            (Encoding::Plain, _) => Some(bytes),
+            (Encoding::Deltas, Some(4)) => undo_deltas::<4>(&bytes, count, pool).map(|parts| parts.0),
+            (Encoding::Deltas, Some(8)) => undo_deltas::<8>(&bytes, count, pool).map(|parts| parts.0),
+            (Encoding::SplitStreams, Some(4)) => join_streams::<4>(&bytes, count, pool),
+            (Encoding::SplitStreams, Some(8)) => join_streams::<8>(&bytes, count, pool),
+            (Encoding::DeltaLengths, _) if storage == Storage::Bytes => {
+                let (lengths, bytes) = undo_deltas::<4>(&bytes, count, pool).ok_or_else(invalid)?;
+                let views = strings::packed_views(&bytes, lengths.as_chunks().0, *layout == DataType::Utf8View)?;
+                return Ok(Values { count, layout: layout.clone(), slots: Slots::views(views, bytes) });
+            }
+            _ => None,
+        };
+        Values::plain(plain.ok_or_else(invalid)?, count, storage, layout, pool)
     }
 
     /// Reads `count` values in the PLAIN encoding, to be given in `layout`.
@@ -54,7 +89,7 @@ impl Values {
             Storage::Number(width) => Slots::Numbers(bytes, width),
             Storage::Bytes => {
                 let views = strings::plain_views(&bytes, count, *layout == DataType::Utf8View)?;
-                Slots::Views(views.into(), [Buffer::from(bytes.into_bytes())].into())
+                Slots::views(views, bytes)
             }
             Storage::Boolean => return Err(damaged("a dictionary holds booleans")),
             Storage::BigEndian(width @ ..=8) => rewrite(&bytes, count, width, pool, |slot| {
