@@ -101,11 +101,8 @@ impl Temporal {
             (Type::Timestamp, None) => text::parse_timestamp(text, &self.zone),
             (Type::TimestampNtz, Some(pattern)) => pattern.parse_timestamp_ntz(text),
             (Type::TimestampNtz, None) => text::parse_timestamp_ntz(text).filter(|_| !names_zone(text)),
-            (&Type::Time(precision), pattern) => {
-                let nanos =
-                    pattern.as_ref().map_or_else(|| text::parse_time(text), |pattern| pattern.parse_time(text))?;
-                Some(nanos - nanos % 10i64.pow(9 - u32::from(precision)))
-            }
+            (Type::Time(_), Some(pattern)) => pattern.parse_time(text),
+            (Type::Time(_), None) => text::parse_time(text),
             (&(Type::YearMonth(first, last) | Type::DayTime(first, last)), _) => {
                 text::parse_interval(text, first, last)
             }

@@ -130,7 +130,9 @@ fn read_base64(text: &str, out: &mut Vec<u8>) -> bool {
         |byte: u8| base64::alphabet::STANDARD.as_str().bytes().position(|known| known == byte).map(|digit| digit as u8);
     let (digits, padding) = text.split_at(text.find('=').unwrap_or(text.len()));
     let last_group = pack(digits.bytes().filter_map(digit), 6, out) % 4;
-    let is_padded = last_group >= 2 && padding.starts_with(&"=="[last_group - 2..]) && !padding.starts_with("===");
+    let is_padded = last_group >= 2
+        && padding.starts_with(&"=="[last_group - 2..])
+        && !padding.starts_with(&"==="[last_group - 2..]);
     last_group != 1 && (padding.is_empty() || is_padded) && !padding.bytes().any(|byte| digit(byte).is_some())
 }
 

@@ -8,6 +8,8 @@ use std::sync::OnceLock;
 use crate::error::{Error, Result, error};
 
 const LINE_ENDS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
+/// Java's escapes for Unicode blocks, graphemes and named characters.
+const LACKING: [&str; 5] = ["p{In", "P{In", "X", "b{g}", "N{"];
 const BEFORE_FINAL_LINE_END: &str = r"(?=(?:\r\n|[\n\r\x{85}\x{2028}\x{2029}])?\z)";
 
 pub struct JavaRegex {
@@ -217,6 +219,11 @@ impl<'a> Translation<'a> {
             is_possessive: false,
         };
         while let Some(next) = translation.rest.next() {
+            if let Some(lacking) =
+                LACKING.iter().find(|&&escape| next == '\\' && translation.rest.as_str().starts_with(escape))
+            {
+                return Err(Error::unsupported(format!("`\\{lacking}` in a regular expression")));
+            }
             translation.step(next).ok_or_else(|| invalid(source))?;
         }
         Ok(translation)

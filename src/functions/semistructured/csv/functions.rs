@@ -48,7 +48,7 @@ fn from_csv(call: &mut Call) -> Result<Kernel> {
         bail!(INVALID_SCHEMA, "the schema of `from_csv` must be a struct");
     };
     if let Some(field) = fields.iter().find(|field| !Cells::reads(&field.ty)) {
-        bail!(UNSUPPORTED_DATATYPE, "CSV cannot hold the field `{}` of type {}", field.name, field.ty);
+        bail!(UNSUPPORTED_DATATYPE, "the type {} of the field `{}` is not supported in CSV", field.ty, field.name);
     }
     let may_fail = records.may_fail();
     let kernel = Kernel::strict(records.ty.clone(), move |args| {
