@@ -68,7 +68,8 @@ fn joins_agree_with_nested_loops() {
         let pair = |l: &Row, r: &Row| line([l.0, l.1, r.0, r.1]);
         let pairs = left.iter().flat_map(|l| right.iter().filter(move |r| test(l, r)).map(move |r| pair(l, r)));
         let pairs: Vec<String> = pairs.collect();
-        let left_with = |matched| left.iter().filter(move |l| right.iter().any(|r| test(l, r)) == matched);
+        let has_match = |l: &Row| right.iter().any(|r| test(l, r));
+        let left_with = |matched| left.iter().filter(move |l| has_match(l) == matched);
         let lone_left: Vec<_> = left_with(false).map(|l| pair(l, &(None, None))).collect();
         let lone_right = right.iter().filter(|r| !left.iter().any(|l| test(l, r)));
         let lone_right: Vec<_> = lone_right.map(|r| pair(&(None, None), r)).collect();
