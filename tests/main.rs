@@ -2,6 +2,7 @@
 
 mod common;
 mod examples;
+mod files;
 mod functions;
 mod layering;
 mod operators;

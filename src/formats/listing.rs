@@ -110,8 +110,8 @@ fn unreadable(path: &Path, cause: io::Error) -> Error {
 }
 
 /// Markers, checksums and unfinished copies, by the rule of Spark and Hadoop.
-pub fn is_hidden(name: &str) -> bool {
-    name.starts_with('.') || (name.starts_with('_') && !name.contains('=')) || name.ends_with("._COPYING_")
+fn is_hidden(name: &str) -> bool {
+    name.starts_with('.') || ((name.starts_with('_') || name.ends_with("._COPYING_")) && !name.contains('='))
 }
 
 type Found = Vec<(PathBuf, u64)>;
@@ -134,7 +134,7 @@ fn committed(folder: &Path, search: impl FnOnce(&mut Found) -> Result<()>) -> Re
     Ok(found)
 }
 
-pub fn walk(folder: &Path, depth: usize, found: &mut Found) -> Result<()> {
+fn walk(folder: &Path, depth: usize, found: &mut Found) -> Result<()> {
     if depth > MAX_DEPTH {
         bail!(FAILED_READ_FILE, "{} lies more than {MAX_DEPTH} folders deep", folder.display());
     }
@@ -171,7 +171,7 @@ fn expand(glob: &str, found: &mut Found) -> Result<()> {
         let matches =
             glob::glob_with(&glob, options).map_err(|cause| error!(PATH_NOT_FOUND, "bad glob {glob}: {cause}"))?;
         for path in matches {
-            let path = path.map_err(|cause| unreadable(&cause.path().to_owned(), cause.into_error()))?;
+            let path = path.map_err(|cause| unreadable(&cause.path().to_owned(), cause.into()))?;
             if path.iter().map(|part| part.to_string_lossy()).all(|part| !is_hidden(&part) || is_meant(&part)) {
                 visit(path, 0, found)?;
             }

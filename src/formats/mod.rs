@@ -22,7 +22,7 @@ use format::Format;
 pub use memory::MemoryTable;
 pub use range::RangeTable;
 use records::Inputs;
-pub use write::{EncoderBuffers, RowEncoder};
+pub use write::{Destination, EncoderBuffers, RowEncoder, SaveMode, locked, unique_id, write, write_parquet};
 
 use crate::config::{Config, Inference};
 use crate::error::{Error, Result, bail};

@@ -34,7 +34,7 @@ pub fn columns(files: &[DataFile], declared: &[Field], config: &Config) -> Resul
     (0..expected.len()).map(column).collect()
 }
 
-fn unescape(text: &str) -> String {
+pub fn unescape(text: &str) -> String {
     percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 

@@ -40,6 +40,8 @@ pub struct Csv {
     given: Given,
     /// The first file that has rows. Others that start with the same bytes need no detection.
     first: Option<(Arc<Layout>, Vec<u8>)>,
+    /// Whether the files may come from a spreadsheet, and nothing says that they must be read to the letter.
+    may_be_sheet: bool,
     options: Options,
     settings: Settings,
     zone: jiff::tz::TimeZone,
@@ -132,6 +134,7 @@ impl Csv {
         let mut csv = Csv {
             given,
             first: None,
+            may_be_sheet: !has("header") && inputs.files.iter().all(|file| !file.is_compressed()),
             zone: options.get("timeZone").map_or(Ok(config.time_zone.clone()), require_zone)?,
             words: words.iter().filter_map(|&(key, value)| Some((options.get(key)?.to_string(), value))).collect(),
             no_evidence: Evidence::new(flag("inferSchema")?, patterns, options.flag("preferDate", true)?),
@@ -182,7 +185,7 @@ impl Csv {
             fault.filter(|_| self.recovery.fails_fast()).map_or(Ok(()), Err)?;
         }
         // Spreadsheets leave rows of bare separators below a table whose first column is always filled.
-        if block.is_last && layout.has_header && self.given.header.is_none() && block.text.ends_with(['\n', '\r']) {
+        if block.is_last && layout.has_header && self.may_be_sheet && block.text.ends_with('\n') {
             let is_bare = |row: &usize| {
                 let (start, end) = grid.origin(*row);
                 block.text.as_bytes()[start..end].trim_ascii_end().iter().all(|byte| dialect.separator == [*byte])

@@ -1,0 +1,203 @@
+use super::{Scratch, gzip, with_late_line};
+
+#[track_caller]
+fn reads(text: impl AsRef<[u8]>, schema: &str, rows: &[&str]) {
+    let scratch = Scratch::new();
+    scratch.put("t.csv", text);
+    assert_eq!(scratch.schema("'@t.csv'"), schema);
+    assert_eq!(scratch.rows("SELECT * FROM '@t.csv'"), rows);
+}
+
+#[test]
+fn one_table_however_it_was_saved() {
+    let utf16: Vec<u8> = "\u{feff}n,fruit,kg\n1,fig,2.5\n2,açaí,0.25\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let saved: [&[u8]; 19] = [
+        "n,fruit,kg\n1,fig,2.5\n2,açaí,0.25".as_bytes(),
+        "\u{feff}\"n\",\"fruit\",\"kg\"\r\n\"1\",\"fig\",\"2.5\"\r\n\"2\",\"açaí\",\"0.25\"\r\n".as_bytes(),
+        "n,fruit,kg\r1,fig,2.5\r2,açaí,0.25\r".as_bytes(),
+        "\n\nn,fruit,kg\r\n\r\n1,fig,2.5\n  \n2,açaí,0.25\n\n".as_bytes(),
+        "n\tfruit\tkg\n1\tfig\t2.5\n2\taçaí\t0.25\n".as_bytes(),
+        "n|fruit|kg|\n1|fig|2.5|\n2|açaí|0.25|\n".as_bytes(),
+        "n,fruit,kg\n1,fig,2.5,\n2,açaí,0.25,\n".as_bytes(),
+        "n;fruit;kg\n1;fig;2,5\n2;açaí;0,25\n".as_bytes(),
+        "sep=:\nn:fruit:kg\n1:fig:2.5\n2:açaí:0.25\n".as_bytes(),
+        "n, fruit, kg\n1, \"fig\", 2.5\n2, açaí, 0.25\n".as_bytes(),
+        "n ,fruit ,kg \n 1,fig,25e-1\n2 ,açaí,.25\n".as_bytes(),
+        "Harvest, by fruit\n\nn,fruit,kg\n1,fig,2.5\n2,açaí,0.25\n".as_bytes(),
+        "Harvest,,\n,,\nn,fruit,kg\n1,fig,2.5\n2,açaí,0.25\n,,\n,,\n".as_bytes(),
+        "# made today\n# by hand\nn,fruit,kg\n1,fig,2.5\n2,açaí,0.25\n".as_bytes(),
+        "Harvest\nn;fruit;kg\n1;fig;2.5\n2;açaí;0.25\n".as_bytes(),
+        &utf16,
+        &gzip(&utf16),
+        &[gzip("n,fruit,kg\n1,fi"), gzip("g,2.5\n2,açaí,0.25\n")].concat(),
+        &zstd::encode_all("n,fruit,kg\n1,fig,2.5\n2,açaí,0.25\n".as_bytes(), 0).unwrap(),
+    ];
+    for text in saved {
+        println!("{}", String::from_utf8_lossy(text));
+        reads(text, "n bigint, fruit string, kg double", &["1|fig|2.5", "2|açaí|0.25"]);
+    }
+}
+
+#[test]
+fn headers() {
+    reads("1,fig\n2,kiwi\n", "_c0 bigint, _c1 string", &["1|fig", "2|kiwi"]);
+    reads("fruit,colour\nfig,green\n", "fruit string, colour string", &["fig|green"]);
+    reads("a,A,,b\n1,2,3,4\n", "a0 bigint, A1 bigint, _c2 bigint, b bigint", &["1|2|3|4"]);
+    reads("land,2020,2021\nPeru,5,6\n", "land string, 2020 bigint, 2021 bigint", &["Peru|5|6"]);
+    reads("a,b\n", "a string, b string", &[]);
+    reads("note\ndry\nwet; cold\n", "note string", &["dry", "wet; cold"]);
+    reads("a,b\n1,2\n,\n", "a bigint, b bigint", &["1|2", "NULL|NULL"]);
+}
+
+#[test]
+fn inference_changes_no_value() {
+    let columns: &[(&[&str], &str, &[&str])] = &[
+        (&["1", "NA", "", "null"], "bigint", &["1", "NULL", "NULL", "NULL"]),
+        (&["NA", "EU"], "string", &[]),
+        (&["007", "12"], "string", &[]),
+        (&["+4930123456", "5"], "string", &[]),
+        (&["12E3", "15E7"], "string", &[]),
+        (&["9223372036854775808", "1"], "decimal(38,0)", &[]),
+        (&["9007199254740993", "0.5"], "decimal(38,1)", &["9007199254740993.0", "0.5"]),
+        (&["0.1234567890123456789"], "decimal(38,19)", &[]),
+        (&["0.30000000000000004", "NaN", "-inf"], "double", &["0.30000000000000004", "NaN", "-Infinity"]),
+        (&["1000000000000000000000000000000000000001"], "string", &[]),
+        (&["1e999"], "string", &[]),
+        (&["1,234.5", "(2.50)", "−1"], "double", &["1234.5", "-2.5", "-1.0"]),
+        (&["1.234,5", "1 000,25"], "double", &["1234.5", "1000.25"]),
+        (&["1,234", "2,500"], "string", &[]),
+        (&["TRUE", "false"], "boolean", &["true", "false"]),
+        (&["2024-02-29", "2024/3/1", "4 Mar 2024"], "date", &["2024-02-29", "2024-03-01", "2024-03-04"]),
+        (&["2023-02-29"], "string", &[]),
+        (&["01/02/2024", "03/04/2024"], "string", &[]),
+        (&["01.02.2024", "13.04.2024"], "date", &["2024-02-01", "2024-04-13"]),
+        (&["1/2/2024 1:05 PM", "4/13/2024"], "timestamp", &["2024-01-02 13:05:00", "2024-04-13 00:00:00"]),
+        (&["2024-01-02T03:04:05.25+01:00"], "timestamp", &["2024-01-02 02:04:05.25"]),
+        (&["2024-01-02 03:04:05.123456789"], "string", &[]),
+    ];
+    for &(cells, ty, values) in columns {
+        let text: String = cells.iter().map(|cell| format!("{cell};1\n")).collect();
+        let rows: Vec<String> = if values.is_empty() { cells } else { values }.iter().map(|it| format!("{it}|1")).collect();
+        reads(format!("v;n\n{text}"), &format!("v {ty}, n bigint"), &rows.iter().map(String::as_str).collect::<Vec<_>>());
+    }
+    reads("a;b\n1.250;0,5\n", "a string, b double", &["1.250|0.5"]);
+    reads("a,b\n\"1,2\",1\n", "a string, b bigint", &["1,2|1"]);
+}
+
+#[test]
+fn quotes() {
+    let schema = "s string, n bigint";
+    reads("s,n\n\"a \"\"long\"\" one, too\",1\n\"\",2\n,3\n", schema, &["a \"long\" one, too|1", "|2", "NULL|3"]);
+    reads("s,n\n3\" nail,1\n\"3\" nail,2\n\"a \"b\" c\",3\n", schema, &["3\" nail|1", "\"3\" nail|2", "a \"b\" c|3"]);
+    reads("s,n\n\"say \\\"hi\\\", then\",1\n", schema, &["say \"hi\", then|1"]);
+    reads("s,n\n\"C:\\data\\\",1\n", schema, &["C:\\data\\|1"]);
+}
+
+#[test]
+fn errors_name_the_file_the_line_and_the_cause() {
+    let scratch = Scratch::new();
+    let cases: [(&[u8], &[&str]); 6] = [
+        (b"a,b\r\n1,2\r\n\r\n3,4,5\r\n6,7\r\n", &["line 4", "3 fields", "3,4,5"]),
+        (b"a,b\n\"x\ny\",2\n3\n4,5\n", &["line 4", "1 field"]),
+        (b"a,b\n1,\"open\n2,\"closed\"\n3,x\n", &["line 2", "not closed"]),
+        (b"a,b\n1,x\n2,caf\xe9\n", &["line 3", "encoding"]),
+        (b"a\0,\0b\0\n\0", &["line 1", "encoding"]),
+        (&gzip("a,b\n1,2\n")[..20], &["cut off"]),
+    ];
+    for (text, words) in cases {
+        scratch.put("bad.csv", text).fails("SELECT count(*) FROM '@bad.csv'", &[&["bad.csv"], words].concat());
+    }
+    let long = format!("a,b\n{}", with_late_line("1000,2000\n", "3\n", 80_000));
+    for content in [gzip(&long), long.into_bytes()] {
+        scratch.put("long.csv", content).fails("SELECT sum(a) FROM '@long.csv'", &["long.csv", "line 50002"]);
+    }
+    scratch.put("empty.csv", "").fails("SELECT * FROM '@empty.csv'", &["UNABLE_TO_INFER_SCHEMA", "empty.csv"]);
+}
+
+#[test]
+fn options() {
+    let scratch = Scratch::new();
+    scratch.put("t.dat", b"x\n% note\n'a::b'::-9::02|01|2024\ncaf\xe9::7::\n");
+    scratch.view(
+        "USING csv OPTIONS (path '@t.dat', sep '::', quote \"'\", comment '%', skipRows 1, header false, nullValue '-9', \
+         dateFormat 'dd|MM|yyyy', encoding 'latin1', inferSchema true)",
+    );
+    assert_eq!(scratch.schema("t"), "_c0 string, _c1 int, _c2 date");
+    assert_eq!(scratch.rows("FROM t"), ["a::b|NULL|2024-01-02", "café|7|NULL"]);
+
+    scratch.put("t.csv", "a,b\n007,1.005\nx,2\n3\n");
+    let view = |columns: &str, options: &str| scratch.view(&format!("{columns} USING csv OPTIONS (path '@t.csv', {options})"));
+    let declared = "(a INT, b DECIMAL(5,2), _corrupt_record STRING)";
+    view(declared, "header true").fails("FROM t", &["t.csv", "line 4"]);
+    assert_eq!(view(declared, "mode 'permissive'").rows("FROM t"), ["7|1.01|NULL", "NULL|2.00|x,2", "3|NULL|3"]);
+    assert_eq!(view(declared, "mode 'dropMalformed'").rows("FROM t"), ["7|1.01|NULL"]);
+    assert_eq!(view("", "mode 'dropMalformed', inferSchema false").schema("t"), "a string, b string");
+    scratch.fails("CREATE TEMP VIEW u USING csv OPTIONS (path '@t.csv', heder true)", &["`heder`", "`header`"]);
+    scratch.put("t.csv", "a,b\nx,2\n");
+    view(declared, "header true").fails("FROM t", &["line 2", "`x`", "INT"]);
+}
+
+#[test]
+fn a_late_row_changes_the_guess() {
+    let scratch = Scratch::new();
+    let cases = [
+        ("1000,2\n", "1000,0.5\n", "sum(b), typeof(sum(b))", "200000.5|double"),
+        ("1000,2\n", "1000,007\n", "min(b), count(b)", "007|100001"),
+        ("100000,\n", "1,5\n", "max(b), typeof(max(b))", "5|bigint"),
+        ("1,01/02/2024\n", "1,13/02/2024\n", "min(b)", "2024-02-01"),
+        ("1000,x\n", "1,\"z \\\"q\\\", r\"\n", "max(b)", "z \"q\", r"),
+        ("1000,2,\n", "1,2,late\n", "count(b)", "100001"),
+    ];
+    for (line, late, select, expected) in cases {
+        let text = format!("a,b\n{}", with_late_line(line, late, 100_000));
+        for content in [gzip(&text), text.into_bytes()] {
+            assert_eq!(scratch.put("t.csv", content).rows(&format!("SELECT {select} FROM '@t.csv'")), [expected]);
+        }
+    }
+    let rows = scratch.put("t.csv", format!("b\n{}", with_late_line("1234567\n", "0.5\n", 80_000))).rows("FROM '@t.csv'");
+    assert_eq!((rows.len(), &*rows[0], &*rows[50_000]), (80_001, "1234567.0", "0.5"));
+}
+
+/// The `csv` crate writes fields that look like rows, some longer than a block.
+#[test]
+fn records_cross_the_splits_between_workers() {
+    let scratch = Scratch::new();
+    for seed in 0..4 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (mut writer, mut expected) = (::csv::Writer::from_writer(Vec::new()), Vec::new());
+        writer.write_record(["id", "note"]).unwrap();
+        let parts = ["word", "\n7,row", "\r\n", ",", "\"", ",\"x", "é", " "];
+        for id in 0..12_000 {
+            let count = if seed % 2 == 1 && id % 5000 == 4000 { 200_000 } else { random.usize(..40) };
+            let note: String = (0..count).map(|_| parts[random.usize(..if seed == 0 { 3 } else { 8 })]).collect();
+            writer.write_record([id.to_string(), format!("<{note}")]).unwrap();
+            expected.push(format!("{id}|{}", crc32fast::hash(format!("<{note}").as_bytes())));
+        }
+        let text = writer.into_inner().unwrap();
+        scratch.put("t.csv", if seed == 3 { gzip(text) } else { text });
+        assert!(scratch.rows("SELECT id, crc32(note) FROM '@t.csv'") == expected, "seed {seed}");
+    }
+}
+
+#[test]
+fn damaged_text_never_panics() {
+    let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(1));
+    let parts = ["a", "1", "-", ".", ",", ";", "\"", "\\", "\n", "\r", " ", "é", "2024-01-01", "{", "}", "[", "]", "\"k\":"];
+    for _ in 0..300 {
+        let text: String = (0..random.usize(..30)).map(|_| parts[random.usize(..parts.len())]).collect();
+        scratch.put("t", &text);
+        for (format, mode) in [("csv", "failfast"), ("csv", "permissive"), ("json", "failfast"), ("json", "permissive")] {
+            let frame = scratch.session.read().format(format).option("mode", mode).load(scratch.path("t"));
+            let error = frame.and_then(|frame| crate::common::lines(&frame)).err();
+            assert!(error.is_none_or(|error| error.class() != "INTERNAL_ERROR"), "{format} {mode} {text:?}");
+        }
+    }
+}
+
+#[test]
+fn text_has_a_row_for_each_line() {
+    let scratch = Scratch::new();
+    assert_eq!(scratch.put("t.txt", "a,\"b\r\n\nc").rows("SELECT value FROM '@t.txt'"), ["a,\"b", "", "c"]);
+    assert_eq!(scratch.view("USING text OPTIONS (path '@t.txt', wholeText true)").rows("SELECT len(value) FROM t"), ["8"]);
+    assert_eq!(scratch.put("t.txt", "ab\r\n".repeat(300_000)).rows("SELECT count(*), min(value) FROM '@t.txt'"), ["300000|ab"]);
+}
