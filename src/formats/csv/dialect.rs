@@ -8,6 +8,9 @@ use memchr::{memchr, memchr2, memchr3, memrchr};
 
 use crate::formats::records::{line_end, whole_lines};
 
+/// Stands in for the quote of a dialect that has none: UTF-8 never has this byte.
+pub const NO_QUOTE: u8 = 0xff;
+
 #[derive(Clone, Debug)]
 pub struct Dialect {
     pub separator: Vec<u8>,

@@ -4,7 +4,7 @@ use arrow::buffer::Buffer;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x64};
 
-use super::dialect::{Dialect, Quotes};
+use super::dialect::{Dialect, NO_QUOTE, Quotes};
 use crate::formats::records::{Block, Fault, PADDING, excerpt, line_end};
 
 /// Where each field of a block ends. Irregular text is first written again in a regular form.
@@ -62,8 +62,7 @@ impl Grid {
         if self.ends.len() < text.len() + 2 * PADDING {
             self.ends = vec![0; text.len() + text.len() / 8 + 2 * PADDING];
         }
-        // Valid UTF-8 never has the byte that stands in for no quote.
-        let (chunks, quote) = (&block.padded().as_chunks().0[..text.len().div_ceil(64)], dialect.quote.unwrap_or(0xff));
+        let (chunks, quote) = (&block.padded().as_chunks().0[..text.len().div_ceil(64)], dialect.quote.unwrap_or(NO_QUOTE));
         let ends = &mut self.ends[..];
         let Some(found) = dispatch!(level, simd => mark_fields(simd, chunks, text.len(), separator, quote, ends))
         else {

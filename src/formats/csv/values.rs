@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray};
 use arrow::buffer::NullBuffer;
 
-use super::dialect::{Dialect, RawField};
+use super::dialect::{Dialect, NO_QUOTE, RawField};
 use super::evidence::{Evidence, Judge, Reading};
 use super::grid::Grid;
 use super::spelling::{self, Notation, Order};
@@ -151,24 +151,19 @@ impl<'a> Values<'a> {
         general: &dyn Fn(&str) -> Option<T>,
     ) -> Result<(Vec<T>, Option<NullBuffer>), Misfit> {
         let (mut values, mut nulls) = (vec![T::default(); self.grid.rows], Nulls::new(self.grid.rows));
-        let padded = self.block.padded();
+        let (padded, quote) = (self.block.padded(), self.dialect.quote.unwrap_or(NO_QUOTE));
         // A word for NULL such as -999 must not be taken for a value.
         let is_quick = self.null.is_none_or(|null| general(null).is_none());
         for (row, (slot, (start, end))) in values.iter_mut().zip(self.spans(column)).enumerate() {
-            if is_quick && let Some(value) = quick(Cell::new(padded, start, end)) {
+            let quotes = usize::from(padded[start] == quote);
+            if is_quick && let Some(value) = quick(Cell::new(padded, start + quotes, end - quotes)) {
                 *slot = value;
                 continue;
             }
             std::hint::cold_path();
-            let Some(field) = self.unquoted((start, end)) else {
-                nulls.set(row);
-                continue;
-            };
-            let text = self.text(field).trim();
-            match field.is_quoted.then(|| quick(Cell::new(padded, field.start, field.end))).flatten() {
-                Some(value) => *slot = value,
-                None if self.is_missing(text) => nulls.set(row),
-                None => *slot = general(text).ok_or(row)?,
+            match self.unquoted((start, end)).map(|field| self.text(field).trim()) {
+                Some(text) if !self.is_missing(text) => *slot = general(text).ok_or(row)?,
+                _ => nulls.set(row),
             }
         }
         Ok((values, nulls.finish()))
@@ -184,6 +179,7 @@ impl<'a> Values<'a> {
         simdutf8::basic::from_utf8(scratch).ok()
     }
 
+    #[inline(never)]
     fn strings(&self, column: usize) -> ArrayRef {
         let (mut strings, mut scratch) = (Strings::new(self.block, self.grid.rows), Vec::new());
         for span in self.spans(column) {
