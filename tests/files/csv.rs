@@ -10,7 +10,8 @@ fn reads(text: impl AsRef<[u8]>, schema: &str, rows: &[&str]) {
 
 #[test]
 fn one_table_however_it_was_saved() {
-    let utf16: Vec<u8> = "\u{feff}n,fruit,kg\n1,fig,2.5\n2,açaí,0.25\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> =
+        "\u{feff}n,fruit,kg\n1,fig,2.5\n2,açaí,0.25\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     let saved: [&[u8]; 19] = [
         "n,fruit,kg\n1,fig,2.5\n2,açaí,0.25".as_bytes(),
         "\u{feff}\"n\",\"fruit\",\"kg\"\r\n\"1\",\"fig\",\"2.5\"\r\n\"2\",\"açaí\",\"0.25\"\r\n".as_bytes(),
@@ -77,8 +78,13 @@ fn inference_changes_no_value() {
     ];
     for &(cells, ty, values) in columns {
         let text: String = cells.iter().map(|cell| format!("{cell};1\n")).collect();
-        let rows: Vec<String> = if values.is_empty() { cells } else { values }.iter().map(|it| format!("{it}|1")).collect();
-        reads(format!("v;n\n{text}"), &format!("v {ty}, n bigint"), &rows.iter().map(String::as_str).collect::<Vec<_>>());
+        let rows: Vec<String> =
+            if values.is_empty() { cells } else { values }.iter().map(|it| format!("{it}|1")).collect();
+        reads(
+            format!("v;n\n{text}"),
+            &format!("v {ty}, n bigint"),
+            &rows.iter().map(String::as_str).collect::<Vec<_>>(),
+        );
     }
     reads("a;b\n1.250;0,5\n", "a string, b double", &["1.250|0.5"]);
     reads("a,b\n\"1,2\",1\n", "a string, b bigint", &["1,2|1"]);
@@ -126,7 +132,8 @@ fn options() {
     assert_eq!(scratch.rows("FROM t"), ["a::b|NULL|2024-01-02", "café|7|NULL"]);
 
     scratch.put("t.csv", "a,b\n007,1.005\nx,2\n3\n");
-    let view = |columns: &str, options: &str| scratch.view(&format!("{columns} USING csv OPTIONS (path '@t.csv', {options})"));
+    let view =
+        |columns: &str, options: &str| scratch.view(&format!("{columns} USING csv OPTIONS (path '@t.csv', {options})"));
     let declared = "(a INT, b DECIMAL(5,2), _corrupt_record STRING)";
     view(declared, "header true").fails("FROM t", &["t.csv", "line 4"]);
     assert_eq!(view(declared, "mode 'permissive'").rows("FROM t"), ["7|1.01|NULL", "NULL|2.00|x,2", "3|NULL|3"]);
@@ -154,7 +161,8 @@ fn a_late_row_changes_the_guess() {
             assert_eq!(scratch.put("t.csv", content).rows(&format!("SELECT {select} FROM '@t.csv'")), [expected]);
         }
     }
-    let rows = scratch.put("t.csv", format!("b\n{}", with_late_line("1234567\n", "0.5\n", 80_000))).rows("FROM '@t.csv'");
+    let rows =
+        scratch.put("t.csv", format!("b\n{}", with_late_line("1234567\n", "0.5\n", 80_000))).rows("FROM '@t.csv'");
     assert_eq!((rows.len(), &*rows[0], &*rows[50_000]), (80_001, "1234567.0", "0.5"));
 }
 
@@ -182,11 +190,13 @@ fn records_cross_the_splits_between_workers() {
 #[test]
 fn damaged_text_never_panics() {
     let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(1));
-    let parts = ["a", "1", "-", ".", ",", ";", "\"", "\\", "\n", "\r", " ", "é", "2024-01-01", "{", "}", "[", "]", "\"k\":"];
+    let parts =
+        ["a", "1", "-", ".", ",", ";", "\"", "\\", "\n", "\r", " ", "é", "2024-01-01", "{", "}", "[", "]", "\"k\":"];
     for _ in 0..300 {
         let text: String = (0..random.usize(..30)).map(|_| parts[random.usize(..parts.len())]).collect();
         scratch.put("t", &text);
-        for (format, mode) in [("csv", "failfast"), ("csv", "permissive"), ("json", "failfast"), ("json", "permissive")] {
+        for (format, mode) in [("csv", "failfast"), ("csv", "permissive"), ("json", "failfast"), ("json", "permissive")]
+        {
             let frame = scratch.session.read().format(format).option("mode", mode).load(scratch.path("t"));
             let error = frame.and_then(|frame| crate::common::lines(&frame)).err();
             assert!(error.is_none_or(|error| error.class() != "INTERNAL_ERROR"), "{format} {mode} {text:?}");
@@ -198,6 +208,12 @@ fn damaged_text_never_panics() {
 fn text_has_a_row_for_each_line() {
     let scratch = Scratch::new();
     assert_eq!(scratch.put("t.txt", "a,\"b\r\n\nc").rows("SELECT value FROM '@t.txt'"), ["a,\"b", "", "c"]);
-    assert_eq!(scratch.view("USING text OPTIONS (path '@t.txt', wholeText true)").rows("SELECT len(value) FROM t"), ["8"]);
-    assert_eq!(scratch.put("t.txt", "ab\r\n".repeat(300_000)).rows("SELECT count(*), min(value) FROM '@t.txt'"), ["300000|ab"]);
+    assert_eq!(
+        scratch.view("USING text OPTIONS (path '@t.txt', wholeText true)").rows("SELECT len(value) FROM t"),
+        ["8"]
+    );
+    assert_eq!(
+        scratch.put("t.txt", "ab\r\n".repeat(300_000)).rows("SELECT count(*), min(value) FROM '@t.txt'"),
+        ["300000|ab"]
+    );
 }

@@ -36,7 +36,9 @@ fn a_late_record_changes_the_guess() {
         ("{\"o\":{\"none\":7}}", "SELECT to_json(o) FROM t WHERE a IS NULL", "{\"none\":7}"),
     ];
     for (late, query, expected) in cases {
-        scratch.put("t.json", with_late_line(line, &format!("{late}\n"), 24_000)).view("USING json OPTIONS (path '@t.json')");
+        scratch
+            .put("t.json", with_late_line(line, &format!("{late}\n"), 24_000))
+            .view("USING json OPTIONS (path '@t.json')");
         assert_eq!(scratch.rows(query), [expected], "{query}");
     }
 }
@@ -55,7 +57,10 @@ fn malformed_records() {
         scratch.put("bad.json", text).fails("FROM '@bad.json'", &["bad.json", words]);
     }
     scratch.put("t.json", "{\"a\":1}\n{\"a\":\n{\"a\":\"x\",\"b\":2}\n");
-    let view = |mode| scratch.view(&format!("(a INT, b INT, _corrupt_record STRING) USING json OPTIONS (path '@t.json', mode '{mode}')"));
+    let view = |mode| {
+        scratch
+            .view(&format!("(a INT, b INT, _corrupt_record STRING) USING json OPTIONS (path '@t.json', mode '{mode}')"))
+    };
     assert_eq!(view("permissive").rows("FROM t"), ["1|NULL|NULL", "NULL|NULL|{\"a\":", "NULL|2|{\"a\":\"x\",\"b\":2}"]);
     assert_eq!(view("dropMalformed").rows("FROM t"), ["1|NULL|NULL"]);
 }
@@ -74,7 +79,9 @@ fn the_scan_agrees_with_from_json() {
     let mut record = || {
         let (mut members, space) = (Vec::new(), ["", " "][random.usize(..2)]);
         for (key, values) in keys {
-            members.extend((random.u8(..8) > 0).then(|| format!("\"{key}\":{space}{}", values[random.usize(..values.len())])));
+            members.extend(
+                (random.u8(..8) > 0).then(|| format!("\"{key}\":{space}{}", values[random.usize(..values.len())])),
+            );
         }
         let turn = random.usize(..=members.len());
         members.rotate_left(turn);
@@ -83,7 +90,8 @@ fn the_scan_agrees_with_from_json() {
     let records: Vec<String> = (0..6000).map(|_| record()).collect();
     scratch.put("lines.json", records.join("\n")).put("array.json", format!("[{}]", records.join(",")));
     scratch.put("lines.json.gz", gzip(records.join("\r\n")));
-    let schema = "`a key: of more than thirty-two bytes` BOOLEAN, d DOUBLE, i BIGINT, l ARRAY<STRUCT<k: STRING>>, s STRING";
+    let schema =
+        "`a key: of more than thirty-two bytes` BOOLEAN, d DOUBLE, i BIGINT, l ARRAY<STRUCT<k: STRING>>, s STRING";
     let expected = scratch.rows(&format!("SELECT to_json(from_json(value, '{schema}')) FROM text.`@lines.json`"));
     for name in ["lines.json", "array.json", "lines.json.gz"] {
         assert!(scratch.rows(&format!("SELECT to_json(struct(*)) FROM '@{name}'")) == expected, "{name}");

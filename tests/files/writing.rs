@@ -10,8 +10,10 @@ const AWKWARD: &str = "SELECT * FROM VALUES \
 impl Scratch {
     /// The names in a folder, with each part file as `part`.
     fn names(&self, folder: &str) -> Vec<String> {
-        let names = fs::read_dir(self.path(folder)).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-        let mut names: Vec<String> = names.map(|name| if name.starts_with("part-") { "part".into() } else { name }).collect();
+        let names =
+            fs::read_dir(self.path(folder)).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let mut names: Vec<String> =
+            names.map(|name| if name.starts_with("part-") { "part".into() } else { name }).collect();
         names.sort();
         names
     }
@@ -45,7 +47,10 @@ fn the_text_of_csv_and_json() {
     assert_eq!(written("1.csv", ""), "n,s,z\n1.50,\"a \"\"b\"\"\",\n");
     assert_eq!(written("2.csv", "(header false, sep ';', escape '\\\\', nullValue 'NA')"), "1.50;\"a \\\"b\\\"\";NA\n");
     assert_eq!(written("1.json", ""), "{\"n\":1.50,\"s\":\"a \\\"b\\\"\"}\n");
-    assert_eq!(written("2.out", "(FORMAT json, ignoreNullFields false)"), "{\"n\":1.50,\"s\":\"a \\\"b\\\"\",\"z\":null}\n");
+    assert_eq!(
+        written("2.out", "(FORMAT json, ignoreNullFields false)"),
+        "{\"n\":1.50,\"s\":\"a \\\"b\\\"\",\"z\":null}\n"
+    );
     scratch.fails("COPY (SELECT 1) TO '@3.csv' (heading true)", &["`heading`"]);
     scratch.fails("COPY (SELECT array(1) AS a) TO '@3.csv'", &["CSV cannot hold `a`"]);
     scratch.fails("COPY (SELECT 1 AS a, 2 AS A) TO '@3.csv'", &["COLUMN_ALREADY_EXISTS"]);
@@ -87,7 +92,10 @@ fn save_modes() {
 fn partition_values_stay_in_their_folder() {
     let scratch = Scratch::new();
     scratch.rows("COPY (VALUES (1, '../../up'), (2, NULL), (3, 'a=b %'), (4, '../../up')) TO '@t' (PARTITION_BY col2)");
-    assert_eq!(scratch.names("t"), ["_SUCCESS", "col2=..%2F..%2Fup", "col2=__HIVE_DEFAULT_PARTITION__", "col2=a%3Db %25"]);
+    assert_eq!(
+        scratch.names("t"),
+        ["_SUCCESS", "col2=..%2F..%2Fup", "col2=__HIVE_DEFAULT_PARTITION__", "col2=a%3Db %25"]
+    );
     assert_eq!(scratch.rows("FROM '@t' ORDER BY 1"), ["1|../../up", "2|NULL", "3|a=b %", "4|../../up"]);
     scratch.fails("COPY (SELECT 1 AS col1) TO '@t' (MODE append)", &["partitioned by (col2)"]);
 

@@ -62,7 +62,8 @@ impl Grid {
         if self.ends.len() < text.len() + 2 * PADDING {
             self.ends = vec![0; text.len() + text.len() / 8 + 2 * PADDING];
         }
-        let (chunks, quote) = (&block.padded().as_chunks().0[..text.len().div_ceil(64)], dialect.quote.unwrap_or(NO_QUOTE));
+        let (chunks, quote) =
+            (&block.padded().as_chunks().0[..text.len().div_ceil(64)], dialect.quote.unwrap_or(NO_QUOTE));
         let ends = &mut self.ends[..];
         let Some(found) = dispatch!(level, simd => mark_fields(simd, chunks, text.len(), separator, quote, ends))
         else {

@@ -95,7 +95,7 @@ impl Encoding {
     /// The most rows and bytes of a run.
     pub fn run_size(&self) -> (usize, usize) {
         match self {
-            Encoding::Parquet(_) => (256 << 10, 96 << 20),
+            Encoding::Parquet(_) => (128 << 10, 64 << 20),
             Encoding::Lines(_, None) => (4 << 10, 8 << 20),
             Encoding::Lines(_, Some(_)) => (32 << 10, 8 << 20),
         }

@@ -104,7 +104,9 @@ fn write_files(
     let format = match (&destination.format, named.extension().as_deref()) {
         (Some(name), _) if Format::named(name)? == Format::Csv && by_name == Some(Format::Tsv) => Format::Tsv,
         (Some(name), _) => Format::named(name)?,
-        (None, Some(other @ ("xlsx" | "xls" | "orc" | "avro" | "arrow" | "xml" | "bz2" | "zip"))) => Format::named(other)?,
+        (None, Some(other @ ("xlsx" | "xls" | "orc" | "avro" | "arrow" | "xml" | "bz2" | "zip"))) => {
+            Format::named(other)?
+        }
         (None, _) => by_name.unwrap_or(Format::Parquet),
     };
     let codec = named.path.extension().and_then(|extension| Codec::of_extension(&extension.to_string_lossy()));

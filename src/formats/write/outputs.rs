@@ -117,7 +117,8 @@ impl Outputs<'_> {
             let mut rows = vec![Vec::new(); table.len()];
             ids.iter().zip(0..).for_each(|(&id, row)| rows[id as usize].push(row));
             let (stored, rows) = (batch.project(&self.stored), rows.iter().filter(|rows| !rows.is_empty()));
-            rows.map(|rows| Ok((self.folder(&batch, rows[0])?, stored.take(rows)?.compacted()))).collect::<Result<Vec<_>>>()
+            rows.map(|rows| Ok((self.folder(&batch, rows[0])?, stored.take(rows)?.compacted())))
+                .collect::<Result<Vec<_>>>()
         })?;
         Ok(parts.into_iter().flatten().collect())
     }
@@ -145,7 +146,9 @@ impl Outputs<'_> {
         let mut work = Vec::new();
         for (position, partition) in partitions.iter_mut().enumerate() {
             let count = partition.runs.len().saturating_sub(usize::from(!all));
-            work.extend(partition.runs.drain(..count).zip(0..).map(|(run, turn)| (position, turn, turn + 1 == count, run.0)));
+            work.extend(
+                partition.runs.drain(..count).zip(0..).map(|(run, turn)| (position, turn, turn + 1 == count, run.0)),
+            );
             partition.file.get_mut().turn = 0;
         }
         let (next, workers) = (AtomicUsize::new(0), buffers.len().min(work.len()).max(1));

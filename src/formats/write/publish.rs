@@ -38,7 +38,8 @@ impl Staging {
             return Err(io::Error::other("it is not the name of a file or folder"));
         };
         let short_name: String = name.to_string_lossy().chars().take(40).collect();
-        let (home, prefix) = if appends { (target, STAGING.into()) } else { (parent, format!(".{short_name}{STAGING}")) };
+        let (home, prefix) =
+            if appends { (target, STAGING.into()) } else { (parent, format!(".{short_name}{STAGING}")) };
         fs::create_dir_all(home)?;
         let _turn = locked(home)?;
         for entry in home.read_dir()?.flatten() {
