@@ -30,11 +30,18 @@ impl Resolver<'_> {
         whole: &ast::Expr,
     ) -> Result<Expr> {
         let Inherited { distinct, filter, over } = self.clauses(call)?;
+
         let role = if over.is_some() { Role::Window } else { Role::Aggregate };
         let (function, args) = self.inside(role, |resolver| {
             let arguments = resolver.aggregate_arguments((name, function), call)?;
             resolver.bind((name, function.names[0]), bind, arguments, call)
         })?;
+        if function.refuses_frames && over.as_ref().is_some_and(|over| !over.is_whole()) {
+            bail!(INVALID_WINDOW_SPEC_FOR_AGGREGATION_FUNC, "the window of `{name}` cannot have an order or a frame");
+        }
+        if function.refuses_distinct && distinct {
+            bail!(INVALID_WITHIN_GROUP_EXPRESSION, "`{name}` cannot take DISTINCT");
+        }
         let aggregate = AggregateCall { function, args, distinct, filter };
         if aggregate.exprs().into_iter().any(|expr| self.uses(expr, Role::Window)) {
             bail!(

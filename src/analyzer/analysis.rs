@@ -8,12 +8,18 @@ use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 
+use super::Analyzer;
 use super::renaming::{Renaming, definitions};
 use super::resolver::{Resolved, Resolver};
 use super::rewrite::for_each_node;
-use super::scope::{Entry, Scope};
+use super::scope::Scope;
+use crate::catalog::Catalog;
+use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::functions::Context;
+use crate::plan::unresolved::{Parameter, Relation};
 use crate::plan::{Column, ColumnId, Ids, Plan, Query, SharedScan};
+use crate::types::Scalar;
 
 /// An analyzed relation. Inside an `Analyzed` relation, it spares later calls from analyzing that relation again.
 #[derive(Debug)]
@@ -22,6 +28,10 @@ pub struct Analysis {
     scope: Scope,
     columns: Vec<Column>,
     stubs: HashMap<ColumnId, Arc<Analysis>>,
+    /// What the relation was analyzed with, and will be again if the columns of a file were guessed wrongly.
+    catalog: Arc<Catalog>,
+    context: Arc<Context>,
+    parameters: std::collections::HashMap<Parameter, Scalar>,
 }
 
 /// The DataFrames that one analysis reads.
@@ -84,11 +94,47 @@ impl Analysis {
 
 impl Resolver<'_> {
     pub fn finish(self, Resolved { plan, scope }: Resolved) -> Analysis {
-        Analysis { plan, columns: scope.columns(), scope, stubs: self.frames.stubs }
+        let (catalog, parameters) = (self.catalog.clone(), self.parameters.cloned().unwrap_or_default());
+        Analysis {
+            plan,
+            columns: scope.columns(),
+            scope,
+            stubs: self.frames.stubs,
+            catalog,
+            context: self.context,
+            parameters,
+        }
     }
 
-    pub fn analyzed(&mut self, analysis: &Arc<dyn Any + Send + Sync>) -> Result<Resolved> {
-        let analysis: Arc<Analysis> = analysis.clone().downcast().map_err(|_| Error::internal("a foreign analysis"))?;
+    /// Analyzes a DataFrame's relation anew. Its columns keep their ids, by which later calls may refer to them.
+    fn analyze_again(&self, relation: &Relation, stale: &Analysis) -> Result<Analysis> {
+        let config =
+            Arc::new(Config { inference: self.context.config.inference, ..Config::clone(&stale.context.config) });
+        let context = Context { config, ..Context::clone(&stale.context) };
+        let mut new =
+            Analyzer::new(&stale.catalog, &context, self.ids).with_parameters(&stale.parameters).analyze(relation)?;
+        let (old, mut renaming) = (&stale.scope, Renaming::default());
+        for (position, entry) in
+            new.scope.entries().iter().enumerate().filter(|(_, entry)| !old.contains(entry.column.id))
+        {
+            let mut namesakes = new.scope.positions(&entry.column.name).iter().zip(old.positions(&entry.column.name));
+            let former =
+                namesakes.find(|(new, _)| **new == position).map(|(_, &former)| old.entries()[former].column.id);
+            renaming.0.extend(former.filter(|&id| !new.scope.contains(id)).map(|id| (entry.column.id, id)));
+        }
+        renaming.plan(&mut new.plan);
+        let beneath = new.scope.beneath.take();
+        new.scope = new.scope.renamed(&renaming);
+        new.scope.beneath = beneath;
+        Ok(Analysis { columns: new.scope.columns(), ..new })
+    }
+
+    pub fn analyzed(&mut self, relation: &Relation, analysis: &Arc<dyn Any + Send + Sync>) -> Result<Resolved> {
+        let mut analysis: Arc<Analysis> =
+            analysis.clone().downcast().map_err(|_| Error::internal("a foreign analysis"))?;
+        if analysis.context.config.inference < self.context.config.inference {
+            analysis = Arc::new(self.analyze_again(relation, &analysis)?);
+        }
         let mut scope = analysis.scope.clone();
         let mut renaming = Renaming::default();
         for id in scope.entries().iter().map(|entry| entry.column.id) {
@@ -98,9 +144,7 @@ impl Resolver<'_> {
             }
         }
         if !renaming.0.is_empty() {
-            let mut entries: Vec<Entry> = scope.entries().to_vec();
-            entries.iter_mut().for_each(|entry| renaming.column(&mut entry.column));
-            scope = entries.into_iter().collect();
+            scope = scope.renamed(&renaming);
         }
         let mut seen = HashSet::new();
         let columns = scope.entries().iter().map(|entry| entry.column.clone()).enumerate();
@@ -111,20 +155,27 @@ impl Resolver<'_> {
         Ok(Resolved { plan: Plan::SharedScan(stub), scope })
     }
 
+    /// Replaces a stub by the nodes of its DataFrame's own call, so that they can be changed. Tells whether it could.
+    pub fn open_stub(&mut self, plan: &mut Plan) -> bool {
+        let Plan::SharedScan(stub) = plan else { return false };
+        let has_own_ids =
+            |analysis: &&Arc<Analysis>| stub.columns.iter().all(|(_, column)| analysis.scope.contains(column.id));
+        let Some(analysis) = self.frames.stubs.get(&stub.id).filter(has_own_ids).cloned() else { return false };
+        self.frames.stubs.extend(analysis.stubs.clone());
+        *plan = analysis.plan.clone();
+        true
+    }
+
     /// Makes `plan` output a column that one of its projections left out.
     pub fn expose(&mut self, plan: &mut Plan, column: &Column) {
         if plan.output().contains(column) {
             return;
         }
-        match plan {
-            Plan::Project(project) => project.columns.push(column.clone().into()),
-            Plan::SharedScan(stub) => {
-                let Some(analysis) = self.frames.stubs.remove(&stub.id) else { return };
-                self.frames.stubs.extend(analysis.stubs.clone());
-                *plan = analysis.plan.clone();
-                return self.expose(plan, column);
-            }
-            _ => {}
+        if self.open_stub(plan) {
+            return self.expose(plan, column);
+        }
+        if let Plan::Project(project) = plan {
+            project.columns.push(column.clone().into());
         }
         if let Some(input) = plan.inputs_mut().pop() {
             self.expose(input, column);

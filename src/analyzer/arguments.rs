@@ -85,7 +85,9 @@ impl Resolver<'_> {
     ) -> Result<Vec<Argument<'q>>> {
         let mut slots = Vec::with_capacity(call.args.len());
         for arg in &call.args {
-            if let ExprKind::Star { qualifier, except } = &arg.kind {
+            if let ExprKind::Star { qualifier, except } = &arg.kind
+                && function.contains(char::is_alphabetic)
+            {
                 let items = self.star(qualifier, except).map_err(|error| error.at(arg.span))?;
                 slots
                     .extend(items.into_iter().map(|item| Some(Argument { name: Some(item.name), ..item.expr.into() })));

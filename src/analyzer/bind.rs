@@ -1,11 +1,13 @@
 //! Builds calls, casts and comparisons from resolved operands.
 
+use std::cell::Cell;
+
 use arrow::compute::SortOptions;
 
 use crate::error::{Error, Result, bail, error};
 use crate::functions::{self, Arguments, Call, Context, Definition, Generator, coercion};
 use crate::plan::unresolved::plain_type;
-use crate::plan::{AggregateCall, Bound, Comparison, Expr, WindowFunction};
+use crate::plan::{AggregateCall, Bound, Comparison, Expr, WindowFunction, list};
 use crate::types::{Scalar, Type};
 
 /// A call of a built-in scalar function. It takes all arguments that have defaults, and no lambdas.
@@ -56,7 +58,19 @@ pub(super) fn convert(expr: Expr, to: &Type, null_on_failure: bool, context: &Co
     if matches!(&expr, Expr::Literal(value) if *value.ty() == Type::Null) {
         return Ok(Expr::null(plain));
     }
+    if let Some(text) = expr
+        .as_literal()
+        .and_then(Scalar::as_str)
+        .filter(|_| matches!(to, Type::Date | Type::Timestamp | Type::TimestampNtz))
+        && let Some(value) = functions::datetime::special_value(text, to, context)
+    {
+        return Ok(Expr::Literal(value));
+    }
     let kernel = functions::cast::bind(expr.ty(), to, null_on_failure, &context.config)?;
+    if plain != *to {
+        // Its result is no cast's, as it pads or checks a length.
+        return Ok(Expr::Call { function: Bound::new(&format!("to {to}"), kernel), args: vec![expr] });
+    }
     let kernel = Bound::new(if null_on_failure { "try_cast" } else { "cast" }, kernel);
     Ok(Expr::Cast { input: Box::new(expr), to: plain, kernel })
 }
@@ -66,10 +80,7 @@ pub fn compare(op: Comparison, left: Expr, right: Expr, context: &Context) -> Re
     let Some(ty) = coercion::comparison_type((left.ty(), left.as_literal()), (right.ty(), right.as_literal())) else {
         bail!(DATATYPE_MISMATCH, "`{op}` cannot compare {} with {}", shown(left.ty()), shown(right.ty()));
     };
-    match op {
-        Comparison::Eq | Comparison::NotEq | Comparison::NullSafeEq => require_equality(&ty)?,
-        _ => require_order(&ty)?,
-    }
+    require_order(&ty)?;
     Ok(cast(left, &ty, context)?.compare(op, cast(right, &ty, context)?))
 }
 
@@ -89,7 +100,11 @@ pub(super) fn unify<'a>(exprs: impl IntoIterator<Item = &'a mut Expr>, what: &st
 }
 
 pub(super) fn require_order(ty: &Type) -> Result<()> {
-    if ty.is_orderable() { Ok(()) } else { Err(error!(DATATYPE_MISMATCH, "values of {} have no order", shown(ty))) }
+    if ty.is_orderable() {
+        Ok(())
+    } else {
+        Err(error!(DATATYPE_MISMATCH, "values of {} cannot be compared or sorted", shown(ty)))
+    }
 }
 
 pub(super) fn require_equality(ty: &Type) -> Result<()> {
@@ -118,12 +133,23 @@ pub(super) struct Operands<'a> {
     pub ignore_nulls: Option<bool>,
     pub within_group: Vec<SortOptions>,
     pub context: &'a Context,
+    /// Whether binding read the name of an argument, which the arguments alone then no longer decide.
+    pub reads_names: Cell<bool>,
 }
 
 impl<'a> Operands<'a> {
     pub fn new(exprs: Vec<Expr>, context: &'a Context) -> Operands<'a> {
         let (names, lambda_arities, within_group) = Default::default();
-        Operands { exprs, names, lambda_arities, resolve_lambda: None, ignore_nulls: None, within_group, context }
+        Operands {
+            exprs,
+            names,
+            lambda_arities,
+            resolve_lambda: None,
+            ignore_nulls: None,
+            within_group,
+            context,
+            reads_names: Cell::new(false),
+        }
     }
 
     /// Runs a function's `bind`. The function was called as `name`, and plans print it as `label`.
@@ -150,6 +176,9 @@ impl<'a> Operands<'a> {
         }
         if !call.within_group.is_empty() {
             bail!(INVALID_SQL_SYNTAX, "`{name}` does not take WITHIN GROUP");
+        }
+        if self.reads_names.get() {
+            label += &format!("<{}>", list((0..self.count()).map(|index| self.name(index).unwrap_or_default())));
         }
         let mut arities = self.lambda_arities.iter().zip(&self.exprs);
         if arities.any(|(arity, expr)| arity.is_some() && !matches!(expr, Expr::Lambda { .. })) {
@@ -179,6 +208,7 @@ impl Arguments for Operands<'_> {
     }
 
     fn name(&self, index: usize) -> Option<String> {
+        self.reads_names.set(true);
         match self.names.get(index) {
             Some(name) => name.clone(),
             None => self.exprs[index].as_column().map(|column| column.name.to_string()),

@@ -16,13 +16,14 @@ impl Resolver<'_> {
         if columns.is_empty() {
             return Ok(input);
         }
+        let mut entries = input.scope.entries().to_vec();
+        self.add_implicit_columns(&mut input, &Vec::from_iter(columns), &[])?;
         let block = Block::new(input.scope.clone(), Clause::Select);
         let ((), mut block) = self.within(block, |resolver| columns.iter().try_for_each(|item| resolver.item(item)))?;
         let added = std::mem::take(&mut block.items.entries);
         if replace && let Some(name) = repeated(added.iter().map(|entry| &*entry.column.name)) {
             bail!(COLUMN_ALREADY_EXISTS, "the column `{name}` is given twice");
         }
-        let mut entries = input.scope.entries().to_vec();
         for entry in added {
             let positions = if replace { input.scope.positions(&entry.column.name) } else { &[] };
             let replaced: Vec<usize> =

@@ -4,14 +4,14 @@ use std::mem;
 use std::sync::Arc;
 
 use super::bind::shown;
-use super::renaming::renew;
+use super::renaming::{Renaming, renew};
 use super::resolver::{Resolved, Resolver};
 use super::rewrite::for_each_node;
 use super::scope::{Scope, repeated, same_name};
 use crate::error::{Result, bail, error};
 use crate::functions::coercion;
 use crate::plan::unresolved::{self as ast, MAX_DEPTH, Relation, SetOperator, too_deep};
-use crate::plan::{Branch, Column, ColumnId, JoinKind, Plan, Recursive, SharedScan, With};
+use crate::plan::{Branch, Column, ColumnId, Comparison, Expr, JoinKind, Plan, Recursive, SharedScan, With};
 use crate::types::Type;
 
 /// Spark's setting for how often a recursive CTE may repeat its step, and its default.
@@ -96,15 +96,19 @@ impl Resolver<'_> {
                 (plan, columns)
             }
             State::Shared(Branch { columns, .. }) | State::Previous(columns) => {
-                let mut copies = Vec::new();
-                for column in columns {
-                    let copy = self.ids.column(&column.name, column.ty.clone());
-                    let length = self.char_lengths.get(&column.id).copied();
-                    self.char_lengths.extend(length.map(|length| (copy.id, length)));
-                    copies.push(copy);
+                // A column that the CTE has twice is still one column, so its name is not ambiguous.
+                let (mut renaming, mut scanned) = (Renaming::default(), Vec::new());
+                for (position, column) in columns.iter().enumerate() {
+                    if !renaming.0.contains_key(&column.id) {
+                        renaming.add(column.id, self.ids);
+                        let length = self.char_lengths.get(&column.id).copied();
+                        self.char_lengths.extend(length.map(|length| (renaming.id(column.id), length)));
+                        scanned.push((position, Column { id: renaming.id(column.id), ..column.clone() }));
+                    }
                 }
-                let columns = copies.iter().cloned().enumerate().collect();
-                (Plan::SharedScan(SharedScan { id: cte.id, name: cte.name.clone(), columns }), copies)
+                let mut copies = columns.clone();
+                copies.iter_mut().for_each(|column| renaming.column(column));
+                (Plan::SharedScan(SharedScan { id: cte.id, name: cte.name.clone(), columns: scanned }), copies)
             }
         };
         Ok(Some(Resolved { plan, scope: Scope::qualified(columns, vec![name.clone()]) }))
@@ -155,7 +159,8 @@ impl Resolver<'_> {
             several => self.set_operation(SetOperator::Union, all, false, several)?,
         };
         let anchor = self.rename(anchor, &cte.name, &cte.columns)?;
-        self.text.ctes[slot].state = State::Previous(anchor.scope.columns());
+        self.text.ctes[slot].state =
+            State::Previous(anchor.scope.columns().iter().map(|column| self.like(column)).collect());
         let step = self.relation(&inputs[inputs.len() - 1])?;
         let Cte { id, is_used, .. } = self.text.ctes[slot];
         if !is_used {
@@ -206,11 +211,14 @@ impl Resolver<'_> {
 /// Whether a step reads the previous round. It must not where more rows there could mean fewer rows out.
 fn reads_previous(plan: &Plan, id: ColumnId) -> Result<bool> {
     let inputs = plan.inputs().into_iter().map(|input| reads_previous(input, id)).collect::<Result<Vec<bool>>>()?;
+    let is_null_safe = |condition: &Expr| matches!(condition, Expr::Compare { op: Comparison::NullSafeEq, .. });
     let is_misplaced = match plan {
         Plan::SharedScan(scan) => return Ok(scan.id == id),
         Plan::Aggregate(aggregate) => inputs[0] && !aggregate.aggregates.is_empty(),
         Plan::Join(join) => match join.kind {
             JoinKind::Inner => false,
+            // Spark allows INTERSECT and EXCEPT, which are these joins.
+            JoinKind::Semi | JoinKind::Anti if join.conditions.iter().all(is_null_safe) => false,
             JoinKind::Right => inputs[0],
             JoinKind::Full => inputs[0] || inputs[1],
             _ => inputs[1],
@@ -220,7 +228,7 @@ fn reads_previous(plan: &Plan, id: ColumnId) -> Result<bool> {
     let mut in_subqueries = Ok(false);
     for expr in plan.exprs() {
         expr.any(&mut |expr| {
-            if let (crate::plan::Expr::Subquery(subquery), Ok(earlier)) = (expr, &in_subqueries) {
+            if let (Expr::Subquery(subquery), Ok(earlier)) = (expr, &in_subqueries) {
                 in_subqueries = reads_previous(&subquery.plan, id).map(|reads| reads || *earlier);
             }
             false

@@ -98,22 +98,9 @@ impl Resolver<'_> {
     }
 
     fn typed_literal(&self, ty: &Type, text: &str) -> Result<Scalar> {
-        let value = match special_datetime(text).filter(|_| !matches!(ty, Type::Time(_))) {
-            Some(Moment::Epoch) => Scalar::integer(ty.clone(), 0),
-            Some(Moment::Now) => Some(self.now(ty)?),
-            Some(Moment::Days(days)) => {
-                let today = self.now(&Type::Date)?.stored_integer().unwrap_or_default();
-                let day = Scalar::integer(Type::Date, today + days);
-                day.and_then(|day| functions::cast::scalar(&day, ty, &self.context.config).ok())
-            }
-            None => functions::cast::scalar(&text.into(), ty, &self.context.config).ok(),
-        };
+        let special = functions::datetime::special_value(text, ty, &self.context);
+        let value = special.or_else(|| functions::cast::scalar(&text.into(), ty, &self.context.config).ok());
         value.ok_or_else(|| error!(INVALID_TYPED_LITERAL, "'{text}' is not a valid {}", shown(ty)))
-    }
-
-    fn now(&self, ty: &Type) -> Result<Scalar> {
-        let now = Scalar::integer(Type::Timestamp, self.context.now.into()).unwrap_or(Scalar::null(Type::Timestamp));
-        functions::cast::scalar(&now, ty, &self.context.config)
     }
 
     fn parameter(&self, parameter: &Parameter) -> Result<Scalar> {
@@ -299,22 +286,4 @@ pub(super) fn with_field_names(ty: &Type, model: &Type) -> Type {
         }
         _ => ty.clone(),
     }
-}
-
-enum Moment {
-    Epoch,
-    Now,
-    /// The start of the day so many days after today.
-    Days(i128),
-}
-
-fn special_datetime(text: &str) -> Option<Moment> {
-    Some(match text.split_whitespace().next()?.to_ascii_lowercase().as_str() {
-        "epoch" => Moment::Epoch,
-        "now" => Moment::Now,
-        "today" => Moment::Days(0),
-        "tomorrow" => Moment::Days(1),
-        "yesterday" => Moment::Days(-1),
-        _ => return None,
-    })
 }

@@ -78,10 +78,9 @@ impl Resolver<'_> {
                     self.over(&Scope::default(), PLACE, |resolver| resolver.argument_values(&name, &signature, call))?;
                 self.range(args)
             }
-            Some(Callee::Builtin(name, Function { names: ["sql_keywords"], .. })) => {
-                Err(Error::unsupported(format!("`{name}`")))
-            }
-            _ => bail!(UNRESOLVABLE_TABLE_VALUED_FUNCTION, "there is no table function {}", quoted(&parts)),
+            _ if call.name.is_any(&["sql_keywords", "collations"]) => Err(Error::unsupported(quoted(&parts))),
+            Some(_) => bail!(NOT_A_TABLE_FUNCTION, "{} gives a value, not a table", quoted(&parts)),
+            None => bail!(UNRESOLVABLE_TABLE_VALUED_FUNCTION, "there is no table function {}", quoted(&parts)),
         }
     }
 

@@ -154,7 +154,8 @@ impl Resolver<'_> {
             if grouping.keys.len() > 64 {
                 bail!(GROUPING_SIZE_LIMIT_EXCEEDED, "grouping sets can have at most 64 keys");
             }
-            grouping.sets = Some(sets);
+            // The empty set alone is a query without GROUP BY, which has a row even for no input.
+            grouping.sets = (sets.len() > 1 || !grouping.keys.is_empty()).then_some(sets);
         }
         Ok(grouping)
     }
@@ -214,15 +215,17 @@ impl Resolver<'_> {
             Some(column) if block.scope.contains(column.id) => Named::from(column.clone()),
             _ => self.define(&key_name(key, block), key.clone()),
         };
-        let keys: Vec<Named> = grouping.keys.iter().map(define).collect();
+        let mut keys: Vec<Named> = grouping.keys.iter().map(define).collect();
+        self.sort_map_keys(&mut keys, block)?;
         let (input, keys) = match &grouping.sets {
             Some(sets) => self.expand(input, keys, sets, &mut aggregates),
             None => (input, keys),
         };
         let values: Vec<Expr> = keys.iter().map(|key| key.column.clone().into()).collect();
+        let id = values.get(grouping.keys.len()).cloned().unwrap_or_else(|| Expr::literal(0i64));
         let mut calls = HashMap::new();
         for call in &block.grouping_calls {
-            calls.insert(call.column.id, self.grouping_value(call, &grouping, &values[grouping.keys.len()])?);
+            calls.insert(call.column.id, self.grouping_value(call, &grouping, &id)?);
         }
         let span_of = |column: &Column| block.items.spans.get(&column.id).copied().unwrap_or_default();
         let regroup = |expr: &mut Expr, clause: Clause, span: Span| {
@@ -250,6 +253,25 @@ impl Resolver<'_> {
         clauses.qualify.iter_mut().try_for_each(|expr| regroup(expr, Clause::Qualify, Span::default()))?;
         clauses.order.iter_mut().try_for_each(|key| regroup(&mut key.expr, Clause::OrderBy, Span::default()))?;
         Ok(input.aggregate(keys, aggregates))
+    }
+
+    /// Maps with the same entries are one group, so a key that is a map has its entries sorted.
+    fn sort_map_keys(&self, keys: &mut [Named], block: &mut Block) -> Result<()> {
+        let mut renaming = Renaming::default();
+        for key in keys.iter_mut().filter(|key| key.column.ty.contains(&|ty| matches!(ty, Type::Map(..)))) {
+            if !matches!(&key.column.ty, Type::Map(key, value) if key.is_orderable() && value.is_orderable()) {
+                return Err(Error::unsupported("grouping by a map inside another value"));
+            }
+            renaming.add(key.column.id, self.ids);
+            renaming.column(&mut key.column);
+            let entries = self.scalar("map_entries", vec![key.expr.take()])?;
+            key.expr =
+                self.scalar("map_from_entries", vec![self.scalar("sort_array", vec![entries, Expr::literal(true)])?])?;
+        }
+        if !renaming.0.is_empty() {
+            block.items.scope = block.items.scope.renamed(&renaming);
+        }
+        Ok(())
     }
 
     /// Repeats each row for each set, with NULL for the keys outside it. Gives the new keys, then the grouping id,

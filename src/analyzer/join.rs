@@ -1,7 +1,9 @@
 //! Joins: ON, USING, NATURAL and LATERAL.
 
+use hashbrown::HashSet;
+
 use super::bind;
-use super::correlation::{self, Use};
+use super::correlation;
 use super::relation::projected_to;
 use super::resolver::{Resolved, Resolver};
 use super::scope::{Entry, Scope, distinct};
@@ -32,13 +34,10 @@ impl Resolver<'_> {
             JoinConstraint::Natural => {
                 let is_shared =
                     |name: &&str| right.scope.positions(name).iter().any(|&at| !right.scope.entries()[at].hidden);
-                let names: Vec<String> = left
-                    .scope
-                    .visible()
-                    .map(|entry| &*entry.column.name)
-                    .filter(is_shared)
-                    .map(str::to_owned)
-                    .collect();
+                let mut seen = HashSet::new();
+                let names = left.scope.visible().map(|entry| &*entry.column.name).filter(is_shared);
+                let names: Vec<String> =
+                    names.filter(|name| seen.insert(name.to_lowercase())).map(str::to_owned).collect();
                 return self.join_using(kind, left, right, &names);
             }
         };
@@ -97,14 +96,14 @@ impl Resolver<'_> {
 }
 
 fn using_column(scope: &Scope, name: &str, side: &str) -> Result<Entry> {
-    match scope.find(&[name.to_owned()])? {
-        Some(found) => Ok(found.entry.clone()),
+    match scope.positions(name).iter().map(|&position| &scope.entries()[position]).find(|entry| !entry.hidden) {
+        Some(entry) => Ok(entry.clone()),
         None => bail!(UNRESOLVED_USING_COLUMN_FOR_JOIN, "the {side} side of the join has no column `{name}`"),
     }
 }
 
 fn lateral(kind: JoinKind, left: Resolved, right: Plan, conditions: Vec<Expr>) -> Result<Plan> {
-    correlation::check(&right, Use::Lateral)?;
+    correlation::check(&right)?;
     let is_one_row =
         |plan: &Plan| matches!(plan, Plan::Values(values) if values.rows.len() == 1 && values.columns.is_empty());
     match right {

@@ -1,11 +1,14 @@
 //! What a name in an expression means.
 
+use super::expr::field_position;
+use super::implicit::TIME_WINDOWS;
 use super::resolver::{Block, Clause, Resolver, Role};
 use super::scope::{Entry, Found, Scope, same_name};
 use crate::catalog::{Catalog, did_you_mean, quoted};
 use crate::error::{Error, Result, bail, error};
 use crate::plan::unresolved as ast;
 use crate::plan::{Column, Expr};
+use crate::types::Type;
 
 /// Functions that can be called without parentheses where no column has their name.
 const BARE_FUNCTIONS: &[(&str, &str)] = &[
@@ -55,6 +58,11 @@ impl Resolver<'_> {
         {
             return Ok(Some((self.expr(&ast::ExprKind::call(function, Vec::new()).into())?, 0)));
         }
+        if let Some(column) =
+            self.implicit_column(&name[0]).filter(|_| TIME_WINDOWS.iter().any(|it| same_name(it, &name[0])))
+        {
+            return Ok(Some((column.into(), name.len() - 1)));
+        }
         if let Some(column) = block.lateral_alias(&name[0])? {
             return Ok(Some((column.into(), name.len() - 1)));
         }
@@ -97,19 +105,25 @@ impl Resolver<'_> {
             return Ok(column.into());
         }
         let block = self.block();
-        if block.reaches_beneath && block.scope.layers().any(|scope| scope.contains(column.id)) {
+        let beneath = block.scope.layers().take_while(|_| block.reaches_beneath).find_map(|scope| scope.get(column.id));
+        if let Some(column) = beneath.map(|entry| entry.column.clone()) {
             self.block_mut().reached.push(column.clone());
-        } else if !self.outer_block().is_some_and(|outer| outer.scope.contains(column.id)) {
-            bail!(CANNOT_RESOLVE_DATAFRAME_COLUMN, "the column `{}` belongs to another DataFrame", column.name);
+            return Ok(column.into());
         }
-        Ok(column.clone().into())
+        match self.outer_block().and_then(|outer| outer.scope.get(column.id)) {
+            Some(entry) => Ok(entry.column.clone().into()),
+            None => bail!(CANNOT_RESOLVE_DATAFRAME_COLUMN, "the column `{}` belongs to another DataFrame", column.name),
+        }
     }
 
     /// What a DataFrame's column has become in the current scope: two columns, if both sides of a join had it.
     pub fn frame_candidates(&self, column: &Column) -> Vec<Column> {
         let copies = self.frames.copies.get(&column.id).into_iter().flatten().copied();
-        let ids = [column.id].into_iter().chain(copies).filter(|&id| self.block().scope.contains(id));
-        ids.map(|id| Column { id, ..column.clone() }).collect()
+        [column.id]
+            .into_iter()
+            .chain(copies)
+            .filter_map(|id| Some(self.block().scope.get(id)?.column.clone()))
+            .collect()
     }
 }
 
@@ -139,7 +153,9 @@ impl Block {
             (_, Some(_)) => either(input(), &definition),
             (Clause::Qualify, None) => either(input(), &|| Ok(output()?.map(column))),
             (Clause::Having | Clause::OrderBy, None) => match self.scope.find(name) {
-                Ok(Some(found)) if self.preferred.contains(&found.entry.column.id) => Ok(Some(column(found))),
+                Ok(Some(found)) if self.preferred.contains(&found.entry.column.id) && has_fields(&found, name) => {
+                    Ok(Some(column(found)))
+                }
                 _ => either(output().map(|found| found.map(column)), &input),
             },
         }
@@ -155,6 +171,18 @@ impl Block {
             _ => bail!(AMBIGUOUS_LATERAL_COLUMN_ALIAS, "several earlier items are named `{name}`"),
         }
     }
+}
+
+/// Whether the parts of `name` that are left over could lead into the column.
+fn has_fields(found: &Found, name: &[String]) -> bool {
+    let mut ty = &found.entry.column.ty;
+    for part in &name[name.len() - found.fields..] {
+        match ty {
+            Type::Struct(fields) if let Ok(position) = field_position(fields, part) => ty = &fields[position].ty,
+            _ => return matches!(ty, Type::Array(_) | Type::Map(..)),
+        }
+    }
+    true
 }
 
 impl Scope {

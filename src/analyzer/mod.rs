@@ -15,6 +15,7 @@ mod definition;
 mod expr;
 mod generate;
 mod grouping;
+mod implicit;
 mod insertion;
 mod join;
 mod lookup;
@@ -37,6 +38,7 @@ mod table;
 mod window;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 pub use analysis::Analysis;
 pub use insertion::Matching;
@@ -52,14 +54,14 @@ use crate::types::Scalar;
 /// Resolves the parts of one statement.
 #[derive(Clone, Copy)]
 pub struct Analyzer<'a> {
-    catalog: &'a Catalog,
+    catalog: &'a Arc<Catalog>,
     context: &'a Context,
     ids: &'a Ids,
     parameters: Option<&'a HashMap<Parameter, Scalar>>,
 }
 
 impl<'a> Analyzer<'a> {
-    pub fn new(catalog: &'a Catalog, context: &'a Context, ids: &'a Ids) -> Analyzer<'a> {
+    pub fn new(catalog: &'a Arc<Catalog>, context: &'a Context, ids: &'a Ids) -> Analyzer<'a> {
         Analyzer { catalog, context, ids, parameters: None }
     }
 

@@ -11,6 +11,9 @@ pub(super) fn given_name(expr: &Expr) -> Option<String> {
     match &expr.kind {
         ExprKind::Name(Name::Parts(names)) | ExprKind::Alias { names, .. } => names.last().cloned(),
         ExprKind::Resolved(column) => Some(column.name.to_string()),
+        ExprKind::Call(call) if call.name.is_any(super::implicit::TIME_WINDOWS) => {
+            Some(call.name.to_string().to_lowercase())
+        }
         _ => None,
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::naming::column_name;
+use super::naming::{column_name, given_name};
 use super::resolver::{Resolver, Role};
 use super::rewrite::replace;
 use super::scope::{Entry, Found, Scope, distinct};
@@ -94,7 +94,10 @@ impl Resolver<'_> {
             return Ok(());
         }
         let expr = self.expr(item)?;
-        if let [name] = names {
+        // A field counts as aliased by its name.
+        let field =
+            given_name(item).filter(|_| matches!(item.kind, ExprKind::Name(_)) && matches!(expr, Expr::Call { .. }));
+        if let Some(name) = names.first().or(field.as_ref()) {
             let column = self.add_computed(name, expr);
             let items = &mut self.block_mut().items;
             items.aliases.entry(name.to_lowercase()).or_default().push(column.clone());
@@ -102,16 +105,16 @@ impl Resolver<'_> {
             return Ok(());
         }
         let scope = &self.block().scope;
-        let source = expr.as_column().and_then(|column| {
-            scope
-                .positions(&column.name)
-                .iter()
-                .map(|&position| &scope.entries()[position])
-                .find(|entry| entry.column == *column)
-        });
-        let qualifier = source.map_or_else(Arc::default, |entry| entry.qualifier.clone());
+        let source = expr.as_column().and_then(|column| scope.get(column.id)).cloned();
+        let qualifier = source.as_ref().map_or_else(Arc::default, |entry| entry.qualifier.clone());
         let name = match &item.kind {
             ExprKind::Name(name) => self.name(name)?.last().cloned().unwrap_or_default(),
+            ExprKind::Call(call)
+                if call.name.is_any(&["input_column"])
+                    && let Some(entry) = source =>
+            {
+                entry.column.name.to_string()
+            }
             _ => column_name(item),
         };
         self.add_unaliased(Expansion { expr, name, qualifier });

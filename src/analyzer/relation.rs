@@ -22,7 +22,7 @@ impl Resolver<'_> {
             Relation::Table { name, span } => self.table(name, *span).map_err(|error| error.at(*span)),
             Relation::Files(files) => self.files(files, Vec::new()).map_err(|error| error.at(files.span)),
             Relation::Provided { name, table } => Ok(self.scan(table.clone(), name, Vec::new())),
-            Relation::Analyzed { analysis, .. } => self.analyzed(analysis),
+            Relation::Analyzed { relation, analysis } => self.analyzed(relation, analysis),
             Relation::OneRow => Ok(Resolved { plan: Plan::one_row(), scope: Scope::default() }),
             Relation::Values { rows, span } => self.values(rows).map_err(|error| error.at(*span)),
             Relation::Function { call, span } => self.table_function(call).map_err(|error| error.at(*span)),
@@ -127,8 +127,11 @@ impl Resolver<'_> {
     }
 
     fn filter(&mut self, input: &Relation, predicate: &ast::Expr) -> Result<Resolved> {
-        let Resolved { mut plan, scope } = self.relation(input)?;
-        let block = Block { reaches_beneath: true, ..Block::new(scope.clone(), Clause::Where) };
+        let mut input = self.relation(input)?;
+        let scope = input.scope.clone();
+        self.add_implicit_columns(&mut input, &[predicate], &[])?;
+        let mut plan = input.plan;
+        let block = Block { reaches_beneath: true, ..Block::new(input.scope, Clause::Where) };
         let (predicate, block) = self.within(block, |resolver| resolver.predicate(predicate))?;
         block.reached.iter().for_each(|column| self.expose(&mut plan, column));
         Ok(Resolved { plan: plan.filter(predicate.conjuncts()), scope })

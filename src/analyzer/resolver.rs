@@ -23,7 +23,7 @@ use crate::plan::{AggregateCall, Branch, Column, ColumnId, Expr, Ids, JoinStrate
 use crate::types::Scalar;
 
 pub(super) struct Resolver<'a> {
-    pub catalog: &'a Catalog,
+    pub catalog: &'a Arc<Catalog>,
     pub ids: &'a Ids,
     pub parameters: Option<&'a StdHashMap<Parameter, Scalar>>,
     pub context: Arc<Context>,
@@ -124,7 +124,7 @@ pub(super) struct Block {
     /// In the body of a SQL function, its name and its arguments.
     pub function: Option<(String, Vec<(String, Expr)>)>,
     pub items: Items,
-    /// In HAVING, the input columns that come before an item of the same name.
+    /// In HAVING and ORDER BY, the input columns that come before an item of the same name.
     pub preferred: HashSet<ColumnId>,
     pub named_windows: Vec<(String, ast::WindowSpec)>,
     /// The kind of call whose arguments are being resolved.

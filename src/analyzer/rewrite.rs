@@ -2,8 +2,8 @@
 
 use std::mem::discriminant;
 
-use super::renaming::Renaming;
-use crate::plan::{Expr, Plan};
+use super::renaming::{Renaming, definitions};
+use crate::plan::{Expr, Plan, Subquery};
 
 /// Visits each node after all that is inside it.
 pub(super) fn for_each_node(plan: &mut Plan, visit: &mut dyn FnMut(&mut Plan)) {
@@ -43,7 +43,8 @@ pub(super) fn equivalent(left: &Expr, right: &Expr) -> bool {
     const COMMUTATIVE: &[&str] = &["+", "*", "&", "|", "^"];
     let (in_order, swapped) = match (left, right) {
         _ if discriminant(left) != discriminant(right) || left.ty() != right.ty() => return false,
-        (Expr::Column(_) | Expr::Literal(_) | Expr::Subquery(_), _) => return left == right,
+        (Expr::Column(_) | Expr::Literal(_), _) => return left == right,
+        (Expr::Subquery(one), Expr::Subquery(other)) => (one == other || same_query(one, other), false),
         (Expr::Lambda { parameters, body }, Expr::Lambda { parameters: others, body: other }) => {
             let mut other = other.clone();
             Renaming(others.iter().zip(parameters).map(|(from, to)| (from.id, to.id)).collect()).expr(&mut other);
@@ -61,4 +62,20 @@ pub(super) fn equivalent(left: &Expr, right: &Expr) -> bool {
     left.len() == right.len()
         && (in_order && left.iter().zip(&right).all(|(left, right)| equivalent(left, right))
             || swapped && left.iter().zip(right.iter().rev()).all(|(left, right)| equivalent(left, right)))
+}
+
+/// Plans cannot be compared, so this compares how they print once they have the same ids.
+fn same_query(one: &Subquery, other: &Subquery) -> bool {
+    let [ids, other_ids] = [one, other].map(|subquery| {
+        let mut ids = vec![subquery.id];
+        definitions(&subquery.plan, &mut |id| ids.push(id));
+        ids
+    });
+    let printed = |subquery: &Subquery, renaming: Renaming| {
+        let mut expr = Expr::Subquery(Box::new(subquery.clone()));
+        renaming.expr(&mut expr);
+        Plan::one_row().filter(vec![expr]).tree().to_string()
+    };
+    ids.len() == other_ids.len()
+        && printed(one, Renaming::default()) == printed(other, Renaming(other_ids.into_iter().zip(ids).collect()))
 }

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use hashbrown::{HashMap, HashSet};
 
+use super::renaming::Renaming;
 use crate::catalog::quoted;
 use crate::error::{Result, bail};
 use crate::plan::{Column, ColumnId};
@@ -25,6 +26,7 @@ impl Entry {
     pub fn full_name(&self) -> String {
         self.qualifier
             .last()
+            .filter(|table| !table.starts_with("__auto_generated"))
             .map_or_else(|| self.column.name.to_string(), |table| format!("{table}.{}", self.column.name))
     }
 }
@@ -47,7 +49,7 @@ pub(super) struct Scope {
 struct Indexed {
     entries: Vec<Entry>,
     by_name: OnceLock<HashMap<String, Vec<usize>>>,
-    ids: OnceLock<HashSet<ColumnId>>,
+    by_id: OnceLock<HashMap<ColumnId, usize>>,
 }
 
 /// A name's column, and how many of its last parts are left over as fields.
@@ -77,6 +79,12 @@ impl Scope {
         self.entries().iter().chain(right.entries()).cloned().collect()
     }
 
+    pub fn renamed(&self, renaming: &Renaming) -> Scope {
+        let mut entries = self.entries().to_vec();
+        entries.iter_mut().for_each(|entry| renaming.column(&mut entry.column));
+        entries.into_iter().collect()
+    }
+
     pub fn entries(&self) -> &[Entry] {
         &self.shared.entries
     }
@@ -91,7 +99,13 @@ impl Scope {
     }
 
     pub fn contains(&self, id: ColumnId) -> bool {
-        self.shared.ids.get_or_init(|| self.entries().iter().map(|entry| entry.column.id).collect()).contains(&id)
+        self.get(id).is_some()
+    }
+
+    pub fn get(&self, id: ColumnId) -> Option<&Entry> {
+        let index =
+            self.shared.by_id.get_or_init(|| self.entries().iter().map(|entry| entry.column.id).zip(0..).collect());
+        index.get(&id).map(|&position| &self.entries()[position])
     }
 
     /// This scope and those beneath it.

@@ -29,7 +29,11 @@ pub(super) struct Clauses {
 impl Resolver<'_> {
     /// `ordering` is the ORDER BY directly above the block, which shares its scope.
     pub fn select(&mut self, select: &ast::Select, ordering: Ordering) -> Result<Resolved> {
-        let input = self.relation(&select.input)?;
+        let mut input = self.relation(&select.input)?;
+        let elements = select.group_by.iter().flat_map(|group_by| &group_by.elements);
+        let keys =
+            elements.flat_map(|element| if let ast::GroupingElement::Keys(keys) = element { &keys[..] } else { &[] });
+        self.add_implicit_columns(&mut input, &Vec::from_iter(&select.items), &Vec::from_iter(keys))?;
         if let Some(name) = repeated(select.windows.iter().map(|(name, _)| name.as_str())) {
             bail!(INVALID_SQL_SYNTAX, "the window `{name}` is defined twice");
         }
@@ -80,8 +84,11 @@ impl Resolver<'_> {
         self.block_mut().preferred.clear();
         let (predicate, windowed) = (predicate?, self.items_using(Role::Window));
         if predicate.columns().iter().any(|column| windowed.contains(&column.id)) {
-            return Err(error!(UNSUPPORTED_EXPR_FOR_OPERATOR, "HAVING cannot use a window function: use QUALIFY")
-                .at(having.span));
+            return Err(error!(
+                WINDOW_FUNCTION_NOT_ALLOWED_IN_CLAUSE,
+                "HAVING cannot use a window function: use QUALIFY"
+            )
+            .at(having.span));
         }
         Ok(predicate)
     }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use hashbrown::HashMap;
+
 use super::bind::{self, shown};
 use super::resolver::{Resolved, Resolver};
 use super::scope::{Entry, Scope, distinct, repeated};
@@ -37,6 +39,11 @@ impl Resolver<'_> {
                 )
             })
         };
+        // Where every input repeats a column, so does the result, and its name is not ambiguous.
+        let mut earliest = HashMap::new();
+        let sources = |index: usize| branches.iter().map(|branch| branch.columns[index].id).collect::<Vec<_>>();
+        let originals: Vec<usize> =
+            (0..first.len()).map(|index| *earliest.entry(sources(index)).or_insert(index)).collect();
         let types = (0..first.len()).map(common).collect::<Result<Vec<Type>>>()?;
         let branches =
             branches.into_iter().map(|branch| self.cast_branch(branch, &types)).collect::<Result<Vec<_>>>()?;
@@ -48,9 +55,11 @@ impl Resolver<'_> {
         if !all {
             plan = self.distinct(plan, columns.clone())?;
         }
-        let entry =
-            |(entry, column): (Entry, Column)| Entry { column: Column { name: entry.column.name, ..column }, ..entry };
-        Ok(Resolved { plan, scope: first.into_iter().zip(columns).map(entry).collect() })
+        let entry = |(entry, original): (Entry, usize)| Entry {
+            column: Column { name: entry.column.name, ..columns[original].clone() },
+            ..entry
+        };
+        Ok(Resolved { plan, scope: first.into_iter().zip(originals).map(entry).collect() })
     }
 
     fn union(&self, branches: Vec<Branch>) -> Branch {

@@ -8,7 +8,7 @@ use super::naming::column_name;
 use super::projection::Projection;
 use super::resolver::{Block, Clause, Resolved, Resolver};
 use super::scope::Scope;
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::plan::unresolved::{self as ast, ExprKind, Relation};
 use crate::plan::{Expr, Plan, Sort, SortKey};
 use crate::types::Type;
@@ -47,6 +47,7 @@ impl Resolver<'_> {
         if let [key] = ordering.keys
             && ordering.ordinals
             && is_all(&key.expr, outputs)
+            && is_all(&key.expr, &self.block().scope)
         {
             return columns.into_iter().map(|column| ordered(column.into(), key)).collect();
         }
@@ -68,9 +69,26 @@ impl Resolver<'_> {
                     Err(_) => self.sort_key(key),
                 }
             }
-            None => self.sort_key(key),
+            None => self.sort_key(key).or_else(|error| self.sort_key_over_input(key, error)),
         };
         ordering.keys.iter().map(resolve).collect()
+    }
+
+    /// A key that makes no sense for the items that it names may mean the input columns that they shadow.
+    fn sort_key_over_input(&mut self, key: &ast::SortKey, error: Error) -> Result<SortKey> {
+        let has_subquery = key.expr.any(&mut |expr| {
+            matches!(expr.kind, ExprKind::ScalarSubquery(_) | ExprKind::Exists(_) | ExprKind::InSubquery { .. })
+        });
+        if has_subquery
+            || !matches!(error.class(), "AMBIGUOUS_REFERENCE" | "FIELD_NOT_FOUND" | "INVALID_EXTRACT_BASE_FIELD_TYPE")
+        {
+            return Err(error);
+        }
+        let block = self.block_mut();
+        block.preferred = block.scope.entries().iter().map(|entry| entry.column.id).collect();
+        let resolved = self.sort_key(key);
+        self.block_mut().preferred.clear();
+        resolved.or(Err(error))
     }
 
     pub fn sort_key(&mut self, key: &ast::SortKey) -> Result<SortKey> {

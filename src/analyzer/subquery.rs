@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::bind::{self, shown};
-use super::correlation::{self, Use};
+use super::correlation;
 use super::expr::with_field_names;
 use super::resolver::Resolver;
 use crate::error::{Result, bail};
@@ -12,11 +12,11 @@ use crate::plan::unresolved as ast;
 use crate::plan::{Branch, Expr, Plan, Subquery, SubqueryKind};
 
 impl Resolver<'_> {
-    fn inner_query(&mut self, query: &ast::Relation, usage: Use) -> Result<Branch> {
+    fn inner_query(&mut self, query: &ast::Relation) -> Result<Branch> {
         let hints = mem::take(&mut self.text.hints);
         let branch = self.relation(query)?.into_branch();
         self.text.hints = hints;
-        correlation::check(&branch.plan, usage)?;
+        correlation::check(&branch.plan)?;
         Ok(branch)
     }
 
@@ -25,7 +25,7 @@ impl Resolver<'_> {
     }
 
     pub fn scalar_subquery(&mut self, query: &ast::Relation) -> Result<Expr> {
-        let Branch { plan, columns } = self.inner_query(query, Use::Scalar)?;
+        let Branch { plan, columns } = self.inner_query(query)?;
         let [column] = &columns[..] else {
             bail!(INVALID_SUBQUERY_EXPRESSION, "a scalar subquery must have 1 column, but this has {}", columns.len());
         };
@@ -33,13 +33,13 @@ impl Resolver<'_> {
     }
 
     pub fn exists(&mut self, query: &ast::Relation) -> Result<Expr> {
-        let branch = self.inner_query(query, Use::Predicate)?;
+        let branch = self.inner_query(query)?;
         Ok(self.subquery(branch.plan, SubqueryKind::Exists))
     }
 
     pub fn in_subquery(&mut self, values: &[ast::Expr], query: &ast::Relation) -> Result<Expr> {
         let mut values = self.exprs(values)?;
-        let branch = self.inner_query(query, Use::Predicate)?;
+        let branch = self.inner_query(query)?;
         if values.len() != branch.columns.len() {
             let (left, right) = (values.len(), branch.columns.len());
             bail!(DATATYPE_MISMATCH, "IN has {left} values on its left, but its subquery has {right} columns");

@@ -7,6 +7,7 @@ use crate::error::{Error, Result, bail};
 use crate::functions::Function;
 use crate::plan::unresolved as ast;
 use crate::plan::{Comparison, Expr};
+use crate::types::Scalar;
 
 impl Resolver<'_> {
     pub fn syntax_call(
@@ -17,6 +18,9 @@ impl Resolver<'_> {
     ) -> Result<Expr> {
         if let kind @ ("grouping" | "grouping_id") = function.names[0] {
             return self.grouping_call(kind, signature, call);
+        }
+        if let Some(column) = self.implicit_column(name) {
+            return Ok(column.into());
         }
         let mut args = self.argument_values(name, signature, call)?;
         match function.names[0] {
@@ -36,9 +40,21 @@ impl Resolver<'_> {
                 let branches = std::iter::from_fn(|| rest.next().zip(rest.next())).collect();
                 self.switch(args, Comparison::NullSafeEq, branches, otherwise)
             }
+            "input_column" => {
+                let columns = self.block().scope.columns();
+                let position = args[0].as_literal().and_then(Scalar::as_i64).unwrap_or_default();
+                match usize::try_from(position - 1).ok().and_then(|index| columns.get(index)) {
+                    Some(column) => Ok(column.clone().into()),
+                    None => bail!(
+                        GROUP_BY_POS_OUT_OF_RANGE,
+                        "there is no column {position}: the input has {}",
+                        columns.len()
+                    ),
+                }
+            }
             "in" => self.membership(args),
             "typeof" => Ok(Expr::literal(args[0].ty().to_string())),
-            "range" | "sql_keywords" => {
+            "range" => {
                 bail!(NOT_A_SCALAR_FUNCTION, "`{name}` gives a table, so it belongs after FROM")
             }
             _ => Err(Error::unsupported(format!("`{name}` in this place"))),

@@ -19,6 +19,14 @@ pub(super) struct Over {
     frame: Option<Frame>,
 }
 
+impl Over {
+    /// Whether each row's frame is its whole partition, in no order.
+    pub fn is_whole(&self) -> bool {
+        let is_unbounded = |frame: &Frame| frame.start == FrameBound::Unbounded && frame.end == FrameBound::Unbounded;
+        self.order.is_empty() && self.frame.as_ref().is_none_or(is_unbounded)
+    }
+}
+
 impl Resolver<'_> {
     pub fn window_call(
         &mut self,
@@ -60,7 +68,7 @@ impl Resolver<'_> {
     ) -> Result<Expr> {
         match self.block().clause {
             Clause::Select | Clause::Qualify | Clause::OrderBy => {}
-            clause => bail!(UNSUPPORTED_EXPR_FOR_OPERATOR, "{} cannot hold a window function", clause.name()),
+            clause => bail!(WINDOW_FUNCTION_NOT_ALLOWED_IN_CLAUSE, "{} cannot hold a window function", clause.name()),
         }
         let ty = match &function {
             WindowFunction::Aggregate(call) => call.function.ty.clone(),
@@ -77,7 +85,7 @@ impl Resolver<'_> {
         let same =
             windows.iter().position(|window| !runs_last && window.partition == partition && window.order == order);
         let position = same.unwrap_or_else(|| {
-            windows.push(Window { input: Box::new(Plan::one_row()), partition, order, functions: Vec::new() });
+            windows.push(unattached(partition, order));
             windows.len() - 1
         });
         let functions = &mut windows[position].functions;
@@ -178,4 +186,9 @@ impl Resolver<'_> {
             self.scalar(if is_before == *descending { "+" } else { "-" }, vec![key.clone(), Expr::Literal(offset)])?;
         Ok(FrameBound::Range { key: self.cast(key, limit.ty())?, limit })
     }
+}
+
+/// A window node that has no input or functions yet.
+pub(super) fn unattached(partition: Vec<Expr>, order: Vec<SortKey>) -> Window {
+    Window { input: Box::new(Plan::one_row()), partition, order, functions: Vec::new() }
 }

@@ -33,6 +33,8 @@ pub const FUNCTIONS: &[Function] = &[
         examples: &[("grouping_id() FROM VALUES (5, 6) t(a, b) GROUP BY CUBE (a, b) HAVING a IS NULL AND b = 6", "2")],
         definition: Syntax,
     },
+    // A position among the input's columns, as `|> AGGREGATE … GROUP BY 2` means it.
+    Function { names: &["input_column"], params: "position", doc: "", examples: &[], definition: Syntax },
     Function {
         names: &["range"],
         params: "start, end?, step?, numSlices?",
@@ -85,6 +87,13 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "The release of Spark that Zeolite follows, a space, and Zeolite's own version.",
         examples: &[("version() LIKE '4.% zeolite-%'", "true")],
         definition: Bind(|_| Ok(constant(format!("{SPARK_VERSION} zeolite-{}", env!("CARGO_PKG_VERSION"))))),
+    },
+    Function {
+        names: &["input_file_name"],
+        params: "",
+        doc: "The file that a row was read from; empty for a row from elsewhere.",
+        examples: &[("length(input_file_name()) FROM range(1)", "0")],
+        definition: Syntax,
     },
     Function {
         names: &["spark_partition_id"],
