@@ -7,5 +7,6 @@ mod files;
 mod functions;
 mod layering;
 mod operators;
+mod parquet_files;
 mod slt;
 mod spill;
