@@ -92,7 +92,8 @@ pub fn table(random: &mut Rng, rows: usize) -> RecordBatch {
 /// Any version, codec and encodings, with pages and dictionaries that fill up early.
 pub fn properties(random: &mut Rng, table: &RecordBatch) -> WriterProperties {
     let (zstd, gzip) = (Compression::ZSTD(Default::default()), Compression::GZIP(Default::default()));
-    let codecs = [Compression::UNCOMPRESSED, Compression::SNAPPY, Compression::SNAPPY, zstd, gzip, Compression::LZ4_RAW];
+    let codecs =
+        [Compression::UNCOMPRESSED, Compression::SNAPPY, Compression::SNAPPY, zstd, gzip, Compression::LZ4_RAW];
     let page_rows = (table.num_rows() >> random.u32(..6)).max(7);
     let statistics = [EnabledStatistics::None, EnabledStatistics::Chunk, EnabledStatistics::Page];
     let mut builder = WriterProperties::builder()
@@ -116,7 +117,8 @@ pub fn properties(random: &mut Rng, table: &RecordBatch) -> WriterProperties {
         };
         let encoding = if random.bool() { Encoding::PLAIN } else { *random.choice(encodings).unwrap() };
         let column = || field.name().as_str().into();
-        builder = builder.set_column_encoding(column(), encoding).set_column_dictionary_enabled(column(), random.u8(..3) > 0);
+        builder =
+            builder.set_column_encoding(column(), encoding).set_column_dictionary_enabled(column(), random.u8(..3) > 0);
     }
     builder.build()
 }

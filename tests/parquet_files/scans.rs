@@ -10,7 +10,10 @@ const VIEWS: [&str; 2] = ["ours", "theirs"];
 fn predicate(random: &mut Rng, rows: usize) -> String {
     let number = random.choice(["i8", "i32", "i64", "u32", "f32", "f64", "d7", "d18", "d19", "d38"]).unwrap();
     let any = random.choice([number, number, "flag", "text", "bytes", "list", "ms", "ns"]).unwrap();
-    let (op, n) = (random.choice(["=", "!=", "<", "<=", ">", ">=", "<=>"]).unwrap(), random.i64(-9..9) << random.choice([0, 0, 7]).unwrap());
+    let (op, n) = (
+        random.choice(["=", "!=", "<", "<=", ">", ">=", "<=>"]).unwrap(),
+        random.i64(-9..9) << random.choice([0, 0, 7]).unwrap(),
+    );
     let (row, step) = (random.usize(..rows), random.choice([2, 7, 100]).unwrap());
     match random.u8(..18) {
         0..4 => format!("{number} {op} {n}"),
@@ -48,9 +51,15 @@ fn every_encoding_and_filter_agrees_with_the_library() {
             let predicates: Vec<String> = (0..random.usize(1..4)).map(|_| predicate(random, rows)).collect();
             let columns = random.choice(["*", "*", "id", "count(*)"]).unwrap();
             let order = if columns == "count(*)" { "" } else { "ORDER BY id" };
-            assert_same(&session, &format!("SELECT {columns} FROM {{}} WHERE {} {order}", predicates.join(" AND ")), VIEWS, seed);
+            assert_same(
+                &session,
+                &format!("SELECT {columns} FROM {{}} WHERE {} {order}", predicates.join(" AND ")),
+                VIEWS,
+                seed,
+            );
         }
-        let (key, order) = (random.choice(["i32", "f64", "text", "d19"]).unwrap(), random.choice(["", "DESC"]).unwrap());
+        let (key, order) =
+            (random.choice(["i32", "f64", "text", "d19"]).unwrap(), random.choice(["", "DESC"]).unwrap());
         assert_same(&session, &format!("SELECT * FROM {{}} ORDER BY {key} {order}, id LIMIT 5"), VIEWS, seed);
     }
 }

@@ -10,7 +10,11 @@ use crate::common::{lines, rows, session};
 fn folder_of(session: &Session, queries: &[&str]) -> TempDir {
     let folder = tempfile::Builder::new().prefix("table").tempdir().unwrap();
     for (index, query) in queries.iter().enumerate() {
-        write(&folder.path().join(format!("{index}.parquet")), &session.sql(query).unwrap().collect().unwrap()[0], None);
+        write(
+            &folder.path().join(format!("{index}.parquet")),
+            &session.sql(query).unwrap().collect().unwrap()[0],
+            None,
+        );
     }
     folder
 }

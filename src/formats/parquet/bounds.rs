@@ -2,10 +2,8 @@
 
 use std::cmp::Ordering;
 
-use parquet::basic::{ColumnOrder, SortOrder};
-use parquet::file::statistics::Statistics;
-
 use super::Member;
+use super::footer::Statistics;
 use super::schema::{Storage, StoredColumn};
 use crate::plan::{ColumnId, Comparison, Expr};
 use crate::types::{Scalar, Type};
@@ -32,7 +30,7 @@ impl<'a> Bound<'a> {
     }
 
     /// Reads a value as statistics store it.
-    pub fn decode(bytes: &'a [u8], storage: Storage, ty: &Type) -> Option<Bound<'a>> {
+    fn decode(bytes: &'a [u8], storage: Storage, ty: &Type) -> Option<Bound<'a>> {
         let long = || bytes.try_into().ok().map(i64::from_le_bytes);
         let float = match ty {
             Type::Float => f64::from(f32::from_le_bytes(bytes.try_into().ok()?)),
@@ -72,26 +70,31 @@ impl<'a> Bounds<'a> {
 
     /// For a field of the table, which has type `ty`, in a row group.
     pub fn of_group(member: &'a Member, group: usize, field: usize, ty: &Type) -> Bounds<'a> {
-        let Some(column) = &member.layout.columns[field] else {
-            return Bounds { may_have_values: false, ..Bounds::UNKNOWN };
-        };
-        if column.field.ty.is_nested() {
-            return Bounds::UNKNOWN;
+        match member.flat_chunk(group, field) {
+            Some((column, chunk)) => {
+                Bounds::new(member, column, ty, chunk.statistics, member.file.footer.groups[group].rows)
+            }
+            None => Bounds { may_have_values: member.layout.columns[field].is_some(), ..Bounds::UNKNOWN },
         }
-        let group = member.file.metadata.row_group(group);
-        let chunk = group.column(column.leaves.start);
-        let (statistics, is_optional) = (chunk.statistics(), chunk.column_descr().max_def_level() > 0);
-        let nulls = statistics.and_then(Statistics::null_count_opt);
-        let range = statistics.and_then(|statistics| {
-            let storage = ordered_storage(member, column, ty, statistics.is_min_max_deprecated())?;
+    }
+
+    /// For so many rows of a column that is read as `ty`.
+    pub fn new(
+        member: &Member,
+        column: &StoredColumn,
+        ty: &Type,
+        statistics: Statistics<'a>,
+        rows: usize,
+    ) -> Bounds<'a> {
+        let range = ordered_storage(member, column, ty, statistics.is_deprecated).and_then(|storage| {
             let decode = |bytes| Bound::decode(bytes, storage, &column.field.ty);
-            Some((decode(statistics.min_bytes_opt()?)?, decode(statistics.max_bytes_opt()?)?))
+            Some((decode(statistics.min?)?, decode(statistics.max?)?))
         });
         Bounds {
             range: range.filter(|(low, high)| low <= high),
-            may_have_nan: ty.is_floating() && statistics.and_then(Statistics::nan_count_opt) != Some(0),
-            may_have_nulls: is_optional && nulls != Some(0) || column.field.ty == Type::Null,
-            may_have_values: !is_optional || nulls != Some(group.num_rows() as u64),
+            may_have_nan: ty.is_floating() && statistics.nans != Some(0),
+            may_have_nulls: column.is_optional && statistics.nulls != Some(0) || column.field.ty == Type::Null,
+            may_have_values: !column.is_optional || statistics.nulls != Some(rows as u64),
         }
     }
 
@@ -127,7 +130,7 @@ impl<'a> Bounds<'a> {
 }
 
 /// How the least and greatest values of a column are stored, if they bound its values as `ty`.
-pub fn ordered_storage(member: &Member, column: &StoredColumn, ty: &Type, is_deprecated: bool) -> Option<Storage> {
+fn ordered_storage(member: &Member, column: &StoredColumn, ty: &Type, is_deprecated: bool) -> Option<Storage> {
     let keeps_values = match (&column.field.ty, ty) {
         (Type::Decimal(_, stored), Type::Decimal(_, scale)) => stored == scale,
         (stored, _) => {
@@ -136,12 +139,10 @@ pub fn ordered_storage(member: &Member, column: &StoredColumn, ty: &Type, is_dep
     };
     let storage = column.storage.filter(|_| keeps_values)?;
     // The deprecated fields, and files that name no order, compare bytes as signed numbers.
-    let is_trusted = match member.file.metadata.file_metadata().column_order(column.leaves.start) {
-        ColumnOrder::UNKNOWN | ColumnOrder::TYPE_DEFINED_ORDER(SortOrder::UNDEFINED) => false,
-        order => {
-            (order != ColumnOrder::UNDEFINED && !is_deprecated)
-                || !matches!(storage, Storage::Bytes | Storage::BigEndian(_))
-        }
+    let order = member.file.footer.has_typed_order(column.leaves.start);
+    let is_trusted = match storage {
+        Storage::Bytes | Storage::BigEndian(_) => order == Some(true) && !is_deprecated,
+        _ => order != Some(false),
     };
     is_trusted.then_some(storage)
 }

@@ -4,14 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parquet::basic::Encoding;
-use parquet::file::metadata::ColumnChunkMetaData;
-
 use super::Member;
 use super::chunk::{Chunk, Shape};
-use super::fallback::{Fallback, Group};
+use super::fallback::Fallback;
 use super::file::{Input, blame};
-use super::pages::{Pages, Workspace, can_decompress};
+use super::footer::ChunkSummary;
+use super::pages::{Encoding, Pages, Workspace, can_decompress};
 use super::rows::Rows;
 use super::schema::{Storage, check_readable};
 use super::values::Positions;
@@ -46,20 +44,17 @@ enum Decoder {
     Absent,
 }
 
-#[expect(deprecated, reason = "old files use BIT_PACKED")]
-fn can_decode(chunk: &ColumnChunkMetaData, storage: Storage) -> bool {
+fn can_decode(chunk: &ChunkSummary, storage: Storage, is_optional: bool) -> bool {
     let is_known = |encoding| match encoding {
-        Encoding::PLAIN | Encoding::RLE => true,
-        Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY => storage != Storage::Boolean,
-        Encoding::DELTA_BINARY_PACKED | Encoding::BYTE_STREAM_SPLIT => storage.is_word(),
-        Encoding::DELTA_LENGTH_BYTE_ARRAY => storage == Storage::Bytes,
+        Encoding::Plain | Encoding::Rle => true,
+        Encoding::Dictionary => storage != Storage::Boolean,
+        Encoding::Deltas | Encoding::SplitStreams => storage.is_word(),
+        Encoding::DeltaLengths => storage == Storage::Bytes,
         // It is often named for levels that the column does not have.
-        Encoding::BIT_PACKED => {
-            chunk.column_descr().max_def_level() == 0 || chunk.encodings_mask().is_set(Encoding::RLE)
-        }
-        _ => false,
+        Encoding::BitPacked => !is_optional || chunk.encodings().any(|encoding| encoding == Encoding::Rle),
+        Encoding::Other => false,
     };
-    can_decompress(chunk.compression_codec()) && chunk.encodings().all(is_known)
+    chunk.codec().is_ok_and(can_decompress) && chunk.encodings().all(is_known)
 }
 
 impl ColumnReader {
@@ -77,33 +72,20 @@ impl ColumnReader {
             needs_widening: false,
             weight: 0.0,
         };
-        let Some(column) = member.layout.columns[position].as_ref().filter(|column| !column.leaves.is_empty()) else {
-            return Ok(reader);
-        };
+        let Some(column) = &member.layout.columns[position] else { return Ok(reader) };
         check_readable(column, field)?;
-        let (metadata, layout) = (&*member.file.metadata, column.field.ty.to_arrow());
-        let group = metadata.row_group(morsel.group);
-        let (chunks, rows) = (&group.columns()[column.leaves.clone()], group.num_rows() as usize);
-        reader.weight = chunks.iter().map(|chunk| chunk.compressed_size() as f64).sum::<f64>() / rows as f64;
-        reader.decoder = match (column.storage, &chunks[0]) {
-            (Some(storage), chunk) if can_decode(chunk, storage) => {
+        let (footer, is_optional) = (&member.file.footer, column.is_optional);
+        let (chunk, rows) = (footer.chunk(morsel.group, column.leaves.start)?, footer.groups[morsel.group].rows);
+        reader.weight = (chunk.range.end - chunk.range.start) as f64 / rows as f64;
+        reader.decoder = match column.storage {
+            Some(storage) if can_decode(&chunk, storage, is_optional) => {
+                let (layout, expects_nulls) =
+                    (column.field.ty.to_arrow(), is_optional && chunk.statistics.nulls != Some(0));
                 reader.needs_widening = layout != field.ty.to_arrow();
-                let is_optional = chunk.column_descr().max_def_level() > 0;
-                let expects_nulls =
-                    is_optional && chunk.statistics().and_then(|stats| stats.null_count_opt()) != Some(0);
-                let pages = Pages::new(input.clone(), chunk, workspace.clone())?;
+                let pages = Pages::new(input.clone(), &chunk, workspace.clone())?;
                 Decoder::Own(Chunk::new(pages, Shape { storage, layout, is_optional, expects_nulls, rows }))
             }
-            _ => {
-                let (group, fields) = (Group { input, metadata, index: morsel.group }, &member.layout.arrow);
-                Decoder::Arrow(Fallback::new(
-                    group,
-                    fields,
-                    column.leaves.clone(),
-                    morsel.rows.clone(),
-                    field.ty.clone(),
-                )?)
-            }
+            _ => Decoder::Arrow(Fallback::new(member, input, morsel, column.leaves.clone(), field.ty.clone())?),
         };
         Ok(reader)
     }

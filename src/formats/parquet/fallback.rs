@@ -5,19 +5,20 @@ use std::io::{self, BufReader, Read};
 use std::ops::Range;
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::Fields;
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelection, RowSelector};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::column::page::{PageIterator, PageReader};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
+use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, ParquetMetaData, RowGroupMetaData};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::Member;
+use super::column::Morsel;
 use super::file::{Input, damaged, guarded};
-use super::pages::chunk_range;
 use super::rows::Rows;
+use super::schema::StoredSchema;
 use crate::error::Result;
 use crate::formats::conform;
 use crate::types::Type;
@@ -35,11 +36,28 @@ pub struct Fallback {
 }
 
 impl Fallback {
-    /// Reads `rows` of the column with these leaves, as `ty`.
-    pub fn new(group: Group, fields: &Fields, leaves: Range<usize>, rows: Range<usize>, ty: Type) -> Result<Fallback> {
+    /// Reads the column that has these leaves as `ty`.
+    pub fn new(member: &Member, input: &Input, morsel: &Morsel, leaves: Range<usize>, ty: Type) -> Result<Fallback> {
+        let (StoredSchema { arrow, parquet: schema, .. }, rows) = (&member.layout.stored, &morsel.rows);
+        let metadata = ParquetMetaData::new(FileMetaData::new(1, 0, None, None, schema.clone(), None), Vec::new());
+        let describe = |leaf| {
+            let chunk = member.file.footer.chunk(morsel.group, leaf)?;
+            if chunk.range.end > input.len() {
+                return Err(damaged("a column lies outside the file"));
+            }
+            let builder = ColumnChunkMetaData::builder(schema.column(leaf))
+                .set_compression_codec(chunk.codec()?)
+                .set_num_values(chunk.values as i64)
+                .set_data_page_offset(chunk.range.start as i64)
+                .set_total_compressed_size((chunk.range.end - chunk.range.start) as i64)
+                .set_total_uncompressed_size(chunk.plain_bytes as i64);
+            guarded(|| builder.build())
+        };
+        let (chunks, group_rows) =
+            (leaves.clone().map(describe).collect::<Result<_>>()?, member.file.footer.groups[morsel.group].rows);
+        let group = Group { input, metadata, first_leaf: leaves.start, chunks, rows: group_rows };
         let reader = guarded(|| {
-            let schema = group.metadata.file_metadata().schema_descr();
-            let levels = parquet_to_arrow_field_levels(schema, ProjectionMask::leaves(schema, leaves), Some(fields))?;
+            let levels = parquet_to_arrow_field_levels(schema, ProjectionMask::leaves(schema, leaves), Some(arrow))?;
             let selection = (rows.start > 0)
                 .then(|| RowSelection::from(vec![RowSelector::skip(rows.start), RowSelector::select(rows.len())]));
             ParquetRecordBatchReader::try_new_with_row_groups(&levels, &group, ROWS_AT_ONCE.min(rows.len()), selection)
@@ -73,35 +91,38 @@ impl Fallback {
     }
 }
 
-/// One row group, as the Arrow reader wants it.
-pub struct Group<'a> {
-    pub input: &'a Input,
-    pub metadata: &'a ParquetMetaData,
-    pub index: usize,
+/// Some chunks of one row group, as the Arrow reader wants them.
+struct Group<'a> {
+    input: &'a Input,
+    /// Only the schema.
+    metadata: ParquetMetaData,
+    first_leaf: usize,
+    chunks: Vec<ColumnChunkMetaData>,
+    rows: usize,
 }
 
 impl RowGroups for Group<'_> {
     fn num_rows(&self) -> usize {
-        self.metadata.row_group(self.index).num_rows() as usize
+        self.rows
     }
 
     fn column_chunks(&self, leaf: usize) -> Result<Box<dyn PageIterator>, ParquetError> {
-        let chunk = self.metadata.row_group(self.index).column(leaf);
-        let range = chunk_range(chunk);
-        if range.end > self.input.len() {
-            return Err(ParquetError::General("a column lies outside the file".into()));
-        }
-        let chunk = chunk.clone().into_builder().set_dictionary_page_offset(Some(range.start as i64)).build()?;
-        let pages = SerializedPageReader::new(self.input.clone().into(), &chunk, self.num_rows(), None)?;
+        let pages = SerializedPageReader::new(
+            self.input.clone().into(),
+            &self.chunks[leaf - self.first_leaf],
+            self.rows,
+            None,
+        )?;
         Ok(Box::new(OneChunk(Some(Box::new(pages)))))
     }
 
+    /// They are needed only to number rows.
     fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
-        Box::new(std::iter::once(self.metadata.row_group(self.index)))
+        Box::new(std::iter::empty())
     }
 
     fn metadata(&self) -> &ParquetMetaData {
-        self.metadata
+        &self.metadata
     }
 }
 

@@ -7,10 +7,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{
-    ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
-};
 
+use super::footer::Footer;
 use crate::error::{Error, Result, error};
 
 /// The first read from the end of a file, which covers the footer of a small one.
@@ -87,7 +85,7 @@ impl Input {
 
 pub struct ParquetFile {
     pub path: PathBuf,
-    pub metadata: Arc<ParquetMetaData>,
+    pub footer: Footer,
     version: Version,
 }
 
@@ -95,10 +93,10 @@ impl ParquetFile {
     pub fn read_footer(path: PathBuf) -> Result<ParquetFile> {
         let read = || {
             let input = Input::open(&path)?;
-            Ok((read_metadata(&input)?, input.version))
+            Ok((find_footer(&input)?, input.version))
         };
-        let (metadata, version) = read().map_err(|cause| blame(&path, cause))?;
-        Ok(ParquetFile { path, metadata: Arc::new(metadata), version })
+        let (footer, version) = read().map_err(|cause| blame(&path, cause))?;
+        Ok(ParquetFile { path, footer, version })
     }
 
     /// Opens the file again, since a table may have more files than a process can keep open.
@@ -111,7 +109,7 @@ impl ParquetFile {
     }
 }
 
-fn read_metadata(input: &Input) -> Result<ParquetMetaData> {
+fn find_footer(input: &Input) -> Result<Footer> {
     let tail_bytes = input.len().min(TAIL_BYTES);
     let tail = input.read(input.len() - tail_bytes, tail_bytes as usize)?;
     let (tail, footer_bytes) = match tail.split_last_chunk() {
@@ -129,17 +127,8 @@ fn read_metadata(input: &Input) -> Result<ParquetMetaData> {
     let Some(offset) = (input.len() - 8).checked_sub(footer_bytes as u64) else {
         return Err(damaged("its footer is longer than the file"));
     };
-    let footer = match tail.len().checked_sub(footer_bytes) {
-        Some(start) => &tail[start..],
-        None => &input.read(offset, footer_bytes)?,
-    };
-    let options = ParquetMetaDataOptions::new().with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
-    let metadata = guarded(|| ParquetMetaDataReader::decode_metadata_with_options(footer, Some(&options)))?;
-    if metadata.row_groups().iter().any(|group| i32::try_from(group.num_rows()).is_err() || group.num_rows() < 0) {
-        return Err(damaged("a row group claims a negative number of rows, or over two billion"));
-    }
-    if metadata.row_groups().iter().flat_map(|group| group.columns()).any(|chunk| chunk.file_path().is_some()) {
-        return Err(Error::unsupported("a Parquet file whose columns lie in other files"));
-    }
-    Ok(metadata)
+    Footer::parse(match tail.len().checked_sub(footer_bytes) {
+        Some(start) => tail[start..].to_vec(),
+        None => input.read(offset, footer_bytes)?,
+    })
 }

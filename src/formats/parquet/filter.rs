@@ -6,12 +6,14 @@ use std::time::{Duration, Instant};
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::{BooleanBuffer, Buffer};
 
+use super::bounds::{Bounds, Outcomes};
 use super::column::ColumnReader;
 use super::kernels::Kernels;
 use super::rows::{Rows, mask_bytes};
 use crate::error::{Error, Result};
 use crate::eval::Evaluator;
-use crate::plan::{ColumnId, Expr, ScanRequest};
+use crate::plan::{ColumnId, Comparison, Expr, ScanRequest};
+use crate::types::Scalar;
 use crate::vector::{Batch, KeyFilter, Vector, filled};
 
 /// How many rows or dictionary entries are tested at once.
@@ -122,6 +124,33 @@ impl Filter {
             is_redundant: false,
             verdicts: None,
         }
+    }
+
+    pub fn is_redundant(&self) -> bool {
+        self.is_redundant
+    }
+
+    /// Whether a value within the bounds may pass a filter that has one column.
+    pub fn may_pass(&self, bounds: Bounds) -> bool {
+        match &self.test {
+            Test::Predicates(predicate, _) => Outcomes::of(predicate, &|_| bounds).true_,
+            Test::Keys(keys) => bounds.may_have_key(keys),
+        }
+    }
+
+    /// The constants of which the filter's column must equal one, if it says so.
+    pub fn wanted_values(&self) -> Option<Vec<&Scalar>> {
+        let Test::Predicates(predicate, _) = &self.test else { return None };
+        let conjuncts =
+            if let Expr::And(conjuncts) = &**predicate { conjuncts } else { std::slice::from_ref(&**predicate) };
+        conjuncts.iter().find_map(|conjunct| match conjunct {
+            Expr::Compare { op: Comparison::Eq, left, right } => match (&**left, &**right) {
+                (Expr::Column(_), Expr::Literal(value)) | (Expr::Literal(value), Expr::Column(_)) => Some(vec![value]),
+                _ => None,
+            },
+            Expr::InList { value, list } if value.as_column().is_some() => list.iter().map(Expr::as_literal).collect(),
+            _ => None,
+        })
     }
 
     pub fn start_morsel(&mut self, is_redundant: bool) {

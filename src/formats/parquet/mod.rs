@@ -1,6 +1,6 @@
 //! Parquet files as a table.
 //!
-//! The `parquet` crate reads footers, and decodes nested columns and rare encodings. Flat columns have a decoder of
+//! The `parquet` crate reads schemas, and decodes nested columns and rare encodings. Flat columns have a decoder of
 //! our own, so that filters can work on dictionaries, and rows that they reject are never decoded.
 
 mod bounds;
@@ -10,12 +10,14 @@ mod column;
 mod fallback;
 mod file;
 mod filter;
+mod footer;
 mod hybrid;
 mod kernels;
 mod pages;
 mod rows;
 mod scan;
 mod schema;
+mod skipping;
 mod snappy;
 mod spark_schema;
 mod statistics;
@@ -29,9 +31,9 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use arrow::datatypes::Fields;
 use column::Morsel;
 use file::{ParquetFile, blame};
+use footer::ChunkSummary;
 use scan::Scan;
 use schema::{StoredColumn, StoredSchema};
 pub use write::{Encoder, FileWriter, RowGroup};
@@ -61,7 +63,15 @@ struct Member {
 /// Where the files with one schema keep the table's fields.
 struct Layout {
     columns: Vec<Option<StoredColumn>>,
-    arrow: Fields,
+    stored: StoredSchema,
+}
+
+impl Member {
+    /// The column and the chunk that hold a field of the table, unless it is nested, absent or damaged.
+    fn flat_chunk(&self, group: usize, field: usize) -> Option<(&StoredColumn, ChunkSummary<'_>)> {
+        let column = self.layout.columns[field].as_ref().filter(|column| !column.field.ty.is_nested())?;
+        Some((column, self.file.footer.chunk(group, column.leaves.start).ok()?))
+    }
 }
 
 impl ParquetTable {
@@ -69,14 +79,10 @@ impl ParquetTable {
     /// a type that holds its values in all of them. A column is NULL in a file that lacks it.
     pub fn open(paths: Vec<PathBuf>, schema: Option<Vec<Field>>, config: &Config) -> Result<ParquetTable> {
         let files = map_in_parallel(config.threads, paths, ParquetFile::read_footer)?;
-        let same_schema = |a: &ParquetFile, b: &ParquetFile| {
-            let (a, b) = (a.metadata.file_metadata(), b.metadata.file_metadata());
-            a.schema() == b.schema() && spark_schema::note(a) == spark_schema::note(b)
-        };
         let (is_declared, mut fields, mut runs) = (schema.is_some(), schema.unwrap_or_default(), Vec::new());
-        for run in files.chunk_by(same_schema) {
+        for run in files.chunk_by(|a, b| a.footer.schema_key() == b.footer.schema_key()) {
             let mut read = || {
-                let stored = StoredSchema::new(run[0].metadata.file_metadata())?;
+                let stored = StoredSchema::new(&run[0].footer)?;
                 if !is_declared {
                     schema::merge(
                         &mut fields,
@@ -88,10 +94,9 @@ impl ParquetTable {
             runs.push((read().map_err(|cause| blame(&run[0].path, cause))?, run.len()));
         }
         let layouts = runs.into_iter().flat_map(|(stored, files)| {
-            std::iter::repeat_n(Arc::new(Layout { columns: stored.resolve(&fields), arrow: stored.arrow }), files)
+            std::iter::repeat_n(Arc::new(Layout { columns: stored.resolve(&fields), stored }), files)
         });
-        let rows =
-            files.iter().flat_map(|file| file.metadata.row_groups()).map(|group| group.num_rows() as usize).sum();
+        let rows = files.iter().flat_map(|file| &file.footer.groups).map(|group| group.rows).sum();
         let members = files.into_iter().zip(layouts).map(|(file, layout)| Arc::new(Member { file, layout })).collect();
         let statistics = vec![OnceLock::new(); fields.len()];
         Ok(ParquetTable { fields, members, rows, threads: config.threads, statistics })
@@ -99,9 +104,9 @@ impl ParquetTable {
 
     /// The row groups of a file that have rows.
     fn groups_of(&self, file: usize) -> impl Iterator<Item = Morsel> {
-        let groups = self.members[file].file.metadata.row_groups().iter().enumerate();
+        let groups = self.members[file].file.footer.groups.iter().enumerate();
         groups
-            .map(move |(group, metadata)| Morsel { file, group, rows: 0..metadata.num_rows() as usize })
+            .map(move |(group, summary)| Morsel { file, group, rows: 0..summary.rows })
             .filter(|group| !group.rows.is_empty())
     }
 }

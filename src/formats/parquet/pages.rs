@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use parquet::basic::CompressionCodec;
-use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::buffers::{Padded, Pool};
 use super::file::{Input, damaged};
+use super::footer::ChunkSummary;
 use super::snappy;
 use super::thrift::Value;
 use crate::error::Result;
@@ -42,6 +42,7 @@ pub enum Encoding {
     Plain,
     Dictionary,
     Rle,
+    BitPacked,
     Deltas,
     DeltaLengths,
     SplitStreams,
@@ -50,16 +51,17 @@ pub enum Encoding {
 }
 
 impl Encoding {
-    fn read(field: Value) -> Option<Encoding> {
-        Some(match field.size()? {
+    pub fn numbered(number: usize) -> Encoding {
+        match number {
             0 => Encoding::Plain,
             2 | 8 => Encoding::Dictionary,
             3 => Encoding::Rle,
+            4 => Encoding::BitPacked,
             5 => Encoding::Deltas,
             6 => Encoding::DeltaLengths,
             9 => Encoding::SplitStreams,
             _ => Encoding::Other,
-        })
+        }
     }
 }
 
@@ -101,8 +103,8 @@ impl Header {
         details.fields(|id, field| {
             match (kind, id) {
                 (_, 1) => self.values = field.size()?,
-                (Data, 2) | (DataV2, 4) => self.encoding = Encoding::read(field)?,
-                (Data, 3) => self.level_encoding = Encoding::read(field)?,
+                (Data, 2) | (DataV2, 4) => self.encoding = Encoding::numbered(field.size()?),
+                (Data, 3) => self.level_encoding = Encoding::numbered(field.size()?),
                 (DataV2, 5) => self.level_bytes[1] = field.size()?,
                 (DataV2, 6) => self.level_bytes[0] = field.size()?,
                 (DataV2, 7) => self.is_uncompressed = !field.bool()?,
@@ -118,13 +120,6 @@ pub fn can_decompress(codec: CompressionCodec) -> bool {
     matches!(codec, UNCOMPRESSED | SNAPPY | ZSTD | GZIP)
 }
 
-/// The bytes of the file that a chunk takes.
-pub fn chunk_range(chunk: &ColumnChunkMetaData) -> Range<u64> {
-    // Some writers give an offset of zero for a page that is absent.
-    let start = chunk.dictionary_page_offset().filter(|&offset| offset > 0).unwrap_or(chunk.data_page_offset());
-    start as u64..(start as u64).saturating_add(chunk.compressed_size() as u64)
-}
-
 pub struct Pages {
     input: Input,
     pub workspace: Arc<Workspace>,
@@ -138,12 +133,12 @@ pub struct Pages {
 }
 
 impl Pages {
-    pub fn new(input: Input, chunk: &ColumnChunkMetaData, workspace: Arc<Workspace>) -> Result<Pages> {
-        let rest = chunk_range(chunk);
+    pub fn new(input: Input, chunk: &ChunkSummary, workspace: Arc<Workspace>) -> Result<Pages> {
+        let rest = chunk.range.clone();
         if rest.end > input.len() {
             return Err(damaged("a column lies outside the file"));
         }
-        let (codec, plain_bytes) = (chunk.compression_codec(), chunk.uncompressed_size() as usize);
+        let (codec, plain_bytes) = (chunk.codec()?, chunk.plain_bytes as usize);
         Ok(Pages { input, workspace, codec, rest, plain_bytes, window: None })
     }
 

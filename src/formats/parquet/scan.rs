@@ -1,6 +1,8 @@
 //! A running scan. A worker takes a row group, filters a stripe of it column by column, and then decodes the other
 //! columns for the rows that are left.
 
+use std::cmp::Reverse;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -11,6 +13,7 @@ use super::file::{Input, blame};
 use super::filter::{Filter, Test, select};
 use super::pages::Workspace;
 use super::rows::Rows;
+use super::skipping;
 use crate::error::Result;
 use crate::plan::{ColumnId, Expr, Reader, ScanRequest, Source};
 use crate::vector::Batch;
@@ -85,6 +88,7 @@ impl Source for Scan {
             input: None,
             morsel: Morsel { file: 0, group: 0, rows: 0..0 },
             readers: Vec::new(),
+            ruled_out: Vec::new(),
             selected: Rows::Range(0..0),
             delivered: 0,
             stripe_rows: FIRST_STRIPE_ROWS,
@@ -102,6 +106,8 @@ struct Worker {
     /// Its rows are those that have not been filtered yet.
     morsel: Morsel,
     readers: Vec<ColumnReader>,
+    /// Rows that need not be looked at, the first last.
+    ruled_out: Vec<Range<usize>>,
     /// The rows of the latest stripe that passed, and the first that may not have been decoded.
     selected: Rows<'static>,
     delivered: usize,
@@ -122,6 +128,15 @@ impl Worker {
             let field = (field, &table.fields[field]);
             self.readers.push(ColumnReader::new(member, input, &self.morsel, field, &self.workspace)?);
         }
+        self.ruled_out.clear();
+        for filter in self.filters.iter().filter(|filter| !filter.is_redundant()) {
+            let (&[column], Some(input)) = (&filter.columns[..], &self.input) else { continue };
+            let field = request.columns[column].0;
+            let ranges =
+                skipping::ruled_out(member, input, self.morsel.group, (field, &table.fields[field].ty), filter);
+            self.ruled_out.extend(ranges.into_iter().flatten());
+        }
+        self.ruled_out.sort_by_key(|rows| Reverse(rows.start));
         Ok(())
     }
 
@@ -151,6 +166,9 @@ impl Worker {
                     return Ok(Some(Batch::new(columns, rows.count())));
                 }
             }
+            while let Some(skipped) = self.ruled_out.pop_if(|skipped| skipped.start <= self.morsel.rows.start) {
+                self.morsel.rows.start = self.morsel.rows.start.max(skipped.end);
+            }
             if self.morsel.rows.is_empty() {
                 return Ok(None);
             }
@@ -159,7 +177,8 @@ impl Worker {
             // Without filters, nothing is gained by keeping pages.
             let stripe_rows = if self.filters.is_empty() { limit } else { self.stripe_rows };
             self.stripe_rows = STRIPE_ROWS.min(self.stripe_rows * 2);
-            let stripe = rest.start..rest.end.min(rest.start + stripe_rows);
+            let end = self.ruled_out.last().map_or(rest.end, |skipped| rest.end.min(skipped.start));
+            let stripe = rest.start..end.min(rest.start + stripe_rows);
             let share_of_rest = stripe.len() as f64 / rest.len() as f64;
             rest.start = stripe.end;
             self.readers.iter_mut().for_each(|reader| reader.release_before(stripe.start));

@@ -7,10 +7,11 @@ use arrow::datatypes::{DataType, FieldRef, Fields, TimeUnit};
 use hashbrown::HashMap;
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{ConvertedType, Type as Physical};
-use parquet::file::metadata::FileMetaData;
-use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
+use parquet::file::metadata::ParquetMetaDataReader;
+use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor, SchemaDescPtr};
 
 use super::file::guarded;
+use super::footer::Footer;
 use super::spark_schema;
 use crate::error::{Result, bail, error};
 use crate::functions::coercion::common_type;
@@ -69,6 +70,8 @@ pub struct StoredColumn {
     pub field: Field,
     /// The chunks of a row group that hold it.
     pub leaves: Range<usize>,
+    /// Whether its first leaf has definition levels.
+    pub is_optional: bool,
     /// `None` if only the Arrow reader can decode it.
     pub storage: Option<Storage>,
 }
@@ -77,13 +80,14 @@ pub struct StoredSchema {
     pub columns: Vec<StoredColumn>,
     /// What to ask of the Arrow reader.
     pub arrow: Fields,
+    pub parquet: SchemaDescPtr,
 }
 
 impl StoredSchema {
     /// As in Spark, the Parquet types decide, whatever Arrow types the writer noted beside them.
-    pub fn new(file: &FileMetaData) -> Result<StoredSchema> {
-        let (schema, intervals) =
-            (file.schema_descr(), spark_schema::note(file).map_or(Vec::new(), spark_schema::intervals));
+    pub fn new(footer: &Footer) -> Result<StoredSchema> {
+        let schema = &guarded(|| ParquetMetaDataReader::decode_schema(&footer.bytes))?;
+        let intervals = footer.schema_key().1.map_or(Vec::new(), spark_schema::intervals);
         let plain = guarded(|| parquet_to_arrow_schema(schema, None))?;
         let (mut leaves, mut columns, mut arrow) = (schema.columns().iter(), Vec::new(), Vec::new());
         for field in plain.fields() {
@@ -95,17 +99,19 @@ impl StoredSchema {
             let interval =
                 intervals.iter().find(|noted| noted.name == *field.name() && is_stored_as(&noted.ty, &stored));
             let ty = interval.map_or(stored, |noted| noted.ty.clone());
-            columns.push(StoredColumn { field: Field::new(field.name(), ty), leaves, storage });
+            let is_optional = schema.columns().get(first).is_none_or(|leaf| leaf.max_def_level() > 0);
+            columns.push(StoredColumn { field: Field::new(field.name(), ty), leaves, is_optional, storage });
             arrow.push(field);
         }
-        Ok(StoredSchema { columns, arrow: arrow.into() })
+        Ok(StoredSchema { columns, arrow: arrow.into(), parquet: schema.clone() })
     }
 
     /// The column that holds each field, if one does, with the type in which it is decoded.
     pub fn resolve(&self, fields: &[Field]) -> Vec<Option<StoredColumn>> {
         let names = Names::new(self.columns.iter().map(|column| &column.field));
         let resolve = |(position, field): (usize, &Field)| {
-            let mut column = self.columns[names.find(field, position)?].clone();
+            let mut column =
+                Some(&self.columns[names.find(field, position)?]).filter(|column| !column.leaves.is_empty())?.clone();
             if is_stored_as(&field.ty, &column.field.ty) {
                 column.field.ty = field.ty.clone();
             }

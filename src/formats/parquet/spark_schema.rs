@@ -1,7 +1,7 @@
 //! The schema that Spark notes in a footer. Only intervals need it, since Parquet stores them as bare integers.
 
 use jiter::JsonValue;
-use parquet::file::metadata::{FileMetaData, KeyValue};
+use parquet::file::metadata::KeyValue;
 
 use crate::types::{Field, IntervalField, Type};
 
@@ -38,10 +38,9 @@ fn to_json(ty: &Type) -> String {
     }
 }
 
-/// The note of a file, if it names an interval.
-pub fn note(file: &FileMetaData) -> Option<&str> {
-    let entry = file.key_value_metadata()?.iter().find(|entry| entry.key == KEY)?;
-    entry.value.as_deref().filter(|note| note.contains("\"interval "))
+/// Whether an entry of a footer's key-value metadata is a note that is worth reading.
+pub fn names_an_interval(key: &[u8], text: &[u8]) -> bool {
+    key == KEY.as_bytes() && memchr::memmem::find(text, b"\"interval ").is_some()
 }
 
 fn member<'a, 'j>(object: &'a JsonValue<'j>, name: &str) -> Option<&'a JsonValue<'j>> {

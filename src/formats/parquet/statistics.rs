@@ -2,9 +2,6 @@
 
 use std::sync::Arc;
 
-use parquet::basic::Encoding;
-use parquet::file::metadata::ColumnChunkMetaData;
-
 use super::ParquetTable;
 use super::bounds::{Bound, Bounds};
 use super::column::{ColumnReader, Morsel};
@@ -74,18 +71,21 @@ impl ParquetTable {
         (0..self.members.len()).flat_map(|file| self.groups_of(file)).collect()
     }
 
-    fn chunks(&self, group: &Morsel, field: usize) -> &[ColumnChunkMetaData] {
-        let member = &self.members[group.file];
-        let leaves = member.layout.columns[field].as_ref().map_or(0..0, |column| column.leaves.clone());
-        &member.file.metadata.row_group(group.group).columns()[leaves]
+    fn null_count(&self, group: &Morsel, field: usize) -> Option<f64> {
+        match self.members[group.file].flat_chunk(group.group, field) {
+            Some((column, chunk)) if column.is_optional => chunk.statistics.nulls.map(|nulls| nulls as f64),
+            Some(_) => Some(0.0),
+            None => Some(group.rows.len() as f64),
+        }
     }
 
-    fn null_count(&self, group: &Morsel, field: usize) -> Option<f64> {
-        match self.chunks(group, field) {
-            [] => Some(group.rows.len() as f64),
-            [chunk, ..] if chunk.column_descr().max_def_level() == 0 => Some(0.0),
-            [chunk, ..] => Some(chunk.statistics()?.null_count_opt()? as f64),
-        }
+    fn plain_bytes(&self, group: &Morsel, field: usize) -> f64 {
+        let member = &self.members[group.file];
+        let leaves = member.layout.columns[field].iter().flat_map(|column| column.leaves.clone());
+        leaves
+            .filter_map(|leaf| member.file.footer.chunk(group.group, leaf).ok())
+            .map(|chunk| chunk.plain_bytes as f64)
+            .sum()
     }
 
     pub(super) fn estimate(&self, field: usize) -> ColumnStatistics {
@@ -94,9 +94,12 @@ impl ParquetTable {
             return ColumnStatistics::default();
         }
         let null_count: Option<f64> = groups.iter().map(|group| self.null_count(group, field)).sum();
-        let bounds = |group: &Morsel| Bounds::of_group(&self.members[group.file], group.group, field, ty);
-        let groups: Vec<Morsel> = groups.into_iter().filter(|group| bounds(group).may_have_values).collect();
-        let ranges: Vec<_> = groups.iter().map(|group| bounds(group).range).collect::<Option<_>>().unwrap_or_default();
+        let with_range = |group: Morsel| {
+            let bounds = Bounds::of_group(&self.members[group.file], group.group, field, ty);
+            bounds.may_have_values.then_some((group, bounds.range))
+        };
+        let (groups, ranges): (Vec<_>, Vec<_>) = groups.into_iter().filter_map(with_range).unzip();
+        let ranges: Vec<_> = ranges.into_iter().collect::<Option<_>>().unwrap_or_default();
         let range = ranges
             .iter()
             .copied()
@@ -148,36 +151,30 @@ impl ParquetTable {
 
     /// How many distinct values a row group has, and among how many.
     fn distinct_in(&self, group: &Morsel, field: usize) -> Option<(f64, f64)> {
-        let chunk = self.chunks(group, field).first()?;
+        let (_, chunk) = self.members[group.file].flat_chunk(group.group, field)?;
         let values = group.rows.len() as f64 - self.null_count(group, field).unwrap_or(0.0);
-        if let Some(count) = chunk.statistics().and_then(|statistics| statistics.distinct_count_opt()) {
+        if let Some(count) = chunk.statistics.distinct {
             return Some(((count as f64).max(1.0), values));
         }
         let input = self.members[group.file].file.open().ok()?;
-        let header = Pages::new(input, chunk, Arc::default()).ok()?.next_header().ok()?;
+        let header = Pages::new(input, &chunk, Arc::default()).ok()?.next_header().ok()?;
         if header.kind != PageKind::Dictionary || header.values == 0 {
             return None;
         }
         let entries = header.values as f64;
-        if !chunk.page_encoding_stats_mask().is_some_and(|mask| mask.is_set(Encoding::PLAIN)) {
+        if !chunk.outgrew_dictionary {
             return Some((entries, values));
         }
         // The dictionary filled up. The sizes tell how many values came after that.
         let (value_bytes, code_bytes) = (header.plain_bytes as f64 / entries, entries.log2().ceil() / 8.0);
-        let data_bytes = chunk.uncompressed_size() as f64 - header.plain_bytes as f64;
+        let data_bytes = chunk.plain_bytes as f64 - header.plain_bytes as f64;
         let coded = (values * value_bytes - data_bytes) / (value_bytes - code_bytes);
         Some((entries, coded.min(values).max(entries)))
     }
 
     pub(super) fn read_sample(&self, fields: &[usize]) -> Result<Option<Batch>> {
         let groups = self.groups();
-        let bytes = |group: &Morsel| -> f64 {
-            fields
-                .iter()
-                .flat_map(|&field| self.chunks(group, field))
-                .map(|chunk| chunk.uncompressed_size() as f64)
-                .sum()
-        };
+        let bytes = |group: &Morsel| fields.iter().map(|&field| self.plain_bytes(group, field)).sum::<f64>();
         let Some(middle) = groups.get(groups.len() / 2) else { return Ok(None) };
         let is_whole = self.rows <= WHOLE_SAMPLE_ROWS
             && groups.len() <= SAMPLE_GROUPS * 4

@@ -1,4 +1,4 @@
-//! Just enough of Thrift's compact protocol to read page headers. `None` means that the input ended or makes no sense.
+//! Just enough of Thrift's compact protocol to read footers and page headers. `None` means that the input ended or makes no sense.
 
 const MAX_DEPTH: u8 = 32;
 
@@ -43,11 +43,42 @@ impl<'a, 'b> Value<'a, 'b> {
         value.try_into().ok()
     }
 
+    /// An integer of any width, if it is one that is not negative.
+    pub fn count(self) -> Option<Option<u64>> {
+        if matches!(self.kind, 4..=6) {
+            zigzag(self.input).map(|value| value.try_into().ok())
+        } else {
+            self.skip().map(|()| None)
+        }
+    }
+
+    /// A boolean in a list.
+    pub fn flag(self) -> Option<bool> {
+        self.input.split_off_first().map(|&byte| byte == 1)
+    }
+
+    pub fn bytes(self) -> Option<&'b [u8]> {
+        let len = varint(self.input).filter(|_| self.kind == 8)?;
+        self.input.split_off(..len as usize)
+    }
+
+    /// The value as it is encoded.
+    pub fn raw(self) -> Option<&'b [u8]> {
+        let start = *self.input;
+        *self.input = skip(self.kind, start, MAX_DEPTH)?;
+        Some(&start[..start.len() - self.input.len()])
+    }
+
+    /// How much input is left, from this value on.
+    pub fn bytes_left(&self) -> usize {
+        self.input.len()
+    }
+
     /// Visits each field of a struct with its id.
     #[inline(always)]
     pub fn fields(self, mut visit: impl FnMut(i64, Value<'_, 'b>) -> Option<()>) -> Option<()> {
-        let mut id = 0i64;
-        while self.kind == 12 {
+        let mut id = (self.kind == 12).then_some(0i64)?;
+        loop {
             let head = *self.input.split_off_first()?;
             id = match head >> 4 {
                 _ if head == 0 => return Some(()),
@@ -56,30 +87,56 @@ impl<'a, 'b> Value<'a, 'b> {
             };
             visit(id, Value { kind: head & 15, input: self.input })?;
         }
-        None
+    }
+
+    /// Visits each item of a list.
+    #[inline(always)]
+    pub fn items(self, mut visit: impl FnMut(Value<'_, 'b>) -> Option<()>) -> Option<()> {
+        let (kind, count) = list_head(self.input).filter(|_| self.kind == 9)?;
+        (0..count).try_for_each(|_| visit(Value { kind, input: self.input }))
     }
 
     pub fn skip(self) -> Option<()> {
-        self.skip_within(MAX_DEPTH)
+        self.raw().map(drop)
     }
+}
 
-    fn skip_within(self, depth: u8) -> Option<()> {
-        let (input, depth) = (&mut *self.input, depth.checked_sub(1)?);
-        let bytes = match self.kind {
-            1 | 2 => 0,
-            3 => 1,
-            4..=6 => varint(input).map(|_| 0)?,
-            7 => 8,
-            8 => varint(input)?,
-            9 | 10 => {
-                let head = *input.split_off_first()?;
-                let count = if head >> 4 == 15 { varint(input)? } else { u64::from(head >> 4) };
-                // In a list, a boolean takes a byte.
-                return (0..count).try_for_each(|_| Value { kind: (head & 15).max(3), input }.skip_within(depth));
+/// The kind and the number of the items. A boolean among them is a byte.
+#[inline(always)]
+fn list_head(input: &mut &[u8]) -> Option<(u8, u64)> {
+    let head = *input.split_off_first()?;
+    Some(((head & 15).max(3), if head >> 4 == 15 { varint(input)? } else { u64::from(head >> 4) }))
+}
+
+/// What follows a value. Locating the chunks in a large footer is nearly all this.
+#[inline(always)]
+fn skip(kind: u8, mut input: &[u8], depth: u8) -> Option<&[u8]> {
+    if let 4..=6 = kind {
+        while *input.split_off_first()? >= 0x80 {}
+        return Some(input);
+    }
+    match kind {
+        1 | 2 => Some(input),
+        8 => varint(&mut input).and_then(|len| input.get(len as usize..)),
+        _ => skip_other(kind, input, depth.checked_sub(1)?),
+    }
+}
+
+fn skip_other(kind: u8, mut input: &[u8], depth: u8) -> Option<&[u8]> {
+    match kind {
+        12 => loop {
+            match *input.split_off_first()? {
+                0 => return Some(input),
+                head @ ..16 => input = skip(head, skip(4, input, depth)?, depth)?,
+                head => input = skip(head & 15, input, depth)?,
             }
-            12 => return self.fields(|_, field| field.skip_within(depth)),
-            _ => return None,
-        };
-        input.split_off(..bytes as usize).map(drop)
+        },
+        9 | 10 => {
+            let (kind, count) = list_head(&mut input)?;
+            (0..count).try_fold(input, |input, _| skip(kind, input, depth))
+        }
+        3 => input.get(1..),
+        7 => input.get(8..),
+        _ => None,
     }
 }
