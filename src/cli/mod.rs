@@ -1,8 +1,9 @@
 //! The command line and the shell. They use only what the library makes public.
 
 mod output;
+mod plot;
 mod report;
-mod runner;
+mod script;
 mod shell;
 
 use std::ffi::OsString;
@@ -11,9 +12,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
-use runner::{Runner, Stop};
+use script::{Executor, Stop};
+use shell::Shell;
 
-use crate::{Format, Result, Session};
+use crate::{Format, Printer, Result, Session};
+
+/// The rows of a table that a terminal shows at first.
+const TERMINAL_ROWS: usize = 40;
 
 /// Spark's SQL over Parquet, CSV and JSON files.
 ///
@@ -48,6 +53,9 @@ struct Arguments {
     /// Stop a query that runs longer than this, such as 30s.
     #[arg(long, value_name = "TIME")]
     timeout: Option<String>,
+    /// Print a script that completes these options in a command shell.
+    #[arg(long, value_name = "SHELL")]
+    completions: Option<clap_complete::Shell>,
 }
 
 enum Input<'a> {
@@ -55,32 +63,66 @@ enum Input<'a> {
     File(&'a PathBuf),
 }
 
+/// Runs statements for a script or a pipe.
+struct Batch {
+    session: Session,
+    printer: Printer,
+    keep_going: bool,
+    has_failed: bool,
+}
+
+impl Executor for Batch {
+    fn execute(&mut self, sql: &str) -> Result<()> {
+        output::print(&self.printer, &self.session.sql(sql)?, &mut io::stdout()).map(drop)
+    }
+
+    fn survives_failure(&mut self) -> bool {
+        self.has_failed = true;
+        self.keep_going
+    }
+}
+
 /// Does what the `zeolite` command does with these arguments, of which the first is the program's name.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     let matches = Arguments::command().get_matches_from(args);
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let session = match arguments.session() {
-        Ok(session) => session,
-        Err(error) => {
-            report::plain(&error);
-            return ExitCode::FAILURE;
-        }
-    };
-    let mut runner = Runner::new(session, arguments.keep_going);
-    (runner.printer.format, runner.printer.header) = (arguments.format, !arguments.no_header);
-    let inputs = arguments.inputs(&matches);
-    let outcome = match &inputs[..] {
-        [] if io::stdin().is_terminal() => return shell::run(runner),
-        [] => runner.run_stream(None, &mut io::stdin()),
-        inputs => inputs.iter().try_for_each(|input| match input {
-            Input::Command(text) => runner.run_stream(None, &mut text.as_bytes()),
-            Input::File(path) => runner.run_file(path),
-        }),
-    };
-    if runner.has_failed || outcome == Err(Stop::Failed) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+    arguments.run(&matches).unwrap_or_else(|error| {
+        report::plain(&error);
+        ExitCode::FAILURE
+    })
 }
 
 impl Arguments {
+    fn run(&self, matches: &ArgMatches) -> Result<ExitCode> {
+        if let Some(shell) = self.completions {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "zeolite", &mut script);
+            return output::say(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS);
+        }
+        let (session, printer, inputs) = (self.session()?, self.printer(), self.inputs(matches));
+        if inputs.is_empty() && io::stdin().is_terminal() {
+            return Ok(Shell::new(session, printer).run());
+        }
+        let mut batch = Batch { session, printer: output::fitted(&printer), keep_going: self.keep_going, has_failed: false };
+        let outcome = match &inputs[..] {
+            [] => script::run(&mut batch, None, &mut io::stdin()),
+            inputs => inputs.iter().try_for_each(|input| match input {
+                Input::Command(text) => script::run(&mut batch, None, &mut text.as_bytes()),
+                Input::File(path) => script::run_file(&mut batch, path),
+            }),
+        };
+        Ok(if batch.has_failed || outcome == Err(Stop::Failed) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    }
+
+    /// Only a terminal gets less than all the rows.
+    fn printer(&self) -> Printer {
+        let mut printer = Printer::default();
+        (printer.format, printer.header) = (self.format, !self.no_header);
+        printer.max_rows = io::stdout().is_terminal().then_some(TERMINAL_ROWS);
+        printer.color = output::has_color(&io::stdout());
+        printer
+    }
+
     fn session(&self) -> Result<Session> {
         let session = Session::new();
         let settings = [

@@ -1,37 +1,61 @@
-//! Where the rows of one statement go.
+//! Where the rows of a statement go.
 
 use std::io::{self, IsTerminal, Write};
+
+use terminal_size::{Width, terminal_size_of};
+
+use crate::{DataFrame, Printer, Result};
 
 /// So much output is held back, so that a statement which fails before it has made more prints nothing.
 const HELD_BYTES: usize = 8 << 20;
 const WRITE_BYTES: usize = 64 << 10;
 
-/// Standard output for one statement. Dropping it without [`Output::finish`] discards what is still held back.
-#[derive(Default)]
-pub struct Output {
-    pending: Vec<u8>,
-    is_streaming: bool,
+/// As [`Printer::print`], holding the first output back.
+pub fn print(printer: &Printer, frame: &DataFrame, out: &mut dyn Write) -> Result<Option<u64>> {
+    let mut held = Held { out, pending: Vec::new(), room: HELD_BYTES };
+    let rows = printer.print(frame, &mut held)?;
+    held.release().and_then(|()| held.out.flush()).map_err(Printer::write_error)?;
+    Ok(rows)
 }
 
-impl Output {
-    pub fn finish(mut self) -> io::Result<()> {
-        self.release()?;
-        io::stdout().flush()
-    }
+pub fn say(text: &str) -> Result<()> {
+    io::stdout().write_all(text.as_bytes()).map_err(Printer::write_error)
+}
 
+/// The printer, for the width that the terminal has now.
+pub fn fitted(printer: &Printer) -> Printer {
+    let mut printer = printer.clone();
+    printer.width = terminal_size_of(io::stdout()).map(|(Width(width), _)| width.into());
+    printer
+}
+
+/// Whether to write colours to this stream.
+pub fn has_color(stream: &impl IsTerminal) -> bool {
+    let variable = |name| std::env::var_os(name).unwrap_or_default();
+    stream.is_terminal() && variable("NO_COLOR").is_empty() && variable("TERM") != "dumb"
+}
+
+/// A buffer that, unlike `BufWriter`, writes nothing when it is dropped.
+struct Held<'a> {
+    out: &'a mut dyn Write,
+    pending: Vec<u8>,
+    room: usize,
+}
+
+impl Held<'_> {
     fn release(&mut self) -> io::Result<()> {
-        self.is_streaming = true;
-        io::stdout().write_all(&self.pending)?;
+        self.out.write_all(&self.pending)?;
         self.pending.clear();
+        self.room = WRITE_BYTES;
         Ok(())
     }
 }
 
-impl Write for Output {
+impl Write for Held<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.pending.len() + bytes.len() > if self.is_streaming { WRITE_BYTES } else { HELD_BYTES } {
+        if self.pending.len() + bytes.len() > self.room {
             self.release()?;
-            io::stdout().write_all(bytes)?;
+            self.out.write_all(bytes)?;
         } else {
             self.pending.extend_from_slice(bytes);
         }
@@ -41,10 +65,4 @@ impl Write for Output {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-/// Whether to write colours to this stream.
-pub fn has_color(stream: &impl IsTerminal) -> bool {
-    let variable = |name| std::env::var_os(name).unwrap_or_default();
-    stream.is_terminal() && variable("NO_COLOR").is_empty() && variable("TERM") != "dumb"
 }

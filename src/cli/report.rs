@@ -35,6 +35,12 @@ pub fn located(error: &Error, place: Place) {
     write(&[title.element(snippet.annotation(AnnotationKind::Primary.span(range)))]);
 }
 
+/// Tells the person at the shell something that is no result.
+pub fn note(text: &str) {
+    let (faint, reset) = if has_color(&io::stderr()) { ("\x1b[2m", "\x1b[0m") } else { ("", "") };
+    _ = writeln!(io::stderr(), "{faint}{text}{reset}");
+}
+
 fn write(report: &[annotate_snippets::Group]) {
     let renderer = if has_color(&io::stderr()) { Renderer::styled() } else { Renderer::plain() };
     // With standard error closed, there is nowhere left to say so.

@@ -1,0 +1,127 @@
+//! EXPLAIN: the plans of a query as text, JSON or a web page.
+
+use std::fmt::Write;
+
+use serde_json::{Value, json};
+use similar::{ChangeTag, TextDiff};
+
+use super::session::ids;
+use super::snapshot::Snapshot;
+use crate::error::Result;
+use crate::optimizer::{self, Step};
+use crate::physical;
+use crate::plan::unresolved::{ExplainFormat, ExplainMode, Relation};
+use crate::plan::{Plan, Query, Tree};
+
+/// How many unchanged lines stand around each change that a rule made.
+const CONTEXT_LINES: usize = 1;
+
+/// All that can be told about a query. The mode decides which parts there are.
+struct Report {
+    parsed: Option<Tree>,
+    /// The names and types of the result.
+    columns: Vec<String>,
+    analyzed: Option<Tree>,
+    steps: Vec<Step>,
+    optimized: Option<Tree>,
+    physical: Tree,
+}
+
+impl Snapshot {
+    pub fn explain(&self, parsed: &Relation, query: Query, mode: ExplainMode, format: ExplainFormat) -> Result<String> {
+        let is_page = format == ExplainFormat::Html;
+        let is_extended = is_page || mode == ExplainMode::Extended;
+        let is_traced = is_page || mode == ExplainMode::Rules;
+        let columns = query.output.iter().map(|column| format!("{}: {}", column.name, column.ty)).collect();
+        let analyzed = (is_extended || is_traced).then(|| query.plan.tree());
+        let (query, steps) = match is_traced {
+            true => optimizer::optimize_traced(query, &self.context, ids())?,
+            false => (self.optimize(query)?, Vec::new()),
+        };
+        let optimized = match mode {
+            ExplainMode::Cost => Some(with_estimates(&query.plan, query.plan.tree())),
+            _ => (is_extended || is_traced).then(|| query.plan.tree()),
+        };
+        let plan = physical::plan(&query, self.config())?;
+        let physical = if mode == ExplainMode::Analyze { self.profile(plan)? } else { plan.tree() };
+        let report = Report { parsed: is_extended.then(|| parsed.tree()), columns, analyzed, steps, optimized, physical };
+        Ok(match format {
+            ExplainFormat::Text => report.text(),
+            ExplainFormat::Json => report.json().to_string(),
+            // With no `<` in it, nothing that a query names can end the script element.
+            ExplainFormat::Html => {
+                include_str!("page.html").replace("REPORT_JSON", &report.json().to_string().replace('<', "\\u003c"))
+            }
+        })
+    }
+}
+
+/// `tree` is that of an optimized `plan`, so its children are those of the plan's inputs.
+fn with_estimates(plan: &Plan, tree: Tree) -> Tree {
+    let children = plan.inputs().into_iter().zip(tree.children).map(|(input, tree)| with_estimates(input, tree));
+    Tree::new(format!("{}, Statistics(rowCount={:.0})", tree.label, optimizer::estimate_rows(plan)), children.collect())
+}
+
+impl Report {
+    fn text(&self) -> String {
+        let mut text = String::new();
+        if let Some(tree) = &self.parsed {
+            _ = writeln!(text, "== Parsed Logical Plan ==\n{tree}");
+        }
+        if let Some(tree) = &self.analyzed {
+            _ = writeln!(text, "== Analyzed Logical Plan ==\n{}\n{tree}", self.columns.join(", "));
+        }
+        for (number, (before, step)) in (1..).zip(self.changes()) {
+            _ = writeln!(text, "== Rule {number}: {} ==\n{}", step.rule, difference(before, &step.plan));
+        }
+        if let Some(tree) = &self.optimized {
+            _ = writeln!(text, "== Optimized Logical Plan ==\n{tree}");
+        }
+        _ = write!(text, "== Physical Plan ==\n{}", self.physical);
+        text
+    }
+
+    fn json(&self) -> Value {
+        let mut report = json!({ "columns": self.columns, "physical": tree_json(&self.physical) });
+        for (name, tree) in [("parsed", &self.parsed), ("analyzed", &self.analyzed), ("optimized", &self.optimized)] {
+            tree.iter().for_each(|tree| report[name] = tree_json(tree));
+        }
+        if !self.steps.is_empty() {
+            report["rules"] = self.steps.iter().map(|step| json!({ "rule": step.rule, "plan": tree_json(&step.plan) })).collect();
+        }
+        report
+    }
+
+    /// Each step, with the plan before it.
+    fn changes(&self) -> impl Iterator<Item = (&Tree, &Step)> {
+        self.analyzed.iter().chain(self.steps.iter().map(|step| &step.plan)).zip(&self.steps)
+    }
+}
+
+fn tree_json(tree: &Tree) -> Value {
+    let children = tree.children.iter().map(tree_json).collect();
+    Value::from_iter([("label", Value::from(&*tree.label)), ("children", children)])
+}
+
+/// The nodes that went (`-`) and came (`+`). One that only moved deeper or shallower has not changed.
+fn difference(before: &Tree, after: &Tree) -> String {
+    let (before, after) = (before.to_string(), after.to_string());
+    let [old, new] = [&before, &after].map(|text| text.lines().collect::<Vec<_>>());
+    let [old_labels, new_labels] =
+        [&old, &new].map(|lines| lines.iter().map(|line| line.trim_start_matches([' ', ':', '+', '-'])).collect::<Vec<_>>());
+    let diff = TextDiff::from_slices(&old_labels, &new_labels);
+    let mut text = String::new();
+    for (index, group) in diff.grouped_ops(CONTEXT_LINES).iter().enumerate() {
+        text += if index > 0 { "  ...\n" } else { "" };
+        for change in group.iter().flat_map(|operation| diff.iter_changes(operation)) {
+            let line = change.new_index().map(|index| new[index]).or(change.old_index().map(|index| old[index]));
+            let mark = match change.tag() {
+                ChangeTag::Delete => '-',
+                ChangeTag::Insert => '+',
+                ChangeTag::Equal => ' ',
+            };
+            _ = writeln!(text, "{mark} {}", line.unwrap_or_default());
+        }
+    }
+    text
+}

@@ -1,0 +1,118 @@
+//! The interactive shell.
+
+mod commands;
+mod completion;
+mod editor;
+mod progress;
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::{Command, ExitCode, Stdio};
+use std::time::Instant;
+
+use editor::Assistant;
+use progress::Progress;
+use rustyline::error::ReadlineError;
+use rustyline::{CompletionType, Config, Editor};
+
+use super::output::{self, fitted};
+use super::report;
+use super::script::{self, Executor, Stop};
+use crate::{DataFrame, Error, Format, Printer, Result, Session};
+
+/// The most rows of a table that go to the pager.
+const PAGED_ROWS: usize = 100_000;
+
+pub struct Shell {
+    session: Session,
+    printer: Printer,
+    /// The last query that gave rows.
+    last: Option<DataFrame>,
+    timer: bool,
+    pager: bool,
+}
+
+impl Shell {
+    pub fn new(session: Session, printer: Printer) -> Shell {
+        Shell { session, printer, last: None, timer: true, pager: false }
+    }
+
+    pub fn run(mut self) -> ExitCode {
+        match self.converse() {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(cause) => {
+                report::plain(&Error::new("TERMINAL_ERROR", format!("cannot use the terminal: {cause}")));
+                ExitCode::FAILURE
+            }
+        }
+    }
+
+    fn converse(&mut self) -> Result<(), ReadlineError> {
+        let session = self.session.clone();
+        ctrlc::set_handler(move || session.interrupt_all()).map_err(io::Error::other)?;
+        let config = Config::builder().completion_type(CompletionType::List).max_history_size(10_000)?.build();
+        let mut editor = Editor::with_config(config)?;
+        editor.set_helper(Some(Assistant::new(self.session.clone(), self.printer.color)));
+        let history = history_file();
+        // The shell works without a history, so a home that cannot be read or written is no reason to stop.
+        history.iter().for_each(|file| _ = editor.load_history(file));
+        eprintln!("Zeolite {}. End a statement with a semicolon; .help lists the commands.", env!("CARGO_PKG_VERSION"));
+        loop {
+            let input = match editor.readline("zeolite> ") {
+                Ok(input) => input,
+                Err(ReadlineError::Interrupted) => continue,
+                Err(ReadlineError::Eof) => return Ok(()),
+                Err(cause) => return Err(cause),
+            };
+            editor.add_history_entry(&input)?;
+            history.iter().for_each(|file| _ = editor.append_history(file));
+            match commands::parse(&input) {
+                Some(("quit" | "exit", _)) => return Ok(()),
+                Some((name, argument)) => self.command(name, argument).unwrap_or_else(|error| report::plain(&error)),
+                None if script::run(self, None, &mut input.as_bytes()) == Err(Stop::OutputClosed) => return Ok(()),
+                None => {}
+            }
+        }
+    }
+
+    fn print(&self, frame: &DataFrame, progress: Progress) -> Result<Option<u64>> {
+        if !self.pager || frame.columns().is_empty() {
+            return output::print(&fitted(&self.printer), frame, &mut progress.until_written(io::stdout()));
+        }
+        drop(progress);
+        let command = std::env::var("PAGER").unwrap_or_else(|_| "less -FRSX".to_owned());
+        let failed = |cause| Error::new("PAGER_FAILED", format!("cannot run `{command}`: {cause}"));
+        let mut words = command.split_whitespace();
+        let mut pager = Command::new(words.next().unwrap_or("cat")).args(words).stdin(Stdio::piped()).spawn().map_err(failed)?;
+        let mut printer = self.printer.clone();
+        printer.max_rows = printer.max_rows.map(|rows| rows.max(PAGED_ROWS));
+        let rows = pager.stdin.take().map_or(Ok(None), |mut input| output::print(&printer, frame, &mut input));
+        pager.wait().map_err(failed)?;
+        rows.or_else(|error| if error.class() == "BROKEN_PIPE" { Ok(None) } else { Err(error) })
+    }
+}
+
+impl Executor for Shell {
+    fn execute(&mut self, sql: &str) -> Result<()> {
+        let (started, progress) = (Instant::now(), Progress::start());
+        let frame = self.session.sql(sql)?;
+        let rows = self.print(&frame, progress)?;
+        let time = self.timer.then(|| format!("{:.3} s", started.elapsed().as_secs_f64()));
+        let count = rows.map(|rows| format!("{rows} row{}", if rows == 1 { "" } else { "s" }));
+        let summary: Vec<String> = count.into_iter().chain(time).collect();
+        if !summary.is_empty() {
+            report::note(&summary.join(" in "));
+        }
+        if editor::starts_with_words(sql, &["CREATE", "TABLE"]) && self.session.get("zeolite.warehouse").is_none_or(|folder| folder.is_empty()) {
+            report::note("Tables end with this shell, unless it is started with --warehouse DIR.");
+        }
+        if rows.is_some() {
+            self.last = Some(frame);
+        }
+        Ok(())
+    }
+}
+
+fn history_file() -> Option<PathBuf> {
+    std::env::var_os("ZEOLITE_HISTORY").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".zeolite_history")))
+}
