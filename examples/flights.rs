@@ -1,6 +1,6 @@
 //! The query of `flights.sql` as a DataFrame program. Run it with `cargo run --release --example flights`.
 
-use zeolite::dsl::{avg, call_function, col, count, lit};
+use zeolite::dsl::{avg, col, count, round};
 use zeolite::{DataFrame, ExplainMode, JoinKind, Result, Session};
 
 /// How late did summer flights from New York leave, for each airport that they flew to?
@@ -15,7 +15,7 @@ pub fn delays(session: &Session) -> Result<DataFrame> {
         .join(&airlines, col("f.carrier").eq(col("l.carrier")), JoinKind::Inner)?
         .filter(col("f.month").between(6, 8) & col("l.name").ne("SkyWest Airlines Inc."))?
         .group_by(["a.faa", "a.name", "a.lat", "a.lon"])
-        .agg([count("*").alias("flights"), call_function("round", [avg("f.dep_delay"), lit(1)]).alias("avg_delay")])?
+        .agg([count("*").alias("flights"), round(avg("f.dep_delay")).arg(1).alias("avg_delay")])?
         .sort([col("avg_delay").desc(), col("faa")])
 }
 

@@ -240,6 +240,12 @@ impl Column {
         self.with_clause("over", window.height(), |call| window.to_spec().map(|spec| call.over = Some(spec)))
     }
 
+    /// Gives a function its next optional argument, as in `round("price").arg(2)`.
+    pub fn arg(self, value: impl Operand) -> Column {
+        let value = value.into_column();
+        self.with_clause("arg", value.height, |call| value.expr.map(|value| call.args.push(value)))
+    }
+
     /// Makes an aggregate count each distinct value once.
     pub fn distinct(self) -> Column {
         self.with_clause("distinct", 0, |call| {

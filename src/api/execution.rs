@@ -4,27 +4,36 @@ use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
-use crate::config::Config;
-use crate::error::{Result, error};
+use super::snapshot::Snapshot;
+use crate::error::{Error, Result, error};
 use crate::exec::{self, BatchStream};
 use crate::physical;
+use crate::plan::{Query, Tree};
 use crate::runtime::Cancellation;
 use crate::vector::Batch;
 
 pub struct Execution {
     stream: BatchStream,
-    cancellation: Arc<Cancellation>,
-    alarm: Option<Alarm>,
+    watch: Watch,
+}
+
+impl Snapshot {
+    pub fn execute(&self, query: Query) -> Result<Execution> {
+        let watch = Watch::start(self);
+        let plan = physical::plan(&self.optimize(query)?, self.config())?;
+        Ok(Execution { stream: exec::execute(plan, self.context.config.clone(), watch.cancellation()), watch })
+    }
+
+    /// Runs a plan, and gives it with what each operator did.
+    pub fn profile(&self, plan: physical::Plan) -> Result<Tree> {
+        let watch = Watch::start(self);
+        exec::analyze(plan, self.context.config.clone(), watch.cancellation()).map_err(|error| watch.explain(error))
+    }
 }
 
 impl Execution {
-    pub fn start(plan: physical::Plan, config: Arc<Config>, cancellation: Arc<Cancellation>) -> Execution {
-        let alarm = config.statement_timeout.map(|timeout| Alarm::set(timeout, Cancellation::clone(&cancellation)));
-        Execution { stream: exec::execute(plan, config, Cancellation::clone(&cancellation)), cancellation, alarm }
-    }
-
     pub fn cancellation(&self) -> Cancellation {
-        Cancellation::clone(&self.cancellation)
+        self.watch.cancellation()
     }
 }
 
@@ -32,32 +41,43 @@ impl Iterator for Execution {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Result<Batch>> {
-        Some(self.stream.next()?.map_err(|error| match &self.alarm {
-            Some(Alarm { started, timeout, .. })
-                if error.class() == "QUERY_CANCELLED" && started.elapsed() >= *timeout =>
-            {
-                error!(QUERY_TIMEOUT, "the query ran longer than the {timeout:?} that zeolite.statementTimeout allows")
-            }
-            _ => error,
-        }))
+        Some(self.stream.next()?.map_err(|error| self.watch.explain(error)))
     }
 }
 
-/// Cancels a query after some time, unless it is dropped first.
-struct Alarm {
+/// While it lives, the session can interrupt a query, and the statement timeout applies to it.
+struct Watch {
+    cancellation: Arc<Cancellation>,
     started: Instant,
-    timeout: Duration,
-    _alive: Sender<()>,
+    /// With the sender whose dropping ends the thread that waits for it.
+    timeout: Option<(Duration, Sender<()>)>,
 }
 
-impl Alarm {
-    fn set(timeout: Duration, cancellation: Cancellation) -> Alarm {
-        let (started, (alive, dropped)) = (Instant::now(), channel());
-        std::thread::spawn(move || {
-            if dropped.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout) {
-                cancellation.cancel();
-            }
+impl Watch {
+    fn start(snapshot: &Snapshot) -> Watch {
+        let (cancellation, started) = (snapshot.session.start_query(), Instant::now());
+        let timeout = snapshot.config().statement_timeout.map(|timeout| {
+            let (cancellation, (alive, dropped)) = (cancellation.clone(), channel());
+            std::thread::spawn(move || {
+                if dropped.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout) {
+                    cancellation.cancel();
+                }
+            });
+            (timeout, alive)
         });
-        Alarm { started, timeout, _alive: alive }
+        Watch { cancellation, started, timeout }
+    }
+
+    fn cancellation(&self) -> Cancellation {
+        Cancellation::clone(&self.cancellation)
+    }
+
+    fn explain(&self, error: Error) -> Error {
+        match self.timeout {
+            Some((timeout, _)) if error.class() == "QUERY_CANCELLED" && self.started.elapsed() >= timeout => {
+                error!(QUERY_TIMEOUT, "the query ran longer than the {timeout:?} that zeolite.statementTimeout allows")
+            }
+            _ => error,
+        }
     }
 }

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use super::execution::Execution;
 use super::session::ids;
 use super::{DataFrame, Session};
 use crate::analyzer::Analyzer;
@@ -17,7 +16,7 @@ use crate::plan::Query;
 use crate::plan::unresolved::{Parameter, Relation, Target};
 use crate::types::{Field, Scalar};
 use crate::vector::Batch;
-use crate::{optimizer, physical, sql};
+use crate::{optimizer, sql};
 
 pub type Parameters = HashMap<Parameter, Scalar>;
 
@@ -79,11 +78,6 @@ impl Snapshot {
 
     pub fn optimize(&self, query: Query) -> Result<Query> {
         optimizer::optimize(query, &self.context, ids())
-    }
-
-    pub fn execute(&self, query: Query) -> Result<Execution> {
-        let plan = physical::plan(&self.optimize(query)?, self.config())?;
-        Ok(Execution::start(plan, self.context.config.clone(), self.session.start_query()))
     }
 
     /// All the rows of the query that `analyze` gives, fit to be kept.

@@ -1,16 +1,26 @@
 //! Columns, literals and every built-in function, for use with DataFrames.
 //!
 //! Among the arguments a string names a column, so a string value needs [`lit`]. Each function here takes the required
-//! arguments of its SQL namesake; [`call_function`] passes optional ones too.
+//! arguments of its SQL namesake; [`Column::arg`] adds the optional ones.
 //!
 //! ```
-//! use zeolite::dsl::{call_function, col, concat, lit, sqrt};
+//! use zeolite::dsl::{col, concat, lit, round, sqrt};
 //!
-//! let root = call_function("round", [sqrt("id"), lit(2)]);
+//! let root = round(sqrt("id")).arg(2);
 //! let labels = zeolite::Session::new().range(2..3)?.select([concat([lit("√2 = "), root]).alias("label")])?;
 //! assert_eq!(labels.filter(col("label").eq("√2 = 1.41"))?.count()?, 1);
 //! # Ok::<(), zeolite::Error>(())
 //! ```
+
+macro_rules! functions {
+    ($($name:ident($($arg:ident),* $(; $rest:ident)?))*) => {$(
+        #[doc = concat!("SQL's `", stringify!($name), "`, which `DESCRIBE FUNCTION` and `docs/functions.md` explain.")]
+        pub fn $name($($arg: impl Into<Column>,)* $($rest: impl IntoIterator<Item = impl Into<Column>>)?) -> Column {
+            let args = [$($arg.into()),*].into_iter()$(.chain(columns($rest)))?;
+            Column::call(stringify!($name).trim_start_matches("r#"), args.collect())
+        }
+    )*};
+}
 
 mod builtin;
 
