@@ -216,9 +216,10 @@ fn explains_in_every_mode_and_format() -> Result<()> {
     let folding: Vec<&str> = rules.split(": ConstantFolding ==").nth(1).unwrap().split("==").next().unwrap().lines().collect();
     assert!(folding.iter().any(|line| line.starts_with('-') && line.contains("1 + 2")), "{rules}");
     assert!(folding.iter().any(|line| line.starts_with('+') && line.contains("< 3")), "{rules}");
-    let json: serde_json::Value = frame.explain_as(ExplainMode::Extended, ExplainFormat::Json)?.parse().unwrap();
-    assert_eq!(json["columns"][0], "</script>: bigint");
-    assert!(json["parsed"]["children"][0]["label"].as_str().unwrap().starts_with("'Filter"));
+    let json = frame.explain_as(ExplainMode::Extended, ExplainFormat::Json)?;
+    let part = |path: &str| sorted(session().sql_with("SELECT get_json_object(?, ?)", [json.clone().into(), path.into()]));
+    assert_eq!(part("$.columns[0]"), "</script>: bigint");
+    assert!(part("$.parsed.children[0].label").starts_with("'Filter"));
     assert_eq!(frame.explain_as(ExplainMode::Simple, ExplainFormat::Html)?.matches("</script>").count(), 1);
     Ok(())
 }

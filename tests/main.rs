@@ -1,12 +1,18 @@
 //! The tests that use Zeolite from outside, in one binary.
 
 mod analyzer;
+mod cli;
 mod common;
 mod examples;
 mod files;
 mod functions;
+mod generated;
 mod layering;
+mod library;
+mod limits;
 mod operators;
 mod parquet_files;
+#[cfg(unix)]
+mod shell;
 mod slt;
 mod spill;

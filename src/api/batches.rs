@@ -14,20 +14,19 @@ use crate::vector::Batch;
 
 /// The rows of a running query, as Arrow batches. Dropping it stops the query.
 pub struct Batches {
-    fields: Vec<Field>,
     schema: SchemaRef,
     execution: Execution,
 }
 
 impl Batches {
-    pub(super) fn new(fields: Vec<Field>, execution: Execution) -> Batches {
-        let schema = Arc::new(Schema::new(fields.iter().map(Field::to_arrow).collect::<Vec<_>>()));
-        Batches { fields, schema, execution }
+    pub(super) fn new(execution: Execution) -> Batches {
+        let schema = Arc::new(Schema::new(execution.fields.iter().map(Field::to_arrow).collect::<Vec<_>>()));
+        Batches { schema, execution }
     }
 
     /// The columns, with their SQL types.
     pub fn fields(&self) -> &[Field] {
-        &self.fields
+        &self.execution.fields
     }
 
     /// The schema of each batch.

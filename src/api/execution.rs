@@ -4,24 +4,32 @@ use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
-use super::snapshot::Snapshot;
+use super::snapshot::{Snapshot, fields};
 use crate::error::{Error, Result, error};
 use crate::exec::{self, BatchStream};
 use crate::physical;
-use crate::plan::{Query, Tree};
+use crate::plan::{Plan, Query, Table, Tree};
+use crate::types::Field;
 use crate::runtime::Cancellation;
 use crate::vector::Batch;
 
 pub struct Execution {
+    pub fields: Vec<Field>,
+    /// The scanned tables whose columns may have been inferred from a sample.
+    guesses: Vec<Arc<dyn Table>>,
+    held: std::vec::IntoIter<Batch>,
     stream: BatchStream,
     watch: Watch,
 }
 
 impl Snapshot {
     pub fn execute(&self, query: Query) -> Result<Execution> {
-        let watch = Watch::start(self);
-        let plan = physical::plan(&self.optimize(query)?, self.config())?;
-        Ok(Execution { stream: exec::execute(plan, self.context.config.clone(), watch.cancellation()), watch })
+        let (watch, fields) = (Watch::start(self), fields(&query.output));
+        let (query, mut guesses) = (self.optimize(query)?, Vec::new());
+        add_guesses(&query.plan, &mut guesses);
+        let plan = physical::plan(&query, self.config())?;
+        let stream = exec::execute(plan, self.context.config.clone(), watch.cancellation());
+        Ok(Execution { fields, guesses, held: Default::default(), stream, watch })
     }
 
     /// Runs a plan, and gives it with what each operator did.
@@ -31,7 +39,37 @@ impl Snapshot {
     }
 }
 
+fn add_guesses(plan: &Plan, guesses: &mut Vec<Arc<dyn Table>>) {
+    if let Plan::Scan(scan) = plan
+        && matches!(scan.table.format(), "csv" | "json")
+    {
+        guesses.push(scan.table.clone());
+    }
+    plan.inputs().into_iter().for_each(|input| add_guesses(input, guesses));
+}
+
 impl Execution {
+    /// Makes sure that no later row can contradict an inferred schema: by running to the end, or once so many bytes of
+    /// rows wait, by verifying the schemas.
+    pub fn settled(mut self, most_bytes: usize) -> Result<Execution> {
+        let (mut held, mut bytes) = (Vec::new(), 0usize);
+        while self.has_guesses()
+            && let Some(batch) = self.next().transpose()?
+        {
+            // A batch of constants takes no bytes for its rows, but an endless run of them must not be held either.
+            bytes = bytes.saturating_add(batch.bytes().max(batch.rows));
+            held.push(batch);
+            if bytes > most_bytes {
+                self.guesses.drain(..).try_for_each(|table| table.verify())?;
+            }
+        }
+        Ok(Execution { held: held.into_iter(), ..self })
+    }
+
+    pub fn has_guesses(&self) -> bool {
+        !self.guesses.is_empty()
+    }
+
     pub fn cancellation(&self) -> Cancellation {
         self.watch.cancellation()
     }
@@ -41,7 +79,7 @@ impl Iterator for Execution {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Result<Batch>> {
-        Some(self.stream.next()?.map_err(|error| self.watch.explain(error)))
+        self.held.next().map(Ok).or_else(|| Some(self.stream.next()?.map_err(|error| self.watch.explain(error))))
     }
 }
 

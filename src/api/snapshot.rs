@@ -8,9 +8,9 @@ use super::session::ids;
 use super::{DataFrame, Session};
 use crate::analyzer::Analyzer;
 use crate::catalog::{Catalog, Origin};
-use crate::config::Config;
+use crate::config::{Config, Inference};
 use crate::error::{Error, Result};
-use crate::formats::MemoryTable;
+use crate::formats::{self, MemoryTable};
 use crate::functions::Context;
 use crate::plan::Query;
 use crate::plan::unresolved::{Parameter, Relation, Target};
@@ -68,7 +68,7 @@ impl Snapshot {
     }
 
     pub fn frame(&self, relation: Arc<Relation>) -> Result<DataFrame> {
-        DataFrame::new(self.clone(), relation)
+        DataFrame::new(self, relation)
     }
 
     /// A DataFrame of rows that are at hand.
@@ -80,12 +80,30 @@ impl Snapshot {
         optimizer::optimize(query, &self.context, ids())
     }
 
+    /// Does `work`, and again with more thorough inference for as long as it fails in a way that a guessed schema could
+    /// explain.
+    pub fn replanning<T>(&self, mut work: impl FnMut(&Snapshot) -> Result<T>) -> Result<T> {
+        let (mut outcome, mut inference) = (work(self), self.config().inference);
+        while let Some(next) = outcome.as_ref().err().and_then(formats::retry_with).filter(|next| *next > inference) {
+            inference = next;
+            outcome = work(&self.inferring(inference));
+        }
+        outcome
+    }
+
+    pub fn inferring(&self, inference: Inference) -> Snapshot {
+        Snapshot { context: with_inference(&self.context, inference), ..self.clone() }
+    }
+
     /// All the rows of the query that `analyze` gives, fit to be kept.
     pub fn collect(&self, analyze: impl Fn(Analyzer) -> Result<Query>) -> Result<(Vec<Field>, Vec<Batch>)> {
-        let query = analyze(self.analyzer())?;
-        let fields = fields(&query.output);
-        Ok((fields, self.execute(query)?.map(|batch| batch.map(Batch::compacted)).collect::<Result<_>>()?))
+        let execution = self.replanning(|snapshot| snapshot.execute(analyze(snapshot.analyzer())?)?.settled(usize::MAX))?;
+        Ok((execution.fields.clone(), execution.map(|batch| batch.map(Batch::compacted)).collect::<Result<_>>()?))
     }
+}
+
+pub fn with_inference(context: &Context, inference: Inference) -> Context {
+    Context { config: Arc::new(Config { inference, ..Config::clone(&context.config) }), ..context.clone() }
 }
 
 pub fn fields(columns: &[crate::plan::Column]) -> Vec<Field> {

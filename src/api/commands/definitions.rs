@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::api::snapshot::{Snapshot, local_relation};
 use crate::catalog::*;
+use crate::config::Inference;
 use crate::error::{Error, Result, bail, error};
 use crate::plan::unresolved::*;
 use crate::{formats, functions};
@@ -93,11 +94,14 @@ impl Snapshot {
             origin: self.origin(),
             columns: source.columns.iter().map(column).collect(),
             query_columns: Vec::new(),
-            binding: source.binding,
+            binding: if key.is_temporary() { SchemaBinding::TypeEvolution } else { source.binding },
         };
-        self.analyzer().define_view(key, &mut view).map_err(|error| {
+        // A view that holds on to its types must not take them from a sample.
+        let keeps_types = matches!(view.binding, SchemaBinding::Binding | SchemaBinding::Compensation);
+        let snapshot = self.inferring(if keeps_types { Inference::All } else { Inference::Names });
+        snapshot.replanning(|snapshot| snapshot.analyzer().define_view(key, &mut view)).map_err(|error| {
             // The places in this error count from the start of the view's text, and those in the parsed query do not.
-            self.analyzer().analyze(&source.query).err().unwrap_or_else(|| error.moved_to(target.span))
+            snapshot.analyzer().analyze(&source.query).err().unwrap_or_else(|| error.moved_to(target.span))
         })?;
         Ok(view)
     }
@@ -122,7 +126,11 @@ impl Snapshot {
             origin: self.origin(),
             comment: create.comment.clone(),
         };
-        self.analyzer().define_function(&key, &mut function).map_err(|error| error.moved_to(span))?;
+        let defined = self.inferring(Inference::All).analyzer().define_function(&key, &mut function);
+        if defined.map_err(|error| error.moved_to(span))? && create.reads_data == Some(false) {
+            let error = error!(INVALID_SQL_FUNCTION_DATA_ACCESS, "a function that reads a table cannot be CONTAINS SQL");
+            return Err(error.at(span));
+        }
         catalog.put_function(key, function)
     }
 

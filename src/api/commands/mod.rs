@@ -77,7 +77,7 @@ impl Snapshot {
         let Some(relation) = relation.filter(|_| is_query || mode != ExplainMode::Analyze) else {
             return Err(Error::unsupported("EXPLAIN of this kind of statement"));
         };
-        let text = self.explain(&relation, self.analyzer().query(&relation)?, mode, format)?;
+        let text = self.frame(relation)?.explain_as(mode, format)?;
         Ok(Listing::of(["plan"], [[text]]).into_frame(self)?.with_purpose(Purpose::Text))
     }
 

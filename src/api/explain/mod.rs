@@ -2,12 +2,12 @@
 
 use std::fmt::Write;
 
-use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
 use super::session::ids;
 use super::snapshot::Snapshot;
 use crate::error::Result;
+use crate::functions::semistructured::json::write_string;
 use crate::optimizer::{self, Step};
 use crate::physical;
 use crate::plan::unresolved::{ExplainFormat, ExplainMode, Relation};
@@ -47,10 +47,10 @@ impl Snapshot {
         let report = Report { parsed: is_extended.then(|| parsed.tree()), columns, analyzed, steps, optimized, physical };
         Ok(match format {
             ExplainFormat::Text => report.text(),
-            ExplainFormat::Json => report.json().to_string(),
+            ExplainFormat::Json => report.json(),
             // With no `<` in it, nothing that a query names can end the script element.
             ExplainFormat::Html => {
-                include_str!("page.html").replace("REPORT_JSON", &report.json().to_string().replace('<', "\\u003c"))
+                include_str!("page.html").replace("REPORT_JSON", &report.json().replace('<', "\\u003c"))
             }
         })
     }
@@ -81,15 +81,24 @@ impl Report {
         text
     }
 
-    fn json(&self) -> Value {
-        let mut report = json!({ "columns": self.columns, "physical": tree_json(&self.physical) });
-        for (name, tree) in [("parsed", &self.parsed), ("analyzed", &self.analyzed), ("optimized", &self.optimized)] {
-            tree.iter().for_each(|tree| report[name] = tree_json(tree));
+    fn json(&self) -> String {
+        let mut json = String::from("{\"columns\":");
+        write_array(&self.columns, &mut json, |column, json| write_string(column, json));
+        json += ",\"rules\":";
+        write_array(&self.steps, &mut json, |step, json| {
+            json.push_str("{\"rule\":");
+            write_string(step.rule, json);
+            json.push_str(",\"plan\":");
+            write_tree(&step.plan, json);
+            json.push('}');
+        });
+        let logical = [("parsed", &self.parsed), ("analyzed", &self.analyzed), ("optimized", &self.optimized)];
+        let logical = logical.into_iter().filter_map(|(name, tree)| Some((name, tree.as_ref()?)));
+        for (name, tree) in logical.chain([("physical", &self.physical)]) {
+            _ = write!(json, ",\"{name}\":");
+            write_tree(tree, &mut json);
         }
-        if !self.steps.is_empty() {
-            report["rules"] = self.steps.iter().map(|step| json!({ "rule": step.rule, "plan": tree_json(&step.plan) })).collect();
-        }
-        report
+        json + "}"
     }
 
     /// Each step, with the plan before it.
@@ -98,9 +107,21 @@ impl Report {
     }
 }
 
-fn tree_json(tree: &Tree) -> Value {
-    let children = tree.children.iter().map(tree_json).collect();
-    Value::from_iter([("label", Value::from(&*tree.label)), ("children", children)])
+fn write_tree(tree: &Tree, json: &mut String) {
+    json.push_str("{\"label\":");
+    write_string(&tree.label, json);
+    json.push_str(",\"children\":");
+    write_array(&tree.children, json, write_tree);
+    json.push('}');
+}
+
+fn write_array<T>(items: &[T], json: &mut String, write: impl Fn(&T, &mut String)) {
+    json.push('[');
+    for (position, item) in items.iter().enumerate() {
+        json.push_str(if position > 0 { "," } else { "" });
+        write(item, json);
+    }
+    json.push(']');
 }
 
 /// The nodes that went (`-`) and came (`+`). One that only moved deeper or shallower has not changed.

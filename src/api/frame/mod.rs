@@ -3,6 +3,7 @@
 mod combine;
 mod group;
 mod missing;
+mod node;
 mod summary;
 mod transform;
 
@@ -13,12 +14,12 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
 pub use group::GroupedData;
 pub use missing::DataFrameNaFunctions;
+use node::Node;
 
 use super::dsl::count;
 use super::session::ids;
 use super::snapshot::{Snapshot, fields, guarded};
 use super::{Batches, Column, Printer, Session};
-use crate::analyzer::Analysis;
 use crate::catalog::{EntryKind, Key, Place};
 use crate::error::{Result, bail, error};
 use crate::plan::unresolved::{ExplainFormat, ExplainMode, ExprKind, MAX_DEPTH, Relation};
@@ -27,6 +28,9 @@ use crate::{plan, sql};
 
 /// How many calls may stand on one another.
 const MAX_CALLS: usize = 2 * MAX_DEPTH;
+
+/// A result that grows past this size before its scans end has its inferred schemas verified, by a pass of their own.
+const UNVERIFIED_BYTES: usize = 32 << 20;
 
 /// A query, built up call by call. Each call checks its own part at once and reads no rows; the query runs, optimized
 /// as a whole, when an action such as [`collect`](Self::collect) or [`show`](Self::show) asks for them. Clones are
@@ -43,9 +47,8 @@ const MAX_CALLS: usize = 2 * MAX_DEPTH;
 /// ```
 #[derive(Clone)]
 pub struct DataFrame {
-    snapshot: Arc<Snapshot>,
-    relation: Arc<Relation>,
-    analysis: Arc<Analysis>,
+    session: Session,
+    node: Arc<Node>,
     calls: usize,
     purpose: Purpose,
 }
@@ -61,9 +64,9 @@ pub enum Purpose {
 }
 
 impl DataFrame {
-    pub(super) fn new(snapshot: Snapshot, relation: Arc<Relation>) -> Result<DataFrame> {
-        let analysis = Arc::new(snapshot.analyzer().analyze(&relation)?);
-        Ok(DataFrame { snapshot: Arc::new(snapshot), relation, analysis, calls: 1, purpose: Purpose::Rows })
+    pub(super) fn new(snapshot: &Snapshot, relation: Arc<Relation>) -> Result<DataFrame> {
+        let node = Arc::new(snapshot.replanning(|snapshot| Node::new(snapshot, relation.clone()))?);
+        Ok(DataFrame { session: snapshot.session.clone(), node, calls: 1, purpose: Purpose::Rows })
     }
 
     pub(super) fn with_purpose(self, purpose: Purpose) -> DataFrame {
@@ -74,13 +77,9 @@ impl DataFrame {
         self.purpose
     }
 
-    pub(super) fn snapshot(&self) -> &Snapshot {
-        &self.snapshot
-    }
-
     /// This query as the input of another, which need not analyze it again.
     fn input(&self) -> Arc<Relation> {
-        Arc::new(Relation::Analyzed { relation: self.relation.clone(), analysis: self.analysis.clone() })
+        Arc::new(Relation::Analyzed { relation: self.node.relation.clone(), analysis: self.node.analysis.clone(), analyses: self.node.clone() })
     }
 
     /// The DataFrame of a node over this one.
@@ -94,35 +93,35 @@ impl DataFrame {
         if calls > MAX_CALLS {
             bail!(QUERY_TOO_DEEP, "a DataFrame can stand on at most {MAX_CALLS} calls");
         }
-        let snapshot = self.session().snapshot(self.snapshot.parameters.clone());
+        let snapshot = self.session.snapshot(self.node.parameters.clone());
         Ok(DataFrame { calls, ..guarded(|| snapshot.frame(relation))? })
     }
 
     /// Each column that the user sees, with an expression that means only that one.
     fn outputs(&self) -> impl Iterator<Item = (&plan::Column, Column)> {
-        self.analysis.columns().iter().map(|column| (column, Column::leaf(ExprKind::Resolved(column.clone()))))
+        self.node.analysis.columns().iter().map(|column| (column, Column::leaf(ExprKind::Resolved(column.clone()))))
     }
 
     /// The session that made this DataFrame.
     pub fn session(&self) -> &Session {
-        &self.snapshot.session
+        &self.session
     }
 
     /// The names and types of the columns.
     pub fn schema(&self) -> Vec<Field> {
-        fields(self.analysis.columns())
+        fields(self.node.analysis.columns())
     }
 
     /// The names of the columns.
     pub fn columns(&self) -> Vec<&str> {
-        self.analysis.columns().iter().map(|column| &*column.name).collect()
+        self.node.analysis.columns().iter().map(|column| &*column.name).collect()
     }
 
     /// A column of this DataFrame, and of no other that has the same name.
     pub fn col(&self, name: &str) -> Column {
         let selected = self.select([name]);
-        match selected.as_ref().map(|selected| selected.analysis.columns()) {
-            Ok([column]) if self.analysis.columns().iter().any(|own| own.id == column.id) => {
+        match selected.as_ref().map(|selected| selected.node.analysis.columns()) {
+            Ok([column]) if self.node.analysis.columns().iter().any(|own| own.id == column.id) => {
                 Column::leaf(ExprKind::Resolved(column.clone()))
             }
             Ok(_) => Column::named(name),
@@ -131,20 +130,29 @@ impl DataFrame {
     }
 
     /// Starts the query, and gives its rows as they are ready.
+    ///
+    /// The columns of CSV and JSON files are inferred from a sample. If a later row needs a wider type, the query is
+    /// planned again before any row is given, and [`Batches::fields`] then differs from [`schema`](Self::schema).
     pub fn stream(&self) -> Result<Batches> {
-        guarded(|| Ok(Batches::new(self.schema(), self.current().execute(self.analysis.query(ids()))?)))
-    }
-
-    /// This query's snapshot, with the settings that the session has now.
-    fn current(&self) -> Snapshot {
-        let mut snapshot = Snapshot::clone(&self.snapshot);
-        snapshot.context.config = self.session().config();
-        snapshot
+        self.start(UNVERIFIED_BYTES)
     }
 
     /// Runs the query, and gives all its rows.
     pub fn collect(&self) -> Result<Vec<RecordBatch>> {
-        self.stream()?.collect()
+        self.start(usize::MAX)?.collect()
+    }
+
+    fn start(&self, held_bytes: usize) -> Result<Batches> {
+        self.planned(|snapshot, query| snapshot.execute(query)?.settled(held_bytes)).map(Batches::new)
+    }
+
+    /// Does something with the query, under the settings that the session has now, until its schemas hold.
+    pub(super) fn planned<T>(&self, mut work: impl FnMut(&Snapshot, plan::Query) -> Result<T>) -> Result<T> {
+        let mut snapshot = self.session.snapshot(Default::default());
+        snapshot.context.now = self.node.context.now;
+        guarded(|| {
+            snapshot.replanning(|snapshot| work(snapshot, self.node.analysis_at(snapshot.config().inference)?.query(ids())))
+        })
     }
 
     /// Runs the query, and gives the number of its rows.
@@ -176,7 +184,7 @@ impl DataFrame {
 
     /// As [`explain`](Self::explain), in any format.
     pub fn explain_as(&self, mode: ExplainMode, format: ExplainFormat) -> Result<String> {
-        guarded(|| self.current().explain(&self.relation, self.analysis.query(ids()), mode, format))
+        self.planned(|snapshot, query| snapshot.explain(&self.node.relation, query, mode, format))
     }
 
     /// Lets SQL name this DataFrame, in place of any temporary view of that name.
@@ -204,7 +212,7 @@ impl DataFrame {
 
 impl fmt::Debug for DataFrame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let columns = self.analysis.columns().iter().map(|column| format!("{}: {}", column.name, column.ty));
+        let columns = self.node.analysis.columns().iter().map(|column| format!("{}: {}", column.name, column.ty));
         write!(f, "DataFrame[{}]", columns.collect::<Vec<_>>().join(", "))
     }
 }

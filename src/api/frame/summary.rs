@@ -1,8 +1,12 @@
-//! Statistics of every column, in one pass.
+//! Statistics of every column.
+
+use std::sync::Arc;
 
 use super::DataFrame;
 use crate::api::Column;
 use crate::api::dsl::{avg, col, count, lit, max, min, null};
+use crate::api::snapshot::guarded;
+use crate::config::Inference;
 use crate::error::Result;
 use crate::types::Type;
 
@@ -36,14 +40,16 @@ impl DataFrame {
                 ("null_percentage", nulls.cast(Type::Decimal(5, 2))),
             ])
         };
-        self.rows_of_aggregates(self.outputs().map(row).collect())
+        let frame = self.with_final_types()?;
+        frame.rows_of_aggregates(frame.outputs().map(row).collect())
     }
 
     /// Spark's `describe`: the count, mean, standard deviation, least and greatest value of each column of numbers or
     /// strings, as strings.
     pub fn describe(&self) -> Result<DataFrame> {
+        let frame = self.with_final_types()?;
         let row = |(label, function): (&str, &str)| {
-            let described = self.outputs().filter(|(own, _)| own.ty.is_numeric() || own.ty.is_string());
+            let described = frame.outputs().filter(|(own, _)| own.ty.is_numeric() || own.ty.is_string());
             let cells = described.map(|(own, column)| {
                 let needs_number = own.ty.is_string() && matches!(function, "avg" | "stddev");
                 let value = if needs_number { column.try_cast(Type::Double) } else { column };
@@ -52,7 +58,13 @@ impl DataFrame {
             record([("summary", lit(label))].into_iter().chain(cells))
         };
         let statistics = [("count", "count"), ("mean", "avg"), ("stddev", "stddev"), ("min", "min"), ("max", "max")];
-        self.rows_of_aggregates(statistics.map(row).into())
+        frame.rows_of_aggregates(statistics.map(row).into())
+    }
+
+    /// The statistics that a column gets depend on its type, so that must be no guess.
+    fn with_final_types(&self) -> Result<DataFrame> {
+        let node = Arc::new(guarded(|| self.node.inferring(Inference::All))?);
+        Ok(DataFrame { node, ..self.clone() })
     }
 
     fn rows_of_aggregates(&self, rows: Vec<Column>) -> Result<DataFrame> {

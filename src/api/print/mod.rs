@@ -13,13 +13,14 @@ use super::frame::Purpose;
 use super::{Batches, DataFrame};
 use crate::config::Config;
 use crate::error::{Error, Result, error};
+use crate::formats::{EncoderBuffers, RowEncoder};
 use crate::functions::text::{Style, printer};
 use crate::runtime::map_in_parallel;
 use crate::types::Field;
 use crate::vector::Batch;
 
-/// How many rows each worker turns into text before any is written.
-const ROWS_PER_TURN: usize = 32 << 10;
+/// About how many bytes of values a worker turns into text at a time.
+const RUN_BYTES: usize = 2 << 20;
 
 /// A way to write rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -80,11 +81,11 @@ impl Printer {
         if frame.purpose() == Purpose::Acknowledgement {
             return Ok(None);
         }
-        let (batches, config) = (frame.stream()?, frame.snapshot().config());
+        let (batches, config) = (frame.stream()?, &*frame.session().config());
         let fields = batches.fields().to_vec();
         let rows = match self.format {
             Format::Table | Format::Vertical | Format::Markdown if frame.purpose() == Purpose::Text => {
-                return write_lines(batches, config, out, &|batch, text| tsv(batch, &fields, config, text))
+                return write_lines(batches, config, out, &|batches, buffers| tsv(batches, &fields, config, &mut buffers.text))
                     .map(|_| None);
             }
             Format::Table | Format::Vertical | Format::Markdown => {
@@ -98,9 +99,18 @@ impl Printer {
                     let names: Vec<&str> = fields.iter().map(|field| field.name.as_str()).collect();
                     writeln!(out, "{}", names.join("\t")).map_err(Printer::write_error)?;
                 }
-                write_lines(batches, config, out, &|batch, text| tsv(batch, &fields, config, text))?
+                write_lines(batches, config, out, &|batches, buffers| tsv(batches, &fields, config, &mut buffers.text))?
             }
-            Format::Csv | Format::Json => return Err(Error::unsupported("printing CSV or JSON")),
+            Format::Csv | Format::Json => {
+                let encoder = match self.format {
+                    Format::Csv => RowEncoder::csv(&fields, &[], config)?,
+                    _ => RowEncoder::json(&fields, &[("ignoreNullFields".to_owned(), "false".to_owned())], config)?,
+                };
+                if self.header {
+                    out.write_all(encoder.header().as_bytes()).map_err(Printer::write_error)?;
+                }
+                write_lines(batches, config, out, &|batches, buffers| encoder.encode(batches, &mut buffers.encoder))?
+            }
             Format::Arrow => write_arrow(batches, out)?,
         };
         Ok(Some(rows))
@@ -109,7 +119,7 @@ impl Printer {
     /// Writes a table of the first rows, and computes no more than it must to tell whether there are others.
     pub(super) fn print_first(&self, frame: &DataFrame, rows: usize, out: &mut dyn Write) -> Result<()> {
         let batches = frame.limit(rows.saturating_add(1))?.stream()?;
-        let mut grid = Grid::gather(batches, None, &frame.snapshot().config().time_zone)?;
+        let mut grid = Grid::gather(batches, None, &frame.session().config().time_zone)?;
         let has_more = grid.truncate(rows);
         self.draw(&grid, out).map_err(Printer::write_error)?;
         if has_more { writeln!(out, "only showing top {rows} rows").map_err(Printer::write_error) } else { Ok(()) }
@@ -122,50 +132,66 @@ impl Printer {
     }
 }
 
-/// Encodes batches side by side, and writes them in order.
-fn write_lines(
-    mut batches: Batches,
-    config: &Config,
-    out: &mut dyn Write,
-    encode: &(dyn Fn(&Batch, &mut String) -> Result<()> + Sync),
-) -> Result<u64> {
+/// The memory that one worker uses again in each turn.
+#[derive(Default)]
+struct Buffers {
+    encoder: EncoderBuffers,
+    text: String,
+}
+
+type Encode<'a> = &'a (dyn for<'b> Fn(&[Batch], &'b mut Buffers) -> Result<&'b [u8]> + Sync);
+
+/// Encodes runs of batches side by side, and writes them in order.
+fn write_lines(mut batches: Batches, config: &Config, out: &mut dyn Write, encode: Encode) -> Result<u64> {
+    let mut buffers: Vec<Buffers> = std::iter::repeat_with(Buffers::default).take(config.threads).collect();
     let mut total = 0;
     loop {
-        let (mut turn, mut rows) = (Vec::new(), 0);
-        while rows < ROWS_PER_TURN * config.threads
-            && let Some(batch) = batches.next_batch().transpose()?
+        let mut runs = Vec::new();
+        while runs.len() < config.threads
+            && let run = next_run(&mut batches)?
+            && !run.is_empty()
         {
-            rows += batch.rows;
-            turn.push(batch);
+            runs.push(run);
         }
-        let threads = if rows < config.batch_rows { 1 } else { config.threads };
-        let texts = map_in_parallel(threads, turn, |batch| {
-            let mut text = String::with_capacity(batch.bytes());
-            encode(&batch, &mut text).map(|()| text)
-        })?;
-        texts.iter().try_for_each(|text| out.write_all(text.as_bytes())).map_err(Printer::write_error)?;
-        total += rows as u64;
-        if rows < ROWS_PER_TURN * config.threads {
+        if runs.is_empty() {
             return Ok(total);
         }
+        total += runs.iter().flatten().map(|batch| batch.rows as u64).sum::<u64>();
+        let work = runs.into_iter().zip(&mut buffers).collect();
+        let texts = map_in_parallel(config.threads, work, |(run, buffers)| encode(&run, buffers))?;
+        texts.into_iter().try_for_each(|text| out.write_all(text)).map_err(Printer::write_error)?;
     }
 }
 
-fn tsv(batch: &Batch, fields: &[Field], config: &Config, text: &mut String) -> Result<()> {
-    let arrays = batch.to_arrays()?;
-    let columns = arrays.iter().zip(fields);
-    let printers: Vec<_> =
-        columns.map(|(array, field)| printer(array, &field.ty, Style::Shell, &config.time_zone)).collect();
-    for row in 0..batch.rows {
-        for (position, print) in printers.iter().enumerate() {
-            if position > 0 {
-                text.push('\t');
-            }
-            print(row, text);
-        }
-        text.push('\n');
+fn next_run(batches: &mut Batches) -> Result<Vec<Batch>> {
+    let (mut run, mut bytes) = (Vec::new(), 0);
+    while bytes < RUN_BYTES
+        && let Some(batch) = batches.next_batch().transpose()?
+    {
+        bytes += batch.bytes().max(batch.rows * batch.columns.len().max(1) * size_of::<u64>());
+        run.push(batch);
     }
-    Ok(())
+    Ok(run)
+}
+
+fn tsv<'a>(batches: &[Batch], fields: &[Field], config: &Config, text: &'a mut String) -> Result<&'a [u8]> {
+    text.clear();
+    for batch in batches {
+        let arrays = batch.to_arrays()?;
+        let columns = arrays.iter().zip(fields);
+        let printers: Vec<_> =
+            columns.map(|(array, field)| printer(array, &field.ty, Style::Shell, &config.time_zone)).collect();
+        for row in 0..batch.rows {
+            for (position, print) in printers.iter().enumerate() {
+                if position > 0 {
+                    text.push('\t');
+                }
+                print(row, text);
+            }
+            text.push('\n');
+        }
+    }
+    Ok(text.as_bytes())
 }
 
 fn write_arrow(batches: Batches, out: &mut dyn Write) -> Result<u64> {
