@@ -57,6 +57,7 @@ impl Parser<'_> {
             (Kind::Number, _) | (_, "-") => ExprKind::Literal(self.number()?),
             (Kind::String, _) => ExprKind::Literal(self.string()?.into()),
             (Kind::Binary, _) => ExprKind::Literal(self.binary()?),
+            (_, "x" | "X") if self.ahead(1).kind == Kind::String => ExprKind::Literal(self.binary()?),
             (Kind::Word | Kind::Quoted, _) => self.word().map_err(|error| error.at(self.since(token.start)))?,
             (_, "(") => self.in_parentheses()?,
             (_, "*") => self.star(Vec::new())?,

@@ -42,11 +42,11 @@ impl Parser<'_> {
     }
 
     /// Reads any WITH clause, and gives the function that puts a query under it.
-    pub fn with_clause(&mut self) -> Result<impl FnOnce(Arc<Relation>) -> Arc<Relation> + use<>> {
+    pub fn with_clause(&mut self) -> Result<impl Fn(Arc<Relation>) -> Arc<Relation> + use<>> {
         let with = self.eat("WITH");
         let recursive = with && !self.ahead(1).is_any(&["AS", "("]) && self.eat("RECURSIVE");
         let ctes = if with { self.list(Self::cte)? } else { Vec::new() };
-        Ok(move |body| if with { Arc::new(Relation::With { ctes, recursive, body }) } else { body })
+        Ok(move |body| if with { Arc::new(Relation::With { ctes: ctes.clone(), recursive, body }) } else { body })
     }
 
     fn cte(&mut self) -> Result<Cte> {
@@ -97,9 +97,6 @@ impl Parser<'_> {
             self.nested(|parser| parser.select(None))
         } else if self.eat("FROM") {
             let from = self.nested(Self::relations)?;
-            if self.at("INSERT") {
-                return Err(Error::unsupported("INSERT after FROM").at(self.peek().span()));
-            }
             if self.at("SELECT") { self.select(Some(from)) } else { Ok(from) }
         } else if self.eat("TABLE") {
             self.table()
@@ -112,7 +109,7 @@ impl Parser<'_> {
     }
 
     /// A SELECT block, which reads `from` if its FROM clause came first.
-    fn select(&mut self, from: Option<Arc<Relation>>) -> Result<Arc<Relation>> {
+    pub fn select(&mut self, from: Option<Arc<Relation>>) -> Result<Arc<Relation>> {
         let (hints, mut select) = self.select_clause()?;
         let from = match from {
             None => self.after("FROM", Self::relations)?,

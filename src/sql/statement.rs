@@ -92,40 +92,47 @@ impl<'a> Parser<'a> {
         Ok(Statement::Explain { mode, format, statement: Box::new(self.nested(Self::statement)?) })
     }
 
-    /// Whether INSERT comes next, or after a WITH clause.
+    /// Whether INSERT comes next, or after a WITH or FROM clause.
     fn at_insert(&self) -> bool {
         let step = |&offset: &usize| match self.ahead(offset) {
             token if token.kind == Kind::End => None,
             token => Some(if token.is("(") { self.past_parentheses(offset) } else { offset + 1 }),
         };
         let inserts = |offset| self.ahead(offset).is("INSERT") && self.ahead(offset + 1).is_any(&["INTO", "OVERWRITE"]);
-        self.at("INSERT") || self.at("WITH") && std::iter::successors(Some(0), step).any(inserts)
+        self.at("INSERT") || self.peek().is_any(&["WITH", "FROM"]) && std::iter::successors(Some(0), step).any(inserts)
     }
 
     fn insert(&mut self) -> Result<Statement> {
         let with = self.with_clause()?;
-        self.expect("INSERT")?;
-        let overwrite = self.eat("OVERWRITE");
-        if !overwrite {
-            self.expect("INTO")?;
-        }
-        if overwrite && self.eat_any(&["LOCAL DIRECTORY", "DIRECTORY"]) {
+        if self.eat_any(&["INSERT OVERWRITE LOCAL DIRECTORY", "INSERT OVERWRITE DIRECTORY"]) {
             let mut files = Files { paths: self.optional_string()?.into_iter().collect(), ..Files::default() };
             self.data_source(&mut files)?;
             let path = files.paths.pop().ok_or_else(|| self.expected("the path of a folder"))?;
             let mut options = files.options;
             options.extend(files.format.map(|format| ("format".to_owned(), format)));
             options.push(("mode".to_owned(), "overwrite".to_owned()));
-            return Ok(Statement::Copy { query: with(self.query()?), path, partition_by: Vec::new(), options });
+            let (query, partition_by) = (with(self.query()?), Vec::new());
+            return Ok(Statement::Copy(Box::new(CopyTo { query, path, is_folder: true, partition_by, options })));
         }
-        self.eat("TABLE");
-        let target = self.target()?;
-        let partition = self.partition()?;
-        self.refuse(&["IF NOT EXISTS", "REPLACE WHERE"])?;
-        let by_name = self.eat("BY NAME");
-        let columns = if !by_name && self.at("(") && !self.at_query(1) { self.identifiers()? } else { Vec::new() };
-        let query = with(self.query()?);
-        Ok(Statement::Insert(Box::new(Insert { target, overwrite, partition, columns, by_name, query })))
+        let from = self.after("FROM", Self::relations)?;
+        let mut inserts = Vec::new();
+        while inserts.is_empty() || from.is_some() && self.at("INSERT") {
+            let overwrite = self.eat("INSERT OVERWRITE");
+            if !overwrite {
+                self.expect("INSERT INTO")?;
+            }
+            self.eat("TABLE");
+            let (target, partition) = (self.target()?, self.partition()?);
+            self.refuse(&["IF NOT EXISTS", "REPLACE WHERE"])?;
+            let by_name = self.eat("BY NAME");
+            let columns = if !by_name && self.at("(") && !self.at_query(1) { self.identifiers()? } else { Vec::new() };
+            let query = match &from {
+                Some(from) => self.select(Some(from.clone())).and_then(|query| self.organization(query))?,
+                None => self.query()?,
+            };
+            inserts.push(Insert { target, overwrite, partition, columns, by_name, query: with(query) });
+        }
+        Ok(Statement::Insert(inserts))
     }
 
     /// Any `PARTITION (a = 1, b)`.
@@ -156,7 +163,7 @@ impl<'a> Parser<'a> {
                 Ok(())
             })?;
         }
-        Ok(Statement::Copy { query, path, partition_by, options })
+        Ok(Statement::Copy(Box::new(CopyTo { query, path, is_folder: false, partition_by, options })))
     }
 
     fn use_database(&mut self) -> Result<Statement> {

@@ -27,8 +27,8 @@ impl Snapshot {
             Statement::Show(show) => self.show(show)?.into_frame(self),
             Statement::Describe(describe) => self.describe(describe)?.into_frame(self),
             Statement::Setting(setting) => self.setting(setting),
-            Statement::ExecuteImmediate { sql, into, using } => self.execute_immediate(&sql, into, &using),
-            Statement::Copy { .. } => Err(Error::unsupported("writing files")),
+            Statement::ExecuteImmediate { sql, into, using } => self.execute_immediate(&sql, into, &using, 1),
+            Statement::Copy(_) => Err(Error::unsupported("writing files")),
             Statement::Refresh(target) => {
                 target.map(|target| self.table(&target)).transpose()?;
                 self.done()
@@ -55,7 +55,15 @@ impl Snapshot {
                 self.drop_object(catalog, kind, &target, if_exists).map_err(at(target.span))
             }
             Statement::Truncate { target, partition } => self.truncate(catalog, &target, &partition),
-            Statement::Insert(insert) => self.insert(catalog, &insert),
+            Statement::Insert(inserts) => {
+                let mut targets = std::collections::BTreeSet::new();
+                for insert in &inserts {
+                    if !targets.insert(self.table(&insert.target)?.0) {
+                        return Err(Error::unsupported("a second insert into one table").at(insert.target.span));
+                    }
+                }
+                inserts.iter().try_for_each(|insert| self.insert(catalog, insert))
+            }
             Statement::Cache { .. } | Statement::Uncache { .. } => Err(Error::unsupported("caching")),
             _ => Err(Error::internal("a statement that changes nothing was run as a change")),
         }
@@ -69,8 +77,9 @@ impl Snapshot {
     fn explain_statement(&self, statement: Statement, mode: ExplainMode, format: ExplainFormat) -> Result<DataFrame> {
         let is_query = matches!(statement, Statement::Query(_));
         let relation = match statement {
-            Statement::Query(query) | Statement::Copy { query, .. } => Some(query),
-            Statement::Insert(insert) => Some(insert.query),
+            Statement::Query(query) => Some(query),
+            Statement::Copy(copy) => Some(copy.query),
+            Statement::Insert(mut inserts) if inserts.len() == 1 => inserts.pop().map(|insert| insert.query),
             Statement::CreateTable(table) => table.query,
             _ => None,
         };

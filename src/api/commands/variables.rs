@@ -13,6 +13,8 @@ use crate::sql;
 use crate::types::{Scalar, Type};
 use crate::vector::Batch;
 
+const MAX_NESTING: usize = 20;
+
 impl Snapshot {
     pub(super) fn change_variables(&self, catalog: &mut Catalog, command: VariableCommand) -> Result<()> {
         match command {
@@ -108,7 +110,7 @@ impl Snapshot {
         Ok(())
     }
 
-    pub(super) fn execute_immediate(&self, text: &Expr, into: Vec<Target>, using: &[Expr]) -> Result<DataFrame> {
+    pub(super) fn execute_immediate(&self, text: &Expr, into: Vec<Target>, using: &[Expr], depth: usize) -> Result<DataFrame> {
         let value = self.analyzer().constant(text)?;
         let Some(sql) = value.as_str() else {
             let error = match value.ty() {
@@ -121,21 +123,23 @@ impl Snapshot {
         };
         let (statement, markers) = sql::parse_statement(sql).map_err(|error| error.moved_to(text.span))?;
         let statement = match statement {
-            Statement::ExecuteImmediate { .. } => {
-                bail!(NESTED_EXECUTE_IMMEDIATE, "EXECUTE IMMEDIATE cannot run another")
-            }
             statement if into.is_empty() => statement,
             Statement::Query(query) => Statement::Variable(VariableCommand::AssignRow { targets: into, query }),
             _ => bail!(INVALID_STATEMENT_FOR_EXECUTE_INTO, "only a query has values for INTO"),
         };
         let parameters = self.arguments(using, matches!(markers.first(), Some(Parameter::Named(_))))?;
-        let result =
-            Snapshot { parameters, ..self.clone() }.run(statement).map_err(|error| error.moved_to(text.span))?;
-        Ok(if result.purpose() == Purpose::Acknowledgement && !result.schema().is_empty() {
-            result.with_purpose(Purpose::Rows)
-        } else {
-            result
-        })
+        let inner = Snapshot { parameters, ..self.clone() };
+        let result = match statement {
+            Statement::ExecuteImmediate { .. } if depth == MAX_NESTING => {
+                bail!(NESTED_EXECUTE_IMMEDIATE, "EXECUTE IMMEDIATE nests at most {MAX_NESTING} levels deep")
+            }
+            Statement::ExecuteImmediate { sql, into, using } => inner.execute_immediate(&sql, into, &using, depth + 1),
+            statement => inner.run(statement),
+        };
+        let result = result.map_err(|error| error.moved_to(text.span))?;
+        // It answers with whatever rows its statement has, even those that confirm a SET.
+        let confirms = result.purpose() == Purpose::Acknowledgement && !result.columns().is_empty();
+        Ok(if confirms { result.with_purpose(Purpose::Rows) } else { result })
     }
 
     fn arguments(&self, using: &[Expr], named: bool) -> Result<Parameters> {

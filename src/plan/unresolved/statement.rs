@@ -48,13 +48,9 @@ pub enum Statement {
         target: Target,
         partition: Partition,
     },
-    Insert(Box<Insert>),
-    Copy {
-        query: Arc<Relation>,
-        path: String,
-        partition_by: Vec<String>,
-        options: Properties,
-    },
+    /// Several, if they follow one FROM.
+    Insert(Vec<Insert>),
+    Copy(Box<CopyTo>),
     Cache {
         target: Target,
         query: Option<Arc<Relation>>,
@@ -280,4 +276,15 @@ pub struct Insert {
     pub columns: Vec<String>,
     pub by_name: bool,
     pub query: Arc<Relation>,
+}
+
+#[derive(Clone, Debug)]
+pub struct CopyTo {
+    pub query: Arc<Relation>,
+    pub path: String,
+    /// Whether `path` is to be a folder even if it has the extension of a file.
+    pub is_folder: bool,
+    pub partition_by: Vec<String>,
+    /// With `format` and `mode`.
+    pub options: Properties,
 }
