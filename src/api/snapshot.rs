@@ -92,7 +92,9 @@ impl Snapshot {
     }
 
     pub fn inferring(&self, inference: Inference) -> Snapshot {
-        Snapshot { context: with_inference(&self.context, inference), ..self.clone() }
+        let mut snapshot = self.clone();
+        Arc::make_mut(&mut snapshot.context.config).inference = inference;
+        snapshot
     }
 
     /// All the rows of the query that `analyze` gives, fit to be kept.
@@ -100,10 +102,6 @@ impl Snapshot {
         let execution = self.replanning(|snapshot| snapshot.execute(analyze(snapshot.analyzer())?)?.settled(usize::MAX))?;
         Ok((execution.fields.clone(), execution.map(|batch| batch.map(Batch::compacted)).collect::<Result<_>>()?))
     }
-}
-
-pub fn with_inference(context: &Context, inference: Inference) -> Context {
-    Context { config: Arc::new(Config { inference, ..Config::clone(&context.config) }), ..context.clone() }
 }
 
 pub fn fields(columns: &[crate::plan::Column]) -> Vec<Field> {

@@ -3,7 +3,6 @@
 mod combine;
 mod group;
 mod missing;
-mod node;
 mod summary;
 mod transform;
 
@@ -14,12 +13,12 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
 pub use group::GroupedData;
 pub use missing::DataFrameNaFunctions;
-use node::Node;
 
 use super::dsl::count;
 use super::session::ids;
 use super::snapshot::{Snapshot, fields, guarded};
 use super::{Batches, Column, Printer, Session};
+use crate::analyzer::Analysis;
 use crate::catalog::{EntryKind, Key, Place};
 use crate::error::{Result, bail, error};
 use crate::plan::unresolved::{ExplainFormat, ExplainMode, ExprKind, MAX_DEPTH, Relation};
@@ -47,8 +46,9 @@ const UNVERIFIED_BYTES: usize = 32 << 20;
 /// ```
 #[derive(Clone)]
 pub struct DataFrame {
-    session: Session,
-    node: Arc<Node>,
+    snapshot: Arc<Snapshot>,
+    relation: Arc<Relation>,
+    analysis: Arc<Analysis>,
     calls: usize,
     purpose: Purpose,
 }
@@ -65,8 +65,10 @@ pub enum Purpose {
 
 impl DataFrame {
     pub(super) fn new(snapshot: &Snapshot, relation: Arc<Relation>) -> Result<DataFrame> {
-        let node = Arc::new(snapshot.replanning(|snapshot| Node::new(snapshot, relation.clone()))?);
-        Ok(DataFrame { session: snapshot.session.clone(), node, calls: 1, purpose: Purpose::Rows })
+        snapshot.replanning(|snapshot| {
+            let (analysis, relation) = (Arc::new(snapshot.analyzer().analyze(&relation)?), relation.clone());
+            Ok(DataFrame { snapshot: Arc::new(snapshot.clone()), relation, analysis, calls: 1, purpose: Purpose::Rows })
+        })
     }
 
     pub(super) fn with_purpose(self, purpose: Purpose) -> DataFrame {
@@ -79,7 +81,7 @@ impl DataFrame {
 
     /// This query as the input of another, which need not analyze it again.
     fn input(&self) -> Arc<Relation> {
-        Arc::new(Relation::Analyzed { relation: self.node.relation.clone(), analysis: self.node.analysis.clone(), analyses: self.node.clone() })
+        Arc::new(Relation::Analyzed { relation: self.relation.clone(), analysis: self.analysis.clone() })
     }
 
     /// The DataFrame of a node over this one.
@@ -93,35 +95,35 @@ impl DataFrame {
         if calls > MAX_CALLS {
             bail!(QUERY_TOO_DEEP, "a DataFrame can stand on at most {MAX_CALLS} calls");
         }
-        let snapshot = self.session.snapshot(self.node.parameters.clone());
+        let snapshot = self.session().snapshot(self.snapshot.parameters.clone());
         Ok(DataFrame { calls, ..guarded(|| snapshot.frame(relation))? })
     }
 
     /// Each column that the user sees, with an expression that means only that one.
     fn outputs(&self) -> impl Iterator<Item = (&plan::Column, Column)> {
-        self.node.analysis.columns().iter().map(|column| (column, Column::leaf(ExprKind::Resolved(column.clone()))))
+        self.analysis.columns().iter().map(|column| (column, Column::leaf(ExprKind::Resolved(column.clone()))))
     }
 
     /// The session that made this DataFrame.
     pub fn session(&self) -> &Session {
-        &self.session
+        &self.snapshot.session
     }
 
     /// The names and types of the columns.
     pub fn schema(&self) -> Vec<Field> {
-        fields(self.node.analysis.columns())
+        fields(self.analysis.columns())
     }
 
     /// The names of the columns.
     pub fn columns(&self) -> Vec<&str> {
-        self.node.analysis.columns().iter().map(|column| &*column.name).collect()
+        self.analysis.columns().iter().map(|column| &*column.name).collect()
     }
 
     /// A column of this DataFrame, and of no other that has the same name.
     pub fn col(&self, name: &str) -> Column {
         let selected = self.select([name]);
-        match selected.as_ref().map(|selected| selected.node.analysis.columns()) {
-            Ok([column]) if self.node.analysis.columns().iter().any(|own| own.id == column.id) => {
+        match selected.as_ref().map(|selected| selected.analysis.columns()) {
+            Ok([column]) if self.analysis.columns().iter().any(|own| own.id == column.id) => {
                 Column::leaf(ExprKind::Resolved(column.clone()))
             }
             Ok(_) => Column::named(name),
@@ -148,11 +150,13 @@ impl DataFrame {
 
     /// Does something with the query, under the settings that the session has now, until its schemas hold.
     pub(super) fn planned<T>(&self, mut work: impl FnMut(&Snapshot, plan::Query) -> Result<T>) -> Result<T> {
-        let mut snapshot = self.session.snapshot(Default::default());
-        snapshot.context.now = self.node.context.now;
-        guarded(|| {
-            snapshot.replanning(|snapshot| work(snapshot, self.node.analysis_at(snapshot.config().inference)?.query(ids())))
-        })
+        let mut snapshot = Snapshot::clone(&self.snapshot);
+        snapshot.context.config = self.session().config();
+        let query = |snapshot: &Snapshot| match snapshot.config().inference > self.snapshot.config().inference {
+            true => self.snapshot.inferring(snapshot.config().inference).analyzer().query(&self.relation),
+            false => Ok(self.analysis.query(ids())),
+        };
+        guarded(|| snapshot.replanning(|snapshot| work(snapshot, query(snapshot)?)))
     }
 
     /// Runs the query, and gives the number of its rows.
@@ -184,7 +188,7 @@ impl DataFrame {
 
     /// As [`explain`](Self::explain), in any format.
     pub fn explain_as(&self, mode: ExplainMode, format: ExplainFormat) -> Result<String> {
-        self.planned(|snapshot, query| snapshot.explain(&self.node.relation, query, mode, format))
+        self.planned(|snapshot, query| snapshot.explain(&self.relation, query, mode, format))
     }
 
     /// Lets SQL name this DataFrame, in place of any temporary view of that name.
@@ -212,7 +216,7 @@ impl DataFrame {
 
 impl fmt::Debug for DataFrame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let columns = self.node.analysis.columns().iter().map(|column| format!("{}: {}", column.name, column.ty));
+        let columns = self.analysis.columns().iter().map(|column| format!("{}: {}", column.name, column.ty));
         write!(f, "DataFrame[{}]", columns.collect::<Vec<_>>().join(", "))
     }
 }

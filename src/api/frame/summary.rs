@@ -1,7 +1,5 @@
 //! Statistics of every column.
 
-use std::sync::Arc;
-
 use super::DataFrame;
 use crate::api::Column;
 use crate::api::dsl::{avg, col, count, lit, max, min, null};
@@ -63,8 +61,8 @@ impl DataFrame {
 
     /// The statistics that a column gets depend on its type, so that must be no guess.
     fn with_final_types(&self) -> Result<DataFrame> {
-        let node = Arc::new(guarded(|| self.node.inferring(Inference::All))?);
-        Ok(DataFrame { node, ..self.clone() })
+        let frame = guarded(|| self.snapshot.inferring(Inference::All).frame(self.relation.clone()))?;
+        Ok(DataFrame { calls: self.calls, ..frame })
     }
 
     fn rows_of_aggregates(&self, rows: Vec<Column>) -> Result<DataFrame> {

@@ -1,12 +1,10 @@
 //! Relations as they were written.
 
 use std::any::Any;
-use std::fmt::Debug;
 use std::sync::Arc;
 
 use super::{Call, Expr, Name, SortKey, WindowSpec};
-use crate::config::Inference;
-use crate::error::{Result, Span};
+use crate::error::Span;
 use crate::types::Field;
 
 /// A node of the unresolved plan. Children are shared, so that a DataFrame call copies nothing.
@@ -28,7 +26,6 @@ pub enum Relation {
     Analyzed {
         relation: Arc<Relation>,
         analysis: Arc<dyn Any + Send + Sync>,
-        analyses: Arc<dyn Analyses>,
     },
     /// What a SELECT without FROM reads.
     OneRow,
@@ -121,11 +118,6 @@ pub enum Relation {
         name: String,
         args: Vec<Expr>,
     },
-}
-
-/// The analyses of a DataFrame's plan. It has another for each more thorough inference of schemas that a query needs.
-pub trait Analyses: Debug + Send + Sync {
-    fn at(&self, inference: Inference) -> Result<Arc<dyn Any + Send + Sync>>;
 }
 
 /// Files to read, as `FROM 'path'`, `USING csv OPTIONS (…)` and `session.read()` describe them.
