@@ -40,11 +40,12 @@ mod api;
 pub mod cli;
 
 pub use api::{
-    Batches, Column, DataFrame, DataFrameNaFunctions, DataFrameReader, Format, FunctionInfo, GroupedData, Operand,
+    Batches, Column, DataFrame, DataFrameNaFunctions, DataFrameReader, DataFrameWriter, Format, FunctionInfo, GroupedData, Operand,
     Printer, Session, Window, builtin_functions, dsl,
 };
 pub use arrow;
 pub use error::{Error, Result, Span};
+pub use formats::SaveMode;
 pub use plan::unresolved::{ExplainFormat, ExplainMode, JoinKind};
 pub use runtime::Cancellation;
 pub use sql::{Lexeme, Script};

@@ -10,7 +10,7 @@ use regex::Regex;
 use zeolite::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray, UInt8Array};
 use zeolite::arrow::datatypes::DataType;
 use zeolite::dsl::{self, avg, col, count, count_distinct, expr, lambda, lit, row_number, sum, when};
-use zeolite::{DataFrame, ExplainFormat, ExplainMode, JoinKind, Result, Type, Window};
+use zeolite::{DataFrame, ExplainFormat, ExplainMode, JoinKind, Result, SaveMode, Type, Window};
 
 use crate::common::{lines, rows, session};
 
@@ -221,5 +221,25 @@ fn explains_in_every_mode_and_format() -> Result<()> {
     assert_eq!(part("$.columns[0]"), "</script>: bigint");
     assert!(part("$.parsed.children[0].label").starts_with("'Filter"));
     assert_eq!(frame.explain_as(ExplainMode::Simple, ExplainFormat::Html)?.matches("</script>").count(), 1);
+    Ok(())
+}
+
+#[test]
+fn writes_files_and_tables() -> Result<()> {
+    let (sales, folder) = (sales(), tempfile::tempdir().unwrap());
+    let (session, path) = (sales.session(), folder.path().join("sales"));
+    sales.write().option("sep", ";").partition_by(["year"]).csv(&path)?;
+    assert_eq!(sales.write().csv(&path).unwrap_err().class(), "PATH_ALREADY_EXISTS");
+    assert_eq!(sorted(session.read().csv(&path)?.select(["item", "year", "units"])), sorted(Ok(sales.clone())));
+    sales.limit(1)?.write().save_file(path.with_extension("json"))?;
+    let line = std::fs::read_to_string(path.with_extension("json")).unwrap();
+    assert_eq!(line, "{\"item\":\"tea\",\"year\":2023,\"units\":5}\n");
+
+    let append = |frame: &DataFrame| frame.write().mode(SaveMode::Append).save_as_table("kept");
+    append(&sales)?;
+    append(&sales.select(["units", "year", "item"])?)?;
+    let cached = session.table("kept")?.agg([sum("units")])?.cache()?;
+    sales.limit(1)?.write().mode(SaveMode::Overwrite).insert_into("kept")?;
+    assert_eq!((sorted(Ok(cached)), sorted(session.table("kept"))), ("28".to_owned(), "tea 2023 5".to_owned()));
     Ok(())
 }

@@ -66,6 +66,11 @@ impl Execution {
         Ok(Execution { held: held.into_iter(), ..self })
     }
 
+    /// The columns and all the rows, fit to be kept.
+    pub fn into_rows(self) -> Result<(Vec<Field>, Vec<Batch>)> {
+        Ok((self.fields.clone(), self.map(|batch| batch.map(Batch::compacted)).collect::<Result<_>>()?))
+    }
+
     pub fn has_guesses(&self) -> bool {
         !self.guesses.is_empty()
     }

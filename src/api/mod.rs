@@ -14,6 +14,7 @@ mod session;
 mod settings;
 mod snapshot;
 mod window;
+mod writer;
 
 pub use batches::Batches;
 pub use column::{Column, Operand};
@@ -23,3 +24,4 @@ pub use print::{Format, Printer};
 pub use reader::DataFrameReader;
 pub use session::Session;
 pub use window::Window;
+pub use writer::DataFrameWriter;

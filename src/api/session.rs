@@ -79,7 +79,7 @@ impl Session {
     }
 
     fn run(&self, text: &str, parameters: Parameters) -> Result<DataFrame> {
-        let run = |text| guarded(|| self.snapshot(parameters).run(sql::parse_statement(text)?.0));
+        let run = |text| guarded(|| self.snapshot(parameters.clone()).run(sql::parse_statement(text, &parameters)?.0));
         match settings::substitute(text, &self.config()) {
             Some(text) => run(&text).map_err(|error| error.moved_to(Span::default())),
             None => run(text),

@@ -99,8 +99,7 @@ impl Snapshot {
 
     /// All the rows of the query that `analyze` gives, fit to be kept.
     pub fn collect(&self, analyze: impl Fn(Analyzer) -> Result<Query>) -> Result<(Vec<Field>, Vec<Batch>)> {
-        let execution = self.replanning(|snapshot| snapshot.execute(analyze(snapshot.analyzer())?)?.settled(usize::MAX))?;
-        Ok((execution.fields.clone(), execution.map(|batch| batch.map(Batch::compacted)).collect::<Result<_>>()?))
+        self.replanning(|snapshot| snapshot.execute(analyze(snapshot.analyzer())?)?.settled(usize::MAX))?.into_rows()
     }
 }
 

@@ -77,7 +77,7 @@ impl Parser<'_> {
             }
             "extract" if self.ahead(3).is("FROM") => Self::extract,
             "position" if self.has_argument_word("IN") => Self::position,
-            "substr" | "substring" if self.has_argument_word("FROM") => Self::substring,
+            "substr" | "substring" if self.argument_tokens().any(|offset| self.ahead(offset).is_any(&["FROM", "FOR"])) => Self::substring,
             "trim" if self.has_argument_word("FROM") => Self::trim,
             "overlay" if self.has_argument_word("PLACING") => Self::overlay,
             "timestampadd" | "dateadd" | "date_add" if has_unit => |parser, _| parser.with_unit("timestampadd"),
@@ -123,7 +123,13 @@ impl Parser<'_> {
     }
 
     fn substring(&mut self, _: &str) -> Result<ExprKind> {
-        self.separated(&["FROM"], Some("FOR")).map(|args| ExprKind::call("substring", args))
+        let mut args = vec![self.value_expr()?];
+        for word in ["FROM", "FOR"] {
+            if self.eat_any(&[word, ","]) {
+                args.push(self.value_expr()?);
+            }
+        }
+        Ok(ExprKind::call("substring", args))
     }
 
     fn overlay(&mut self, name: &str) -> Result<ExprKind> {

@@ -171,7 +171,7 @@ impl Parser<'_> {
         let key = self.property_key()?;
         self.eat("=");
         let value = match self.peek().kind {
-            Kind::String => self.string()?,
+            _ if self.past_string(0).is_some() => self.string()?,
             Kind::Word | Kind::Quoted => self.identifier()?,
             _ => self.with_text(Self::number)?.1,
         };

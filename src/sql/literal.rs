@@ -26,25 +26,33 @@ impl Parser<'_> {
 
     /// Plain digits, as a length or a precision is written.
     pub fn integer<T: FromStr>(&mut self) -> Result<T> {
-        let value = self.peek().text.parse().map_err(|_| self.expected("a whole number of a valid size"))?;
-        self.next();
+        let marked = self.marked_value(0).and_then(|(value, _)| value.as_i64()).map(|value| value.to_string());
+        let value = marked.as_deref().unwrap_or(self.peek().text).parse();
+        let value = value.map_err(|_| self.expected("a whole number of a valid size"))?;
+        match marked {
+            Some(_) => _ = self.parameter()?,
+            None => _ = self.next(),
+        }
         Ok(value)
     }
 
     /// One or more strings side by side, joined.
     pub fn string(&mut self) -> Result<String> {
         let mut value = self.one_string()?;
-        while self.peek().kind == Kind::String {
+        while self.past_string(0).is_some() {
             value += &self.one_string()?;
         }
         Ok(value)
     }
 
     pub fn optional_string(&mut self) -> Result<Option<String>> {
-        (self.peek().kind == Kind::String).then(|| self.string()).transpose()
+        self.past_string(0).map(|_| self.string()).transpose()
     }
 
     pub fn one_string(&mut self) -> Result<String> {
+        if let Some(value) = self.marked_value(0).and_then(|(value, _)| value.as_str()) {
+            return self.parameter().map(|_| value.to_owned());
+        }
         let mut value = String::new();
         match self.peek().text.split_at_checked(1).filter(|_| self.peek().kind == Kind::String) {
             Some(("r" | "R", quoted)) => value.push_str(&quoted[1..quoted.len() - 1]),
@@ -67,15 +75,17 @@ impl Parser<'_> {
 
     /// Whether INTERVAL comes next as the start of a literal, not as a column's name.
     pub fn at_interval(&self) -> bool {
-        self.at("INTERVAL") && (self.ahead(1).kind == Kind::String || self.at_interval_part(1))
+        self.at("INTERVAL") && (self.past_string(1).is_some() || self.at_interval_part(1))
     }
 
     /// Whether a value and a unit stand at `offset`.
     fn at_interval_part(&self, offset: usize) -> bool {
         let value = offset + usize::from(self.ahead(offset).is_any(&["-", "+"]));
-        let unit = self.ahead(value + 1).text.to_ascii_uppercase();
-        matches!(self.ahead(value).kind, Kind::Number | Kind::String)
-            && INTERVAL_UNITS.contains(&unit.strip_suffix('S').unwrap_or(&unit))
+        let number = || (self.ahead(value).kind == Kind::Number).then_some(value + 1);
+        self.past_string(value).or_else(number).is_some_and(|next| {
+            let unit = self.ahead(next).text.to_ascii_uppercase();
+            INTERVAL_UNITS.contains(&unit.strip_suffix('S').unwrap_or(&unit))
+        })
     }
 
     /// `INTERVAL '1 day'`, `INTERVAL 1 DAY 2 HOURS` or `INTERVAL '1-2' YEAR TO MONTH`.
@@ -87,7 +97,7 @@ impl Parser<'_> {
         let mut parts = Vec::new();
         while self.at_interval_part(0) {
             let negative = self.choose(&[("-", true), ("+", false)]).unwrap_or(false);
-            let quoted = self.peek().kind == Kind::String;
+            let quoted = self.past_string(0).is_some();
             let value = if quoted { self.string()? } else { self.next().text.to_owned() };
             if value.contains(char::is_alphabetic) {
                 bail!(INVALID_INTERVAL_FORMAT, "'{value}' must hold only numbers when a unit follows it");

@@ -10,6 +10,7 @@ mod from;
 mod inspect;
 mod lexer;
 mod literal;
+mod marker;
 mod operator;
 mod parser;
 mod pipe;
@@ -19,6 +20,7 @@ mod script;
 mod statement;
 mod types;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use parser::Parser;
@@ -26,11 +28,14 @@ pub use script::{Lexeme, Script};
 
 use crate::error::{Result, Span};
 use crate::plan::unresolved::{Expr, Parameter, Relation, Statement};
-use crate::types::Type;
+use crate::types::{Scalar, Type};
 
-/// A statement, and the parameter markers in it.
-pub fn parse_statement(sql: &str) -> Result<(Statement, Vec<Parameter>)> {
-    Parser::run(sql, whole(sql), |parser| Ok((parser.statement()?, std::mem::take(&mut parser.markers))))
+/// A statement, and the parameter markers in it. Those that stand where only a literal can take their `values` now.
+pub fn parse_statement(sql: &str, values: &HashMap<Parameter, Scalar>) -> Result<(Statement, Vec<Parameter>)> {
+    Parser::run(sql, whole(sql), |parser| {
+        parser.values = Some(values);
+        Ok((parser.statement()?, std::mem::take(&mut parser.markers)))
+    })
 }
 
 pub fn parse_query(sql: &str) -> Result<Arc<Relation>> {

@@ -1,10 +1,12 @@
 //! A cursor over tokens, with the small steps that every part of the grammar is made of.
 
+use std::collections::HashMap;
 use std::mem;
 
 use super::lexer::{self, Kind, Token};
 use crate::error::{Error, Result, Span, bail, error};
 use crate::plan::unresolved::{Expr, ExprKind, MAX_DEPTH, Name, Parameter, too_deep};
+use crate::types::Scalar;
 
 /// Words that are never a table's alias without backticks.
 const JOIN_WORDS: &[&str] = &[
@@ -61,6 +63,7 @@ pub struct Parser<'a> {
     height: usize,
     /// The parameter markers that have been read.
     pub(super) markers: Vec<Parameter>,
+    pub(super) values: Option<&'a HashMap<Parameter, Scalar>>,
 }
 
 impl<'a> Parser<'a> {
@@ -77,7 +80,7 @@ impl<'a> Parser<'a> {
                 _ => {}
             }
         }
-        let mut parser = Parser { sql, tokens, closers, position: 0, depth: 0, height: 0, markers: Vec::new() };
+        let mut parser = Parser { sql, tokens, closers, position: 0, depth: 0, height: 0, markers: Vec::new(), values: None };
         let result = rule(&mut parser)?;
         while parser.eat(";") {}
         if parser.peek().kind != Kind::End {
@@ -243,10 +246,8 @@ impl<'a> Parser<'a> {
     }
 
     fn at_literal_identifier(&self) -> bool {
-        self.at("IDENTIFIER (") && {
-            let strings = (2..).take_while(|&offset| self.ahead(offset).kind == Kind::String).count();
-            strings > 0 && self.ahead(2 + strings).is(")")
-        }
+        let ends = || std::iter::successors(self.past_string(2), |&offset| self.past_string(offset));
+        self.at("IDENTIFIER (") && ends().last().is_some_and(|end| self.ahead(end).is(")"))
     }
 
     pub fn identifier(&mut self) -> Result<String> {
@@ -290,6 +291,10 @@ impl<'a> Parser<'a> {
 
     /// `[AS] name [(columns)]`.
     pub fn table_alias(&mut self) -> Result<Option<(String, Vec<String>)>> {
+        // In `AS (a, b)` Spark takes AS itself for the name.
+        if self.at("AS (") && !self.at_query(2) {
+            return Ok(Some((self.identifier()?, self.identifiers()?)));
+        }
         let announced = self.eat("AS");
         if self.peek().is_any(JOIN_WORDS) || !(announced || self.at_bare_alias()) {
             return if announced { Err(self.expected("an alias")) } else { Ok(None) };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::parser::Parser;
 use super::query::SET_OPERATORS;
-use crate::error::{Result, bail, error};
+use crate::error::{Result, error};
 use crate::functions::{self, Definition};
 use crate::plan::unresolved::*;
 
@@ -13,7 +13,8 @@ impl Parser<'_> {
         let token = self.peek();
         if self.at("SELECT") {
             let (_, select) = self.select_clause()?;
-            return Ok(Select { input, windows: self.window_clause()?, ..select }.into());
+            let group_by = self.after("GROUP BY", Self::group_by)?;
+            return Ok(Select { input, group_by, windows: self.window_clause()?, ..select }.into());
         }
         if self.at("WHERE") {
             return self.filtered(sealed(input));
@@ -28,7 +29,11 @@ impl Parser<'_> {
             return self.organization(sealed(input));
         }
         Ok(Arc::new(if self.eat("EXTEND") {
-            Relation::WithColumns { input, columns: self.list(Self::named_expr)?, replace: false }
+            let columns = self.list(Self::named_expr)?;
+            if let Some(star) = columns.iter().find(|column| matches!(column.kind, ExprKind::Star { .. })) {
+                return Err(error!(INVALID_USAGE_OF_STAR_OR_REGEX, "EXTEND cannot take `*`").at(star.span));
+            }
+            Relation::WithColumns { input, columns, replace: false }
         } else if self.eat("SET") {
             return self.pipe_set(input);
         } else if self.eat("DROP") {
@@ -74,8 +79,11 @@ impl Parser<'_> {
             return Err(error.at(plain.span));
         }
         let mut items = self.after("GROUP BY", |parser| parser.list(Self::named_expr))?.unwrap_or_default();
-        if items.iter().any(|key| matches!(&key.kind, ExprKind::Literal(value) if value.ty().is_integer())) {
-            bail!(UNSUPPORTED_FEATURE, "grouping by position after |> AGGREGATE is not supported");
+        // A number is a position in the input, not in a select list.
+        for key in &mut items {
+            if matches!(&key.kind, ExprKind::Literal(value) if value.ty().is_integer()) {
+                key.kind = ExprKind::call("input_column", vec![key.clone()]);
+            }
         }
         let keys = items.iter().map(|key| GroupingElement::Keys(vec![key.clone().without_alias()])).collect();
         let group_by = (!items.is_empty()).then_some(GroupBy { elements: keys, declared: Vec::new(), ordinals: false });

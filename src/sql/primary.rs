@@ -1,13 +1,13 @@
 //! The operands of expressions: literals, names, CASE, casts, parentheses and subscripts.
 
-use std::mem::discriminant;
-
 use super::lexer::Kind;
 use super::parser::Parser;
 use super::types::TIME_PRECISION;
 use crate::error::{Result, error};
-use crate::plan::unresolved::{Expr, ExprKind, Name, Parameter};
+use crate::plan::unresolved::{Expr, ExprKind, Name};
 use crate::types::{Scalar, Type};
+
+const LITERAL_TYPES: &[&str] = &["DATE", "TIME", "TIMESTAMP", "TIMESTAMP_LTZ", "TIMESTAMP_NTZ"];
 
 impl Parser<'_> {
     /// An operand with any `[i]`, `.field`, `::type` and `:path` after it.
@@ -61,24 +61,13 @@ impl Parser<'_> {
             (Kind::Word | Kind::Quoted, _) => self.word().map_err(|error| error.at(self.since(token.start)))?,
             (_, "(") => self.in_parentheses()?,
             (_, "*") => self.star(Vec::new())?,
+            (_, "?" | ":") if self.past_string(0).and_then(|next| self.past_string(next)).is_some() => {
+                ExprKind::Literal(self.string()?.into())
+            }
             (_, "?" | ":") => ExprKind::Parameter(self.parameter()?),
             _ => return Err(self.expected("an expression")),
         };
         Ok(self.located(token.start, kind))
-    }
-
-    fn parameter(&mut self) -> Result<Parameter> {
-        let token = self.next();
-        let marker = match token.is(":") {
-            true => Parameter::Named(self.identifier()?),
-            false => Parameter::Positional(self.markers.len()),
-        };
-        if self.markers.first().is_some_and(|first| discriminant(first) != discriminant(&marker)) {
-            let error = error!(INVALID_QUERY_MIXED_QUERY_PARAMETERS, "a statement cannot have both `?` and `:name`");
-            return Err(error.at(token.span()));
-        }
-        self.markers.push(marker.clone());
-        Ok(marker)
     }
 
     /// Whatever starts with a keyword or a name.
@@ -112,7 +101,7 @@ impl Parser<'_> {
         if word.is_any(&["FROM", "WHERE", "SELECT"]) && operand_follows {
             return Err(self.expected("an expression"));
         }
-        if next.kind == Kind::String {
+        if next.kind == Kind::String || word.is_any(LITERAL_TYPES) && self.past_string(1).is_some() {
             return self.typed_literal();
         }
         match self.name()? {

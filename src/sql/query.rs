@@ -164,7 +164,7 @@ impl Parser<'_> {
         })
     }
 
-    fn group_by(&mut self) -> Result<GroupBy> {
+    pub fn group_by(&mut self) -> Result<GroupBy> {
         let mut elements = self.list(|parser| match parser.grouping_analytics()? {
             Some(element) => Ok(element),
             None => Ok(GroupingElement::Keys(vec![parser.expr()?])),

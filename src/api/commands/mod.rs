@@ -15,7 +15,8 @@ use super::snapshot::Snapshot;
 use super::{DataFrame, settings};
 use crate::catalog::Catalog;
 use crate::error::{Error, Result, Span, bail};
-use crate::plan::unresolved::{ExplainFormat, ExplainMode, Expr, Setting, Statement};
+use crate::formats::{Destination, SaveMode};
+use crate::plan::unresolved::{CopyTo, ExplainFormat, ExplainMode, Expr, Setting, Statement};
 use crate::types::Type;
 
 impl Snapshot {
@@ -28,7 +29,7 @@ impl Snapshot {
             Statement::Describe(describe) => self.describe(describe)?.into_frame(self),
             Statement::Setting(setting) => self.setting(setting),
             Statement::ExecuteImmediate { sql, into, using } => self.execute_immediate(&sql, into, &using, 1),
-            Statement::Copy(_) => Err(Error::unsupported("writing files")),
+            Statement::Copy(copy) => self.copy(*copy),
             Statement::Refresh(target) => {
                 target.map(|target| self.table(&target)).transpose()?;
                 self.done()
@@ -74,6 +75,21 @@ impl Snapshot {
         Ok(self.local(Vec::new(), Vec::new())?.with_purpose(Purpose::Acknowledgement))
     }
 
+    fn copy(&self, CopyTo { query, path, is_folder, partition_by, options }: CopyTo) -> Result<DataFrame> {
+        let mut destination = Destination { path, is_folder, partition_by, ..Destination::default() };
+        for (key, value) in options {
+            match key.to_lowercase().as_str() {
+                "format" => destination.format = Some(value.to_lowercase()),
+                "mode" => destination.mode = SaveMode::named(&value)?,
+                "overwrite" if value.eq_ignore_ascii_case("true") => destination.mode = SaveMode::Overwrite,
+                "overwrite" if value.eq_ignore_ascii_case("false") => {}
+                _ => destination.options.push((key, value)),
+            }
+        }
+        self.frame(query)?.write_to(&destination)?;
+        self.done()
+    }
+
     fn explain_statement(&self, statement: Statement, mode: ExplainMode, format: ExplainFormat) -> Result<DataFrame> {
         let is_query = matches!(statement, Statement::Query(_));
         let relation = match statement {
@@ -113,7 +129,10 @@ impl Snapshot {
             Setting::TimeZone(Some(zone)) => {
                 (settings::TIME_ZONE.to_owned(), self.zone_name(&zone).map_err(|error| error.at(zone.span))?)
             }
-            Setting::Set { key, value } => (key, value),
+            Setting::Set { key, .. } if self.catalog.variables.contains_key(&key.to_lowercase()) => {
+                bail!(UNSUPPORTED_FEATURE, "`{key}` is a variable: write SET VARIABLE {key} = …")
+            }
+            Setting::Set { key, value } => (key.strip_prefix("hivevar:").map_or(key.clone(), str::to_owned), value),
         };
         self.session.set(&key, &new_value)?;
         Ok(pairs(vec![&key])?.with_purpose(Purpose::Acknowledgement))

@@ -11,17 +11,18 @@ use crate::functions::cast;
 use crate::plan::unresolved::*;
 use crate::sql;
 use crate::types::{Scalar, Type};
-use crate::vector::Batch;
 
 const MAX_NESTING: usize = 20;
 
 impl Snapshot {
     pub(super) fn change_variables(&self, catalog: &mut Catalog, command: VariableCommand) -> Result<()> {
         match command {
-            VariableCommand::Declare { targets, ty, default, replace } => targets.iter().try_for_each(|target| {
-                self.declare(catalog, target, ty.as_ref(), default.as_deref(), replace)
-                    .map_err(|error| error.moved_to(target.span))
-            }),
+            VariableCommand::Declare { targets, ty, default, replace } => {
+                self.require_distinct(&targets)?;
+                targets.iter().try_for_each(|target| {
+                    self.declare(catalog, target, ty.as_ref(), default.as_deref(), replace).map_err(|error| error.moved_to(target.span))
+                })
+            }
             VariableCommand::Assign(assignments) => {
                 let value = |(target, value): &(Target, Option<Expr>)| match value {
                     Some(value) => Ok(value.clone()),
@@ -61,7 +62,12 @@ impl Snapshot {
     }
 
     fn initial_value(&self, default: Option<&str>) -> Result<Scalar> {
-        default.map_or(Ok(Scalar::null(Type::Null)), |text| self.analyzer().constant(&sql::parse_expr(text)?))
+        let Some(text) = default else { return Ok(Scalar::null(Type::Null)) };
+        let value = sql::parse_expr(text)?;
+        if value.any(&mut |expr| matches!(expr.kind, ExprKind::ScalarSubquery(_) | ExprKind::Exists(_) | ExprKind::InSubquery { .. })) {
+            bail!(INVALID_DEFAULT_VALUE, "a default cannot have a subquery: use SET VARIABLE");
+        }
+        Ok(self.only_row(Select::new(Arc::new(Relation::OneRow), vec![value]).into(), 1)?.remove(0))
     }
 
     fn declare(
@@ -77,37 +83,45 @@ impl Snapshot {
             bail!(VARIABLE_ALREADY_EXISTS, "the variable `{name}` exists already: use DECLARE OR REPLACE");
         }
         let value = self.initial_value(default)?;
-        let value = cast::scalar(&value, &plain_type(ty.unwrap_or(value.ty())), self.config())?;
+        let ty = ty.unwrap_or(value.ty());
+        let value = Scalar::at(plain_type(ty), cast::scalar(&value, ty, self.config())?.array(), 0);
         catalog.variables.insert(name, Variable { value, default: default.map(str::to_owned) });
         Ok(())
     }
 
-    /// Gives the variables the values of the query's only row, or NULL if it has none.
     fn assign(&self, catalog: &mut Catalog, targets: &[Target], query: Arc<Relation>) -> Result<()> {
         let names = targets.iter().map(|target| self.declared(target)).collect::<Result<Vec<_>>>()?;
-        if let Some(index) = (0..names.len()).find(|&index| names[..index].contains(&names[index])) {
-            return Err(error!(DUPLICATE_ASSIGNMENTS, "`{}` is assigned twice", names[index]).at(targets[index].span));
-        }
-        let first_two = Relation::Limit { input: query, limit: Some(Expr::literal(2)), offset: None };
-        let (fields, mut batches) = self.collect(|analyzer| analyzer.query(&first_two))?;
-        if fields.len() != names.len() {
-            bail!(ASSIGNMENT_ARITY_MISMATCH, "{} variables cannot take {} values", names.len(), fields.len());
-        }
-        batches.retain(|batch| batch.rows > 0);
-        if batches.iter().map(|batch| batch.rows).sum::<usize>() > 1 {
-            bail!(ROW_SUBQUERY_TOO_MANY_ROWS, "a query that sets variables gave more than one row");
-        }
-        let row = batches.first().map(Batch::to_arrays).transpose()?;
-        for (index, (name, field)) in names.iter().zip(fields).enumerate() {
-            let value = match &row {
-                Some(arrays) => Scalar::at(field.ty, &arrays[index], 0),
-                None => Scalar::null(field.ty),
-            };
+        self.require_distinct(targets)?;
+        for (name, value) in names.iter().zip(self.only_row(query, names.len())?) {
             if let Some(variable) = catalog.variables.get_mut(name) {
                 variable.value = cast::scalar(&value, variable.value.ty(), self.config())?;
             }
         }
         Ok(())
+    }
+
+    fn require_distinct(&self, targets: &[Target]) -> Result<()> {
+        let mut names = hashbrown::HashSet::new();
+        targets.iter().try_for_each(|target| match names.replace(self.variable_name(target)?) {
+            Some(name) => Err(error!(DUPLICATE_ASSIGNMENTS, "the variable `{name}` is named twice").at(target.span)),
+            None => Ok(()),
+        })
+    }
+
+    /// The `count` values of the query's only row, or NULLs if it has none.
+    fn only_row(&self, query: Arc<Relation>, count: usize) -> Result<Vec<Scalar>> {
+        let first_two = Relation::Limit { input: query, limit: Some(Expr::literal(2)), offset: None };
+        let (fields, mut batches) = self.collect(|analyzer| analyzer.query(&first_two))?;
+        if fields.len() != count {
+            bail!(ASSIGNMENT_ARITY_MISMATCH, "{count} variables cannot take {} values", fields.len());
+        }
+        batches.retain(|batch| batch.rows > 0);
+        let types = fields.into_iter().map(|field| field.ty);
+        match &batches[..] {
+            [] => Ok(types.map(Scalar::null).collect()),
+            [row] if row.rows == 1 => Ok(types.zip(row.to_arrays()?).map(|(ty, array)| Scalar::at(ty, &array, 0)).collect()),
+            _ => bail!(ROW_SUBQUERY_TOO_MANY_ROWS, "a query that sets variables gave more than one row"),
+        }
     }
 
     pub(super) fn execute_immediate(&self, text: &Expr, into: Vec<Target>, using: &[Expr], depth: usize) -> Result<DataFrame> {
@@ -121,13 +135,16 @@ impl Snapshot {
             };
             return Err(error.at(text.span));
         };
-        let (statement, markers) = sql::parse_statement(sql).map_err(|error| error.moved_to(text.span))?;
+        let parameters = self.arguments(using)?;
+        let (statement, markers) = sql::parse_statement(sql, &parameters).map_err(|error| error.moved_to(text.span))?;
+        if let Some(Parameter::Named(_)) = markers.first() {
+            require_names(using)?;
+        }
         let statement = match statement {
             statement if into.is_empty() => statement,
             Statement::Query(query) => Statement::Variable(VariableCommand::AssignRow { targets: into, query }),
             _ => bail!(INVALID_STATEMENT_FOR_EXECUTE_INTO, "only a query has values for INTO"),
         };
-        let parameters = self.arguments(using, matches!(markers.first(), Some(Parameter::Named(_))))?;
         let inner = Snapshot { parameters, ..self.clone() };
         let result = match statement {
             Statement::ExecuteImmediate { .. } if depth == MAX_NESTING => {
@@ -142,21 +159,32 @@ impl Snapshot {
         Ok(if confirms { result.with_purpose(Purpose::Rows) } else { result })
     }
 
-    fn arguments(&self, using: &[Expr], named: bool) -> Result<Parameters> {
+    /// Each value under its position, and under its name if it has one.
+    fn arguments(&self, using: &[Expr]) -> Result<Parameters> {
         let mut parameters = Parameters::new();
         for (position, argument) in using.iter().enumerate() {
-            let marker = match &argument.kind {
-                _ if !named => Parameter::Positional(position),
-                ExprKind::Alias { names, .. } | ExprKind::Name(Name::Parts(names)) => {
-                    Parameter::Named(names.last().cloned().unwrap_or_default())
-                }
-                _ => return Err(error!(ALL_PARAMETERS_MUST_BE_NAMED, "this value needs `AS name`").at(argument.span)),
-            };
-            if parameters.insert(marker, self.analyzer().constant(&argument.clone().without_alias())?).is_some() {
-                let error = error!(EXEC_IMMEDIATE_DUPLICATE_ARGUMENT_ALIASES, "another value has this name");
-                return Err(error.at(argument.span));
-            }
+            let value = self.analyzer().constant(&argument.clone().without_alias())?;
+            parameters.extend(argument_name(argument).map(|name| (Parameter::Named(name.clone()), value.clone())));
+            parameters.insert(Parameter::Positional(position), value);
         }
         Ok(parameters)
     }
+}
+
+fn argument_name(argument: &Expr) -> Option<&String> {
+    let (ExprKind::Alias { names, .. } | ExprKind::Name(Name::Parts(names))) = &argument.kind else { return None };
+    names.last()
+}
+
+fn require_names(using: &[Expr]) -> Result<()> {
+    let mut names = hashbrown::HashSet::new();
+    for argument in using {
+        let error = match argument_name(argument) {
+            Some(name) if names.insert(name) => continue,
+            Some(name) => error!(EXEC_IMMEDIATE_DUPLICATE_ARGUMENT_ALIASES, "another value is named `{name}`"),
+            None => error!(ALL_PARAMETERS_MUST_BE_NAMED, "this value needs `AS name`"),
+        };
+        return Err(error.at(argument.span));
+    }
+    Ok(())
 }

@@ -80,7 +80,7 @@ impl DataFrame {
     }
 
     /// This query as the input of another, which need not analyze it again.
-    fn input(&self) -> Arc<Relation> {
+    pub(super) fn input(&self) -> Arc<Relation> {
         Arc::new(Relation::Analyzed { relation: self.relation.clone(), analysis: self.analysis.clone() })
     }
 
@@ -169,6 +169,13 @@ impl DataFrame {
     /// Whether the query has no rows. It stops at the first.
     pub fn is_empty(&self) -> Result<bool> {
         Ok(self.limit(1)?.count()? == 0)
+    }
+
+    /// Runs the query now, and gives a DataFrame of its rows, which stay in memory for as long as that is held.
+    pub fn cache(&self) -> Result<DataFrame> {
+        let execution = self.planned(|snapshot, query| snapshot.execute(query)?.settled(usize::MAX))?;
+        let (fields, batches) = execution.into_rows()?;
+        guarded(|| self.snapshot.local(fields, batches))
     }
 
     /// Prints the first 20 rows as a table on standard output.
