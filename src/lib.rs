@@ -40,8 +40,8 @@ mod api;
 pub mod cli;
 
 pub use api::{
-    Batches, Column, DataFrame, DataFrameNaFunctions, DataFrameReader, DataFrameWriter, Format, FunctionInfo, GroupedData, Operand,
-    Printer, Session, Window, builtin_functions, dsl,
+    Batches, Column, DataFrame, DataFrameNaFunctions, DataFrameReader, DataFrameWriter, Format, FunctionInfo,
+    GroupedData, Operand, Printer, Session, Window, builtin_functions, dsl,
 };
 pub use arrow;
 pub use error::{Error, Result, Span};

@@ -17,7 +17,14 @@ struct Outcome {
 
 fn start(args: &[&str]) -> Child {
     let mut command = Command::new(env!("CARGO_BIN_EXE_zeolite"));
-    command.args(args).env("TZ", "UTC").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    command
+        .args(args)
+        .env("TZ", "UTC")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap()
 }
 
 fn run_with_input(args: &[&str], input: &[u8]) -> Outcome {
@@ -49,7 +56,10 @@ fn prints_each_format() {
     assert_eq!(print("tsv"), "n\ttext\tlist\n1\ta,b\t[1.5]\n20\tNULL\tNULL\n");
     assert_eq!(print("csv"), "n,text,list\n1,\"a,b\",[1.5]\n20,,\n");
     assert_eq!(print("json"), "{\"n\":1,\"text\":\"a,b\",\"list\":[1.5]}\n{\"n\":20,\"text\":null,\"list\":null}\n");
-    assert_eq!(print("markdown"), "| n | text | list |\n| --: | --- | --- |\n| 1 | a,b | [1.5] |\n| 20 | NULL | NULL |\n");
+    assert_eq!(
+        print("markdown"),
+        "| n | text | list |\n| --: | --- | --- |\n| 1 | a,b | [1.5] |\n| 20 | NULL | NULL |\n"
+    );
     assert!(print("vertical").ends_with("── row 2 ──\n   n  20\ntext  NULL\nlist  NULL\n"));
 }
 
@@ -108,7 +118,8 @@ fn keep_going_runs_the_rest_and_a_failed_statement_prints_no_rows() {
     let sql = "SELECT 10 div (50000 - id) FROM range(60000); SELEC 1; FROM 'no/such.csv'; SELECT 'end'";
     let outcome = run(&["--format", "tsv", "--keep-going", "-c", sql]);
     assert_eq!((outcome.status, outcome.stdout.as_str()), (1, "end\nend\n"));
-    let classes: Vec<_> = outcome.stderr.lines().filter_map(|line| line.strip_prefix("error[")?.split(']').next()).collect();
+    let classes: Vec<_> =
+        outcome.stderr.lines().filter_map(|line| line.strip_prefix("error[")?.split(']').next()).collect();
     assert_eq!(classes, ["DIVIDE_BY_ZERO", "PARSE_SYNTAX_ERROR", "PATH_NOT_FOUND"]);
 }
 
@@ -151,7 +162,11 @@ fn refuses_bad_arguments_and_input() {
     ];
     for (args, input, expected) in cases {
         let outcome = run_with_input(args, input);
-        assert!(outcome.status == 1 && outcome.stdout.is_empty() && outcome.stderr.starts_with(expected), "{}", outcome.stderr);
+        assert!(
+            outcome.status == 1 && outcome.stdout.is_empty() && outcome.stderr.starts_with(expected),
+            "{}",
+            outcome.stderr
+        );
     }
 }
 

@@ -5,8 +5,10 @@ use std::fmt::Write;
 use zeolite::{FunctionInfo, builtin_functions};
 
 /// Names that `zeolite::dsl` gives another meaning.
-const TAKEN: &[&str] = &["col", "expr", "lit", "null", "when", "lambda", "call_function", "count_distinct"];
-const RUST_KEYWORDS: &[&str] = &["as", "else", "fn", "for", "if", "in", "match", "mod", "ref", "struct", "type", "use"];
+const TAKEN: &[&str] =
+    &["col", "expr", "lit", "null", "when", "lambda", "call_function", "count", "count_distinct", "range"];
+const RUST_KEYWORDS: &[&str] =
+    &["as", "else", "fn", "for", "if", "in", "match", "mod", "ref", "struct", "type", "typeof", "use"];
 
 fn check(path: &str, expected: &str) {
     if std::env::var_os("UPDATE").is_some() {
@@ -53,7 +55,8 @@ fn reference_page() {
         writeln!(page, "\n## {family}\n\n| Function | Meaning | Examples |\n|---|---|---|").unwrap();
         for function in functions {
             let aliases: String = function.names[1..].iter().map(|name| format!("<br>also {}", code(name))).collect();
-            let examples = function.examples.iter().map(|(query, result)| format!("{} → {}", code(query), code(result)));
+            let examples =
+                function.examples.iter().map(|(query, result)| format!("{} → {}", code(query), code(result)));
             let (usage, examples) = (code(&function.usage()), examples.collect::<Vec<_>>().join("<br>"));
             writeln!(page, "| {usage}{aliases} | {} | {examples} |", function.description.replace('|', "\\|")).unwrap();
         }
@@ -73,9 +76,16 @@ fn dataframe_functions() {
         for function in functions {
             let parameters = || function.parameters.split(',').map(str::trim).filter(|name| !name.is_empty());
             let required = parameters().filter(|name| !name.contains(['?', '=', '.'])).map(identifier);
-            let rest = parameters().find_map(|name| name.strip_suffix("...")).map(|name| format!("; {}", identifier(name)));
-            let signature = required.collect::<Vec<_>>().join(", ") + &rest.unwrap_or_default();
-            for name in function.names.iter().filter(|name| name.starts_with(char::is_alphabetic) && !TAKEN.contains(name)) {
+            let rest =
+                parameters().find_map(|name| name.strip_suffix("...")).map(|name| format!("; {}", identifier(name)));
+            let signature = match rest.unwrap_or_default() {
+                // More of the same: one list holds them all.
+                rest if rest == "; more" => "; values".to_owned(),
+                rest => required.collect::<Vec<_>>().join(", ") + &rest,
+            };
+            for name in
+                function.names.iter().filter(|name| name.starts_with(char::is_alphabetic) && !TAKEN.contains(name))
+            {
                 let item = format!(" {}({signature})", identifier(name));
                 let is_full = source.lines().next_back().unwrap().len() + item.len() > 120;
                 source.extend([if is_full { "\n   " } else { "" }, &item]);

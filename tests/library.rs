@@ -65,14 +65,20 @@ fn transforms() -> Result<()> {
     let sales = sales();
     let size = when(col("units").ge(7), "big").when(col("units").gt(2), "fair").otherwise("small");
     assert_eq!(sorted(sales.select([size])), "big|fair|small|small");
-    let doubled = sales.filter(col("item").starts_with("t") & !col("year").isin([2023]))?.with_column("units", col("units") * 2)?;
+    let doubled = sales
+        .filter(col("item").starts_with("t") & !col("year").isin([2023]))?
+        .with_column("units", col("units") * 2)?;
     assert_eq!(sorted(Ok(doubled.clone())), "tea 2024 14");
     assert_eq!(doubled.with_column_renamed("ITEM", "name")?.drop(["year", "absent"])?.columns(), ["name", "units"]);
     assert_eq!(sorted(sales.select(["item", "year"])?.distinct()), "rye 2024|tea 2023|tea 2024");
     assert_eq!(sorted(sales.drop_duplicates(["item"])?.select(["item"])), "rye|tea");
-    assert_eq!(lines(&sales.sort([col("units").desc_nulls_first()])?.offset(1)?.limit(2)?.select(["units"])?)?, ["7", "5"]);
+    assert_eq!(
+        lines(&sales.sort([col("units").desc_nulls_first()])?.offset(1)?.limit(2)?.select(["units"])?)?,
+        ["7", "5"]
+    );
     assert_eq!(sorted(sales.limit(1)?.unpivot(&["item"], &["year", "units"], "k", "v")), "tea units 5|tea year 2023");
-    let sums = dsl::transform(expr("array(1, 2)"), lambda(|[x]| dsl::transform(expr("array(10)"), lambda(|[y]| x + y))));
+    let sums =
+        dsl::transform(expr("array(1, 2)"), lambda(|[x]| dsl::transform(expr("array(10)"), lambda(|[y]| x + y))));
     assert_eq!(sorted(sales.limit(1)?.select([dsl::explode(sums)])), "[11]|[12]");
     Ok(())
 }
@@ -114,11 +120,13 @@ fn joins_and_set_operations() -> Result<()> {
 
 #[test]
 fn missing_values_and_statistics() -> Result<()> {
-    let frame = session().sql("VALUES (1, double('NaN'), 'a'), (NULL, 2.5D, NULL), (NULL, NULL, NULL) AS t(i, d, s)")?;
+    let frame =
+        session().sql("VALUES (1, double('NaN'), 'a'), (NULL, 2.5D, NULL), (NULL, NULL, NULL) AS t(i, d, s)")?;
     assert_eq!(sorted(frame.na().fill(0)), "0 0.0 NULL|0 2.5 NULL|1 0.0 a");
     assert_eq!(sorted(frame.na().subset(["s"]).fill("?")?.select(["s"])), "?|?|a");
     assert_eq!(sorted(frame.na().replace([("a", "b")])?.select(["s"])), "NULL|NULL|b");
-    let counts = [frame.na().drop_any()?, frame.na().drop_below(2)?, frame.na().drop_all()?].map(|rows| rows.count().unwrap());
+    let counts =
+        [frame.na().drop_any()?, frame.na().drop_below(2)?, frame.na().drop_all()?].map(|rows| rows.count().unwrap());
     assert_eq!(counts, [0, 1, 2]);
     let described = lines(&session().range(1..4)?.describe()?)?;
     assert_eq!(described, ["count\t3", "mean\t2.0", "stddev\t1.0", "min\t1", "max\t3"]);
@@ -148,7 +156,10 @@ fn arrow_goes_in_and_out() -> Result<()> {
     assert_eq!(result[0].column(0).data_type(), &DataType::Utf8View);
     assert_eq!(result[0].column(0).as_string_view().value(0), "ASH");
     assert_eq!(sorted(session.read_arrow(trees.stream()?.into_reader())), sorted(Ok(trees)));
-    assert_eq!(session.create_data_frame([batch.clone(), batch.project(&[0])?]).unwrap_err().class(), "SCHEMA_MISMATCH");
+    assert_eq!(
+        session.create_data_frame([batch.clone(), batch.project(&[0])?]).unwrap_err().class(),
+        "SCHEMA_MISMATCH"
+    );
     Ok(())
 }
 
@@ -169,8 +180,16 @@ fn errors_surface_at_the_call_that_caused_them() -> Result<()> {
 #[test]
 fn parameters_are_values_and_never_sql() -> Result<()> {
     let session = session();
-    assert_eq!(sorted(session.sql_with("SELECT ?, ? + 1", ["'; DROP TABLE t; --".into(), 2.into()])), "'; DROP TABLE t; -- 3");
-    assert_eq!(sorted(session.sql_with_named("SELECT IDENTIFIER(:c) * :n FROM range(:n)", [("n", 2.into()), ("c", "id".into())])), "0|2");
+    assert_eq!(
+        sorted(session.sql_with("SELECT ?, ? + 1", ["'; DROP TABLE t; --".into(), 2.into()])),
+        "'; DROP TABLE t; -- 3"
+    );
+    assert_eq!(
+        sorted(
+            session.sql_with_named("SELECT IDENTIFIER(:c) * :n FROM range(:n)", [("n", 2.into()), ("c", "id".into())])
+        ),
+        "0|2"
+    );
     assert_eq!(session.sql("SELECT :missing").unwrap_err().class(), "UNBOUND_SQL_PARAMETER");
     Ok(())
 }
@@ -197,7 +216,8 @@ fn one_session_serves_many_threads_and_loses_no_insert() -> Result<()> {
 #[test]
 fn a_handle_cancels_its_own_query_only() -> Result<()> {
     let session = session();
-    let (mut endless, other) = (session.sql("SELECT max(id % 7) FROM range(1000000000000000)")?.stream()?, session.range(0..5)?.stream()?);
+    let (mut endless, other) =
+        (session.sql("SELECT max(id % 7) FROM range(1000000000000000)")?.stream()?, session.range(0..5)?.stream()?);
     let handle = endless.cancellation();
     let worker = std::thread::spawn(move || endless.next().unwrap().unwrap_err());
     handle.cancel();
@@ -213,11 +233,13 @@ fn explains_in_every_mode_and_format() -> Result<()> {
     assert!(frame.explain(ExplainMode::Cost)?.contains("Statistics(rowCount="));
     assert!(frame.explain(ExplainMode::Analyze)?.contains("rows=3"));
     let rules = frame.explain(ExplainMode::Rules)?;
-    let folding: Vec<&str> = rules.split(": ConstantFolding ==").nth(1).unwrap().split("==").next().unwrap().lines().collect();
+    let folding: Vec<&str> =
+        rules.split(": ConstantFolding ==").nth(1).unwrap().split("==").next().unwrap().lines().collect();
     assert!(folding.iter().any(|line| line.starts_with('-') && line.contains("1 + 2")), "{rules}");
     assert!(folding.iter().any(|line| line.starts_with('+') && line.contains("< 3")), "{rules}");
     let json = frame.explain_as(ExplainMode::Extended, ExplainFormat::Json)?;
-    let part = |path: &str| sorted(session().sql_with("SELECT get_json_object(?, ?)", [json.clone().into(), path.into()]));
+    let part =
+        |path: &str| sorted(session().sql_with("SELECT get_json_object(?, ?)", [json.clone().into(), path.into()]));
     assert_eq!(part("$.columns[0]"), "</script>: bigint");
     assert!(part("$.parsed.children[0].label").starts_with("'Filter"));
     assert_eq!(frame.explain_as(ExplainMode::Simple, ExplainFormat::Html)?.matches("</script>").count(), 1);

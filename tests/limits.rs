@@ -34,7 +34,10 @@ fn a_hundred_thousand_listed_values() {
 #[test]
 fn five_thousand_columns() {
     let (inner, outer) = (joined(5000, ",", |n| format!("id + {n} AS c{n}")), joined(5000, ",", |n| format!("c{n}")));
-    assert_eq!(answer(&format!("SELECT {outer} FROM (SELECT {inner} FROM range(1))")), joined(5000, "\t", |n| n.to_string()));
+    assert_eq!(
+        answer(&format!("SELECT {outer} FROM (SELECT {inner} FROM range(1))")),
+        joined(5000, "\t", |n| n.to_string())
+    );
 }
 
 #[test]

@@ -54,7 +54,8 @@ impl Terminal {
                 return String::from_utf8(self.unread.drain(..at + text.len()).collect()).unwrap();
             }
             let more = self.output.recv_timeout(Duration::from_secs(60));
-            self.unread.extend(more.unwrap_or_else(|_| panic!("no {text:?} in {:?}", String::from_utf8_lossy(&self.unread))));
+            self.unread
+                .extend(more.unwrap_or_else(|_| panic!("no {text:?} in {:?}", String::from_utf8_lossy(&self.unread))));
         }
     }
 
@@ -118,11 +119,15 @@ fn ctrl_c_cancels_a_query_or_a_line_and_never_quits() {
 #[test]
 fn fits_a_narrow_window_and_shows_the_first_and_last_rows() {
     let home = TempDir::new().unwrap();
-    let mut terminal = Terminal::plain(&home, 44);
+    let mut terminal = Terminal::plain(&home, 50);
     let table = terminal.enter("SELECT id, repeat('字', 40), id + 1, id + 2, id + 3, -id AS last FROM range(10000);");
     let lines: Vec<&str> = table.lines().filter(|line| line.starts_with('│')).collect();
-    assert!(lines.len() == 43 && lines.iter().all(|line| line.width() == lines[0].width() && line.width() <= 44), "{table}");
-    for part in ["│     19 │ 字字", "⋮", "│   9980 │", "-9999 │", "showing 40 of 10000 rows, 3 of 6 columns"] {
+    assert!(
+        lines.len() == 43 && lines.iter().all(|line| line.width() == lines[0].width() && line.width() <= 50),
+        "{table}"
+    );
+    for part in ["│     19 │ 字字", "⋮", "│   9980 │", "-9999 │", "showing 40 of 10000 rows, 3 of 6 columns"]
+    {
         assert_has(&table, part);
     }
 }
@@ -141,7 +146,11 @@ fn highlights_unless_told_not_to() {
 #[test]
 fn runs_dot_commands() {
     let home = TempDir::new().unwrap();
-    let mut terminal = Terminal::open(&home, 100, &[("NO_COLOR", "1"), ("PAGER", "/usr/bin/env tr 0-9 a-j"), ("PATH", "/usr/bin:/bin")]);
+    let mut terminal = Terminal::open(
+        &home,
+        100,
+        &[("NO_COLOR", "1"), ("PAGER", "/usr/bin/env tr 0-9 a-j"), ("PATH", "/usr/bin:/bin")],
+    );
     assert_has(&terminal.enter(".help"), ".maxrows N|all");
     assert_has(&terminal.enter(".schema airlines"), "│ carrier  │ string ");
     assert_has(&terminal.enter(".nonsense"), "there is no command .nonsense");

@@ -9,8 +9,8 @@ use crate::error::{Error, Result, error};
 use crate::exec::{self, BatchStream};
 use crate::physical;
 use crate::plan::{Plan, Query, Table, Tree};
-use crate::types::Field;
 use crate::runtime::Cancellation;
+use crate::types::Field;
 use crate::vector::Batch;
 
 pub struct Execution {

@@ -113,20 +113,28 @@ impl DataFrameWriter {
             SaveMode::Overwrite => IfExists::Replace,
             SaveMode::ErrorIfExists | SaveMode::Append => IfExists::Fail,
         };
-        let (paths, options): (Properties, _) = options.into_iter().partition(|(key, _)| key.eq_ignore_ascii_case("path"));
+        let (paths, options): (Properties, _) =
+            options.into_iter().partition(|(key, _)| key.eq_ignore_ascii_case("path"));
         let created = self.run(Statement::CreateTable(Box::new(CreateTable {
             target: target(name)?,
             if_exists,
             columns: Vec::new(),
             like: None,
             query: Some(self.frame.input()),
-            files: Files { paths: paths.into_iter().map(|(_, path)| path).collect(), format, options, ..Files::default() },
+            files: Files {
+                paths: paths.into_iter().map(|(_, path)| path).collect(),
+                format,
+                options,
+                ..Files::default()
+            },
             partition_by,
             comment: None,
             properties: Vec::new(),
         })));
         match created {
-            Err(error) if mode == SaveMode::Append && error.class() == "TABLE_OR_VIEW_ALREADY_EXISTS" => self.insert(name, true),
+            Err(error) if mode == SaveMode::Append && error.class() == "TABLE_OR_VIEW_ALREADY_EXISTS" => {
+                self.insert(name, true)
+            }
             created => created,
         }
     }

@@ -103,7 +103,8 @@ impl Arguments {
         if inputs.is_empty() && io::stdin().is_terminal() {
             return Ok(Shell::new(session, printer).run());
         }
-        let mut batch = Batch { session, printer: output::fitted(&printer), keep_going: self.keep_going, has_failed: false };
+        let mut batch =
+            Batch { session, printer: output::fitted(&printer), keep_going: self.keep_going, has_failed: false };
         let outcome = match &inputs[..] {
             [] => script::run(&mut batch, None, &mut io::stdin()),
             inputs => inputs.iter().try_for_each(|input| match input {

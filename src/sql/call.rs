@@ -77,7 +77,11 @@ impl Parser<'_> {
             }
             "extract" if self.ahead(3).is("FROM") => Self::extract,
             "position" if self.has_argument_word("IN") => Self::position,
-            "substr" | "substring" if self.argument_tokens().any(|offset| self.ahead(offset).is_any(&["FROM", "FOR"])) => Self::substring,
+            "substr" | "substring"
+                if self.argument_tokens().any(|offset| self.ahead(offset).is_any(&["FROM", "FOR"])) =>
+            {
+                Self::substring
+            }
             "trim" if self.has_argument_word("FROM") => Self::trim,
             "overlay" if self.has_argument_word("PLACING") => Self::overlay,
             "timestampadd" | "dateadd" | "date_add" if has_unit => |parser, _| parser.with_unit("timestampadd"),

@@ -65,7 +65,8 @@ impl Parser<'_> {
 
     pub fn binary(&mut self) -> Result<Scalar> {
         let token = self.next();
-        let digits = if token.kind == Kind::Binary { token.text[2..token.text.len() - 1].to_owned() } else { self.string()? };
+        let digits =
+            if token.kind == Kind::Binary { token.text[2..token.text.len() - 1].to_owned() } else { self.string()? };
         let nibbles: Option<Vec<u32>> = digits.chars().map(|digit| digit.to_digit(16)).collect();
         let nibbles =
             nibbles.ok_or_else(|| error!(INVALID_TYPED_LITERAL, "'{digits}' is not hexadecimal").at(token.span()))?;

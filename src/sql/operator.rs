@@ -134,7 +134,8 @@ impl Parser<'_> {
         while let Some(&(phrase, level, infix)) = INFIXES.iter().find(|(phrase, ..)| self.at(phrase))
             && level > floor
         {
-            let is_spread = (1..phrase.split(' ').count()).any(|offset| self.ahead(offset).start != self.ahead(offset - 1).span().end);
+            let is_spread = (1..phrase.split(' ').count())
+                .any(|offset| self.ahead(offset).start != self.ahead(offset - 1).span().end);
             self.eat(phrase);
             if is_spread {
                 bail!(PARSE_SYNTAX_ERROR, "`{}` cannot have spaces in it", phrase.replace(' ', ""));

@@ -80,7 +80,8 @@ impl<'a> Parser<'a> {
                 _ => {}
             }
         }
-        let mut parser = Parser { sql, tokens, closers, position: 0, depth: 0, height: 0, markers: Vec::new(), values: None };
+        let mut parser =
+            Parser { sql, tokens, closers, position: 0, depth: 0, height: 0, markers: Vec::new(), values: None };
         let result = rule(&mut parser)?;
         while parser.eat(";") {}
         if parser.peek().kind != Kind::End {

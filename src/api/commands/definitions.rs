@@ -128,7 +128,8 @@ impl Snapshot {
         };
         let defined = self.inferring(Inference::All).analyzer().define_function(&key, &mut function);
         if defined.map_err(|error| error.moved_to(span))? && create.reads_data == Some(false) {
-            let error = error!(INVALID_SQL_FUNCTION_DATA_ACCESS, "a function that reads a table cannot be CONTAINS SQL");
+            let error =
+                error!(INVALID_SQL_FUNCTION_DATA_ACCESS, "a function that reads a table cannot be CONTAINS SQL");
             return Err(error.at(span));
         }
         catalog.put_function(key, function)

@@ -20,7 +20,8 @@ impl Snapshot {
             VariableCommand::Declare { targets, ty, default, replace } => {
                 self.require_distinct(&targets)?;
                 targets.iter().try_for_each(|target| {
-                    self.declare(catalog, target, ty.as_ref(), default.as_deref(), replace).map_err(|error| error.moved_to(target.span))
+                    self.declare(catalog, target, ty.as_ref(), default.as_deref(), replace)
+                        .map_err(|error| error.moved_to(target.span))
                 })
             }
             VariableCommand::Assign(assignments) => {
@@ -64,7 +65,9 @@ impl Snapshot {
     fn initial_value(&self, default: Option<&str>) -> Result<Scalar> {
         let Some(text) = default else { return Ok(Scalar::null(Type::Null)) };
         let value = sql::parse_expr(text)?;
-        if value.any(&mut |expr| matches!(expr.kind, ExprKind::ScalarSubquery(_) | ExprKind::Exists(_) | ExprKind::InSubquery { .. })) {
+        if value.any(&mut |expr| {
+            matches!(expr.kind, ExprKind::ScalarSubquery(_) | ExprKind::Exists(_) | ExprKind::InSubquery { .. })
+        }) {
             bail!(INVALID_DEFAULT_VALUE, "a default cannot have a subquery: use SET VARIABLE");
         }
         Ok(self.only_row(Select::new(Arc::new(Relation::OneRow), vec![value]).into(), 1)?.remove(0))
@@ -119,12 +122,20 @@ impl Snapshot {
         let types = fields.into_iter().map(|field| field.ty);
         match &batches[..] {
             [] => Ok(types.map(Scalar::null).collect()),
-            [row] if row.rows == 1 => Ok(types.zip(row.to_arrays()?).map(|(ty, array)| Scalar::at(ty, &array, 0)).collect()),
+            [row] if row.rows == 1 => {
+                Ok(types.zip(row.to_arrays()?).map(|(ty, array)| Scalar::at(ty, &array, 0)).collect())
+            }
             _ => bail!(ROW_SUBQUERY_TOO_MANY_ROWS, "a query that sets variables gave more than one row"),
         }
     }
 
-    pub(super) fn execute_immediate(&self, text: &Expr, into: Vec<Target>, using: &[Expr], depth: usize) -> Result<DataFrame> {
+    pub(super) fn execute_immediate(
+        &self,
+        text: &Expr,
+        into: Vec<Target>,
+        using: &[Expr],
+        depth: usize,
+    ) -> Result<DataFrame> {
         let value = self.analyzer().constant(text)?;
         let Some(sql) = value.as_str() else {
             let error = match value.ty() {

@@ -65,6 +65,11 @@ pub fn call_function(name: &str, args: impl IntoIterator<Item = impl Into<Column
     })
 }
 
+/// Counts the values that are not NULL; `count("*")` counts rows.
+pub fn count(value: impl Into<Column>) -> Column {
+    Column::call("count", vec![value.into()])
+}
+
 /// Counts the distinct combinations of values in which none is NULL.
 pub fn count_distinct(values: impl IntoIterator<Item = impl Into<Column>>) -> Column {
     Column::call("count", columns(values)).distinct()

@@ -44,7 +44,8 @@ impl Snapshot {
         };
         let plan = physical::plan(&query, self.config())?;
         let physical = if mode == ExplainMode::Analyze { self.profile(plan)? } else { plan.tree() };
-        let report = Report { parsed: is_extended.then(|| parsed.tree()), columns, analyzed, steps, optimized, physical };
+        let report =
+            Report { parsed: is_extended.then(|| parsed.tree()), columns, analyzed, steps, optimized, physical };
         Ok(match format {
             ExplainFormat::Text => report.text(),
             ExplainFormat::Json => report.json(),
@@ -128,8 +129,8 @@ fn write_array<T>(items: &[T], json: &mut String, write: impl Fn(&T, &mut String
 fn difference(before: &Tree, after: &Tree) -> String {
     let (before, after) = (before.to_string(), after.to_string());
     let [old, new] = [&before, &after].map(|text| text.lines().collect::<Vec<_>>());
-    let [old_labels, new_labels] =
-        [&old, &new].map(|lines| lines.iter().map(|line| line.trim_start_matches([' ', ':', '+', '-'])).collect::<Vec<_>>());
+    let [old_labels, new_labels] = [&old, &new]
+        .map(|lines| lines.iter().map(|line| line.trim_start_matches([' ', ':', '+', '-'])).collect::<Vec<_>>());
     let diff = TextDiff::from_slices(&old_labels, &new_labels);
     let mut text = String::new();
     for (index, group) in diff.grouped_ops(CONTEXT_LINES).iter().enumerate() {

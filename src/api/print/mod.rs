@@ -85,8 +85,10 @@ impl Printer {
         let fields = batches.fields().to_vec();
         let rows = match self.format {
             Format::Table | Format::Vertical | Format::Markdown if frame.purpose() == Purpose::Text => {
-                return write_lines(batches, config, out, &|batches, buffers| tsv(batches, &fields, config, &mut buffers.text))
-                    .map(|_| None);
+                return write_lines(batches, config, out, &|batches, buffers| {
+                    tsv(batches, &fields, config, &mut buffers.text)
+                })
+                .map(|_| None);
             }
             Format::Table | Format::Vertical | Format::Markdown => {
                 let max_rows = self.max_rows.filter(|_| self.format != Format::Markdown);

@@ -118,7 +118,8 @@ impl Chart {
 
 impl Scale {
     fn of(values: impl Iterator<Item = f64>) -> Scale {
-        let (least, most) = values.fold((f64::MAX, f64::MIN), |(least, most), value| (least.min(value), most.max(value)));
+        let (least, most) =
+            values.fold((f64::MAX, f64::MIN), |(least, most), value| (least.min(value), most.max(value)));
         let margin = if least == most { least.abs().max(1.0) } else { 0.0 };
         Scale(least - margin, most + margin)
     }
@@ -132,7 +133,8 @@ impl Scale {
     fn ticks(self) -> impl Iterator<Item = f64> {
         let rough = self.1 / 6.0 - self.0 / 6.0;
         let unit = 10f64.powf(rough.log10().floor());
-        let step = [1.0, 2.0, 5.0].map(|factor| factor * unit).into_iter().find(|step| *step >= rough).unwrap_or(10.0 * unit);
+        let step =
+            [1.0, 2.0, 5.0].map(|factor| factor * unit).into_iter().find(|step| *step >= rough).unwrap_or(10.0 * unit);
         (0..8).map(move |index| ((self.0 / step).ceil() + f64::from(index)) * step).filter(move |tick| *tick <= self.1)
     }
 }
@@ -140,5 +142,9 @@ impl Scale {
 /// A number in few digits.
 fn short(value: f64) -> String {
     let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
-    if rounded == 0.0 || (1e-4..1e12).contains(&rounded.abs()) { (rounded + 0.0).to_string() } else { format!("{rounded:e}") }
+    if rounded == 0.0 || (1e-4..1e12).contains(&rounded.abs()) {
+        (rounded + 0.0).to_string()
+    } else {
+        format!("{rounded:e}")
+    }
 }

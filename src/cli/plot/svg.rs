@@ -67,7 +67,8 @@ fn dots(chart: &Chart) -> String {
         let corners: Vec<String> = places.map(|(x, y)| format!("{x:.1},{y:.1}")).collect();
         _ = writeln!(svg, "<polyline points='{}' fill='none' stroke='{INK}' stroke-width='2'/>", corners.join(" "));
     } else {
-        places.for_each(|(x, y)| _ = writeln!(svg, "<circle cx='{x:.1}' cy='{y:.1}' r='3' fill='{INK}' opacity='.7'/>"));
+        places
+            .for_each(|(x, y)| _ = writeln!(svg, "<circle cx='{x:.1}' cy='{y:.1}' r='3' fill='{INK}' opacity='.7'/>"));
     }
     svg
 }

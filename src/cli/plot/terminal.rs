@@ -30,9 +30,15 @@ fn bars(chart: &Chart, width: usize) -> String {
     let mut text = format!("{} by {}\n", chart.y.name, chart.x.name);
     for (label, value, y) in &rows {
         let end = eighths(*y);
-        let (start, length) = if *y < 0.0 { (end / 8, zero.saturating_sub(end / 8 * 8)) } else { (zero / 8, end - eighths(0.0)) };
+        let (start, length) =
+            if *y < 0.0 { (end / 8, zero.saturating_sub(end / 8 * 8)) } else { (zero / 8, end - eighths(0.0)) };
         let (padding, indent) = (" ".repeat(label_width - label.width()), " ".repeat(start));
-        _ = writeln!(text, "{padding}{label} {value:>value_width$} {indent}{}{}", "█".repeat(length / 8), EIGHTHS[length % 8]);
+        _ = writeln!(
+            text,
+            "{padding}{label} {value:>value_width$} {indent}{}{}",
+            "█".repeat(length / 8),
+            EIGHTHS[length % 8]
+        );
     }
     text
 }
@@ -47,7 +53,8 @@ fn dots(chart: &Chart, width: usize, rows: usize) -> String {
     for point in &chart.points {
         let x = across.place(point.x) * (columns * 2 - 1) as f64;
         let y = (1.0 - up.place(point.y)) * (rows * 4 - 1) as f64;
-        let (from_x, from_y): (f64, f64) = previous.replace((x, y)).filter(|_| chart.kind == Kind::Line).unwrap_or((x, y));
+        let (from_x, from_y): (f64, f64) =
+            previous.replace((x, y)).filter(|_| chart.kind == Kind::Line).unwrap_or((x, y));
         let steps = (x - from_x).abs().max((y - from_y).abs()).ceil().max(1.0);
         for step in 1..=steps as usize {
             let along = |from: f64, to: f64| (from + (to - from) * step as f64 / steps).round() as usize;
@@ -57,7 +64,13 @@ fn dots(chart: &Chart, width: usize, rows: usize) -> String {
     }
     let mut text = format!("{}\n", chart.y.name);
     for (index, row) in cells.iter().enumerate() {
-        let label = if index == 0 { &top } else if index + 1 == rows { &bottom } else { "" };
+        let label = if index == 0 {
+            &top
+        } else if index + 1 == rows {
+            &bottom
+        } else {
+            ""
+        };
         let dots = |&bits: &u8| char::from_u32(BRAILLE + u32::from(bits)).filter(|_| bits != 0).unwrap_or(' ');
         _ = writeln!(text, "{label:>margin$} │{}", row.iter().map(dots).collect::<String>().trim_end());
     }

@@ -35,7 +35,9 @@ pub fn complete(session: &Session, line: &str, cursor: usize) -> (usize, Vec<Str
             .unwrap_or_else(|| {
                 let functions = builtin_functions().flat_map(|function| function.names).map(|&name| name.to_owned());
                 let functions = functions.filter(|name| name.starts_with(char::is_alphabetic));
-                matching(columns(session, line).into_iter().chain(tables()).chain(keywords()).chain(functions).collect())
+                matching(
+                    columns(session, line).into_iter().chain(tables()).chain(keywords()).chain(functions).collect(),
+                )
             }),
     };
     (start, words)
@@ -56,5 +58,10 @@ fn columns(session: &Session, line: &str) -> Vec<String> {
             _ => None,
         }
     };
-    pieces.windows(2).filter_map(source).flat_map(|frame| frame.schema()).map(|field| commands::quoted(&field.name)).collect()
+    pieces
+        .windows(2)
+        .filter_map(source)
+        .flat_map(|frame| frame.schema())
+        .map(|field| commands::quoted(&field.name))
+        .collect()
 }

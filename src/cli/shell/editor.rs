@@ -53,7 +53,8 @@ impl Hinter for Assistant {
 
 impl Validator for Assistant {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
-        let is_finished = commands::parse(context.input()).is_some() || Script::split(context.input()).unfinished.is_none();
+        let is_finished =
+            commands::parse(context.input()).is_some() || Script::split(context.input()).unfinished.is_none();
         Ok(if is_finished { ValidationResult::Valid(None) } else { ValidationResult::Incomplete })
     }
 }
@@ -62,7 +63,9 @@ impl Completer for Assistant {
     type Candidate = Pair;
 
     fn complete(&self, line: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<Pair>)> {
-        let in_string = Lexeme::scan(&line[..cursor]).last().is_some_and(|(kind, range)| kind == Lexeme::String && range.end == cursor);
+        let in_string = Lexeme::scan(&line[..cursor])
+            .last()
+            .is_some_and(|(kind, range)| kind == Lexeme::String && range.end == cursor);
         if in_string || line[..cursor].starts_with(".read ") {
             return self.paths.complete_path(line, cursor);
         }

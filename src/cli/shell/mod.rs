@@ -83,7 +83,8 @@ impl Shell {
         let command = std::env::var("PAGER").unwrap_or_else(|_| "less -FRSX".to_owned());
         let failed = |cause| Error::new("PAGER_FAILED", format!("cannot run `{command}`: {cause}"));
         let mut words = command.split_whitespace();
-        let mut pager = Command::new(words.next().unwrap_or("cat")).args(words).stdin(Stdio::piped()).spawn().map_err(failed)?;
+        let mut pager =
+            Command::new(words.next().unwrap_or("cat")).args(words).stdin(Stdio::piped()).spawn().map_err(failed)?;
         let mut printer = self.printer.clone();
         printer.max_rows = printer.max_rows.map(|rows| rows.max(PAGED_ROWS));
         let rows = pager.stdin.take().map_or(Ok(None), |mut input| output::print(&printer, frame, &mut input));
@@ -103,7 +104,9 @@ impl Executor for Shell {
         if !summary.is_empty() {
             report::note(&summary.join(" in "));
         }
-        if editor::starts_with_words(sql, &["CREATE", "TABLE"]) && self.session.get("zeolite.warehouse").is_none_or(|folder| folder.is_empty()) {
+        if editor::starts_with_words(sql, &["CREATE", "TABLE"])
+            && self.session.get("zeolite.warehouse").is_none_or(|folder| folder.is_empty())
+        {
             report::note("Tables end with this shell, unless it is started with --warehouse DIR.");
         }
         if rows.is_some() {
@@ -114,5 +117,7 @@ impl Executor for Shell {
 }
 
 fn history_file() -> Option<PathBuf> {
-    std::env::var_os("ZEOLITE_HISTORY").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".zeolite_history")))
+    std::env::var_os("ZEOLITE_HISTORY")
+        .map(PathBuf::from)
+        .or_else(|| Some(std::env::home_dir()?.join(".zeolite_history")))
 }
