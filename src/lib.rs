@@ -12,6 +12,7 @@ mod config;
 
 mod runtime;
 
+#[allow(missing_docs, reason = "`extend` lends one of its enums, whose names say it all")]
 mod vector;
 
 mod functions;
@@ -41,7 +42,7 @@ pub mod cli;
 
 pub use api::{
     Batches, Column, DataFrame, DataFrameNaFunctions, DataFrameReader, DataFrameWriter, Format, FunctionInfo,
-    GroupedData, Operand, Printer, Session, Window, builtin_functions, dsl,
+    GroupedData, Operand, Printer, Session, Window, builtin_functions, dsl, extend,
 };
 pub use arrow;
 pub use error::{Error, Result, Span};

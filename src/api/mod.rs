@@ -6,10 +6,13 @@ mod commands;
 pub mod dsl;
 mod execution;
 mod explain;
+pub mod extend;
 mod frame;
 mod manual;
 mod print;
 mod reader;
+#[cfg(feature = "serde")]
+mod records;
 mod session;
 mod settings;
 mod snapshot;

@@ -7,6 +7,7 @@ use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::datatypes::Schema;
 use parking_lot::Mutex;
 
+use super::extend::Extensions;
 use super::snapshot::{Parameters, Snapshot, guarded};
 use super::{DataFrame, DataFrameReader, settings};
 use crate::catalog::Catalog;
@@ -38,6 +39,7 @@ struct Shared {
     catalog: Mutex<Arc<Catalog>>,
     /// Held by the one statement that is changing the catalog. Queries never wait for it.
     changing: Mutex<()>,
+    extensions: Mutex<Extensions>,
     running: Mutex<Vec<Weak<Cancellation>>>,
 }
 
@@ -168,6 +170,14 @@ impl Session {
 
     pub(super) fn frame(&self, relation: Relation) -> Result<DataFrame> {
         guarded(|| self.snapshot(Parameters::new()).frame(Arc::new(relation)))
+    }
+
+    pub(super) fn extensions(&self) -> Extensions {
+        self.0.extensions.lock().clone()
+    }
+
+    pub(super) fn change_extensions<T>(&self, change: impl FnOnce(&mut Extensions) -> T) -> T {
+        change(&mut self.0.extensions.lock())
     }
 
     pub(super) fn config(&self) -> Arc<Config> {

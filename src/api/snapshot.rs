@@ -47,6 +47,7 @@ impl Snapshot {
             now: jiff::Timestamp::now().as_microsecond(),
             current_database: catalog.current_database().to_owned(),
             parse_type: sql::parse_type,
+            registered: session.extensions().functions,
         };
         Snapshot { session, catalog, context, parameters }
     }

@@ -16,6 +16,8 @@ pub struct Context {
     pub current_database: String,
     /// Reads a type, or a list of fields as a struct, written in SQL: the schema argument of `from_json`.
     pub parse_type: fn(&str) -> Result<Type>,
+    /// The functions that the program has added.
+    pub registered: Arc<super::registered::Registered>,
 }
 
 /// The argument expressions of a call, which the analyzer owns.

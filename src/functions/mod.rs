@@ -11,6 +11,7 @@ pub mod datetime;
 pub mod generator;
 mod kernel;
 pub mod numeric;
+pub mod registered;
 pub mod semistructured;
 pub mod strings;
 pub mod text;

@@ -96,7 +96,7 @@ fn may_aggregate(expr: &Expr) -> bool {
     let ExprKind::Call(call) = &expr.kind else { return false };
     let Name::Parts(name) = &call.name else { return true };
     let definition = functions::lookup(&name.join(".").to_ascii_lowercase()).map(|function| &function.definition);
-    call.over.is_none() && matches!(definition, Some(Definition::Aggregate(_) | Definition::Macro(_)))
+    call.over.is_none() && matches!(definition, None | Some(Definition::Aggregate(_) | Definition::Macro(_)))
 }
 
 /// Hides what a SELECT did not select from the operators after it.
