@@ -3,7 +3,7 @@
 use std::{fmt, ops};
 
 use super::Window;
-use super::snapshot::guarded;
+use super::stack::guarded;
 use crate::error::{Result, error};
 use crate::plan::Comparison;
 use crate::plan::unresolved::{Call, Expr, ExprKind, MAX_DEPTH, Name, SortKey, too_deep};

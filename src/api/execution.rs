@@ -5,6 +5,7 @@ use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
 use super::snapshot::{Snapshot, fields};
+use super::stack::{Deep, guarded};
 use crate::error::{Error, Result, error};
 use crate::exec::{self, BatchStream};
 use crate::physical;
@@ -18,7 +19,7 @@ pub struct Execution {
     /// The scanned tables whose columns may have been inferred from a sample.
     guesses: Vec<Arc<dyn Table>>,
     held: std::vec::IntoIter<Batch>,
-    stream: BatchStream,
+    stream: Deep<BatchStream>,
     watch: Watch,
 }
 
@@ -28,7 +29,7 @@ impl Snapshot {
         let (query, mut guesses) = (self.optimize(query)?, Vec::new());
         add_guesses(&query.plan, &mut guesses);
         let plan = physical::plan(&query, self.config())?;
-        let stream = exec::execute(plan, self.context.config.clone(), watch.cancellation());
+        let stream = Deep::new(exec::execute(plan, self.context.config.clone(), watch.cancellation()));
         Ok(Execution { fields, guesses, held: Default::default(), stream, watch })
     }
 
@@ -84,7 +85,8 @@ impl Iterator for Execution {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Result<Batch>> {
-        self.held.next().map(Ok).or_else(|| Some(self.stream.next()?.map_err(|error| self.watch.explain(error))))
+        let batch = self.held.next().map(Ok).or_else(|| guarded(|| self.stream.next().transpose()).transpose())?;
+        Some(batch.map_err(|error| self.watch.explain(error)))
     }
 }
 

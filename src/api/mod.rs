@@ -16,6 +16,7 @@ mod records;
 mod session;
 mod settings;
 mod snapshot;
+mod stack;
 mod window;
 mod writer;
 

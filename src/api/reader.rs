@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::snapshot::guarded;
+use super::stack::guarded;
 use super::{DataFrame, Session};
 use crate::error::{Result, bail, error};
 use crate::plan::unresolved::{Files, Relation};

@@ -8,7 +8,8 @@ use arrow::datatypes::Schema;
 use parking_lot::Mutex;
 
 use super::extend::Extensions;
-use super::snapshot::{Parameters, Snapshot, guarded};
+use super::snapshot::{Parameters, Snapshot};
+use super::stack::guarded;
 use super::{DataFrame, DataFrameReader, settings};
 use crate::catalog::Catalog;
 use crate::config::Config;

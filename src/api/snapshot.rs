@@ -1,7 +1,6 @@
 //! A session as one statement sees it.
 
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::session::ids;
@@ -9,7 +8,7 @@ use super::{DataFrame, Session};
 use crate::analyzer::Analyzer;
 use crate::catalog::{Catalog, Origin};
 use crate::config::{Config, Inference};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::formats::{self, MemoryTable};
 use crate::functions::Context;
 use crate::plan::Query;
@@ -19,18 +18,6 @@ use crate::vector::Batch;
 use crate::{optimizer, sql};
 
 pub type Parameters = HashMap<Parameter, Scalar>;
-
-/// Enough to parse, analyze and optimize the deepest query that is accepted. Only the pages used are ever touched.
-const STACK_BYTES: usize = 64 << 20;
-
-/// Runs the engine for a caller, whose stack may be small, and who is owed an error in place of a panic.
-pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let outcome = stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, || catch_unwind(AssertUnwindSafe(work)));
-    outcome.unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Error::internal(message.unwrap_or("a panic without a message")))
-    })
-}
 
 #[derive(Clone, Debug)]
 pub struct Snapshot {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::DataFrame;
 use super::reader::path_text;
-use super::snapshot::guarded;
+use super::stack::guarded;
 use crate::error::{Result, Span, bail};
 use crate::formats::{self, Destination, SaveMode};
 use crate::plan::unresolved::*;

@@ -16,7 +16,8 @@ pub use missing::DataFrameNaFunctions;
 
 use super::dsl::count;
 use super::session::ids;
-use super::snapshot::{Snapshot, fields, guarded};
+use super::snapshot::{Snapshot, fields};
+use super::stack::{Deep, guarded};
 use super::{Batches, Column, Printer, Session};
 use crate::analyzer::Analysis;
 use crate::catalog::{EntryKind, Key, Place};
@@ -47,10 +48,14 @@ const UNVERIFIED_BYTES: usize = 32 << 20;
 #[derive(Clone)]
 pub struct DataFrame {
     snapshot: Arc<Snapshot>,
-    relation: Arc<Relation>,
-    analysis: Arc<Analysis>,
+    plans: Arc<Deep<Plans>>,
     calls: usize,
     purpose: Purpose,
+}
+
+struct Plans {
+    relation: Arc<Relation>,
+    analysis: Arc<Analysis>,
 }
 
 /// What the rows of a statement are for, which decides how they are printed.
@@ -66,8 +71,9 @@ pub enum Purpose {
 impl DataFrame {
     pub(super) fn new(snapshot: &Snapshot, relation: Arc<Relation>) -> Result<DataFrame> {
         snapshot.replanning(|snapshot| {
-            let (analysis, relation) = (Arc::new(snapshot.analyzer().analyze(&relation)?), relation.clone());
-            Ok(DataFrame { snapshot: Arc::new(snapshot.clone()), relation, analysis, calls: 1, purpose: Purpose::Rows })
+            let analysis = Arc::new(snapshot.analyzer().analyze(&relation)?);
+            let plans = Arc::new(Deep::new(Plans { relation: relation.clone(), analysis }));
+            Ok(DataFrame { snapshot: Arc::new(snapshot.clone()), plans, calls: 1, purpose: Purpose::Rows })
         })
     }
 
@@ -81,7 +87,7 @@ impl DataFrame {
 
     /// This query as the input of another, which need not analyze it again.
     pub(super) fn input(&self) -> Arc<Relation> {
-        Arc::new(Relation::Analyzed { relation: self.relation.clone(), analysis: self.analysis.clone() })
+        Arc::new(Relation::Analyzed { relation: self.plans.relation.clone(), analysis: self.plans.analysis.clone() })
     }
 
     /// The DataFrame of a node over this one.
@@ -101,7 +107,7 @@ impl DataFrame {
 
     /// Each column that the user sees, with an expression that means only that one.
     fn outputs(&self) -> impl Iterator<Item = (&plan::Column, Column)> {
-        self.analysis.columns().iter().map(|column| (column, Column::leaf(ExprKind::Resolved(column.clone()))))
+        self.plans.analysis.columns().iter().map(|column| (column, Column::leaf(ExprKind::Resolved(column.clone()))))
     }
 
     /// The session that made this DataFrame.
@@ -111,19 +117,19 @@ impl DataFrame {
 
     /// The names and types of the columns.
     pub fn schema(&self) -> Vec<Field> {
-        fields(self.analysis.columns())
+        fields(self.plans.analysis.columns())
     }
 
     /// The names of the columns.
     pub fn columns(&self) -> Vec<&str> {
-        self.analysis.columns().iter().map(|column| &*column.name).collect()
+        self.plans.analysis.columns().iter().map(|column| &*column.name).collect()
     }
 
     /// A column of this DataFrame, and of no other that has the same name.
     pub fn col(&self, name: &str) -> Column {
         let selected = self.select([name]);
-        match selected.as_ref().map(|selected| selected.analysis.columns()) {
-            Ok([column]) if self.analysis.columns().iter().any(|own| own.id == column.id) => {
+        match selected.as_ref().map(|selected| selected.plans.analysis.columns()) {
+            Ok([column]) if self.plans.analysis.columns().iter().any(|own| own.id == column.id) => {
                 Column::leaf(ExprKind::Resolved(column.clone()))
             }
             Ok(_) => Column::named(name),
@@ -141,7 +147,7 @@ impl DataFrame {
 
     /// Runs the query, and gives all its rows.
     pub fn collect(&self) -> Result<Vec<RecordBatch>> {
-        self.start(usize::MAX)?.collect()
+        guarded(|| self.start(usize::MAX)?.collect())
     }
 
     fn start(&self, held_bytes: usize) -> Result<Batches> {
@@ -153,8 +159,8 @@ impl DataFrame {
         let mut snapshot = Snapshot::clone(&self.snapshot);
         snapshot.context.config = self.session().config();
         let query = |snapshot: &Snapshot| match snapshot.config().inference > self.snapshot.config().inference {
-            true => self.snapshot.inferring(snapshot.config().inference).analyzer().query(&self.relation),
-            false => Ok(self.analysis.query(ids())),
+            true => self.snapshot.inferring(snapshot.config().inference).analyzer().query(&self.plans.relation),
+            false => Ok(self.plans.analysis.query(ids())),
         };
         guarded(|| snapshot.replanning(|snapshot| work(snapshot, query(snapshot)?)))
     }
@@ -195,7 +201,7 @@ impl DataFrame {
 
     /// As [`explain`](Self::explain), in any format.
     pub fn explain_as(&self, mode: ExplainMode, format: ExplainFormat) -> Result<String> {
-        self.planned(|snapshot, query| snapshot.explain(&self.relation, query, mode, format))
+        self.planned(|snapshot, query| snapshot.explain(&self.plans.relation, query, mode, format))
     }
 
     /// Lets SQL name this DataFrame, in place of any temporary view of that name.
@@ -223,7 +229,7 @@ impl DataFrame {
 
 impl fmt::Debug for DataFrame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let columns = self.analysis.columns().iter().map(|column| format!("{}: {}", column.name, column.ty));
+        let columns = self.plans.analysis.columns().iter().map(|column| format!("{}: {}", column.name, column.ty));
         write!(f, "DataFrame[{}]", columns.collect::<Vec<_>>().join(", "))
     }
 }

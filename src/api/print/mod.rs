@@ -10,6 +10,7 @@ use arrow::ipc::writer::StreamWriter;
 use grid::Grid;
 
 use super::frame::Purpose;
+use super::stack::guarded;
 use super::{Batches, DataFrame};
 use crate::config::Config;
 use crate::error::{Error, Result, error};
@@ -81,6 +82,10 @@ impl Printer {
         if frame.purpose() == Purpose::Acknowledgement {
             return Ok(None);
         }
+        guarded(|| self.write_rows(frame, out))
+    }
+
+    fn write_rows(&self, frame: &DataFrame, out: &mut dyn Write) -> Result<Option<u64>> {
         let (batches, config) = (frame.stream()?, &*frame.session().config());
         let fields = batches.fields().to_vec();
         let rows = match self.format {
