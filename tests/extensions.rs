@@ -34,10 +34,16 @@ fn an_aggregate_works_wherever_a_built_in_one_does() -> Result<()> {
         "SELECT @(v) FROM t WHERE id < 500 GROUP BY ROLLUP(k % 3) ORDER BY 1",
     ];
     for query in queries {
-        assert_eq!(rows(&session, &query.replace('@', "spread"))?, rows(&session, &query.replace("@(v)", "max(v) - min(v)"))?);
+        assert_eq!(
+            rows(&session, &query.replace('@', "spread"))?,
+            rows(&session, &query.replace("@(v)", "max(v) - min(v)"))?
+        );
     }
     let over = |call: &str| {
-        rows(&session, &format!("SELECT {call} FROM t WHERE id < 300 WINDOW w AS (ORDER BY id ROWS 40 PRECEDING) ORDER BY id"))
+        rows(
+            &session,
+            &format!("SELECT {call} FROM t WHERE id < 300 WINDOW w AS (ORDER BY id ROWS 40 PRECEDING) ORDER BY id"),
+        )
     };
     assert_eq!(over("spread(v) OVER w")?, over("max(v) OVER w - min(v) OVER w")?);
     assert_eq!(rows(&session, "SELECT spread(DISTINCT k) FILTER (WHERE k < 10) FROM t")?, ["9"]);
@@ -47,7 +53,9 @@ fn an_aggregate_works_wherever_a_built_in_one_does() -> Result<()> {
 #[test]
 fn closures_see_nulls_only_through_options() -> Result<()> {
     let session = session();
-    session.register_function("greet", |name: String, title: Option<String>| format!("{}{name}", title.unwrap_or_default()))?;
+    session.register_function("greet", |name: String, title: Option<String>| {
+        format!("{}{name}", title.unwrap_or_default())
+    })?;
     let sql = "SELECT GREET(name, title) FROM VALUES (NULL, 'x'), ('Ann', 'Dr '), ('Bo', NULL) AS t(name, title)";
     assert_eq!(rows(&session, sql)?, ["NULL", "Dr Ann", "Bo"]);
     let class = |sql| rows(&session, sql).unwrap_err().class();

@@ -36,9 +36,13 @@ impl Snapshot {
                 let defined = self.catalog.functions().map(|(key, _)| key);
                 let defined =
                     defined.filter(|key| user && (key.is_temporary() || key.place == place) && matches(&key.name));
-                let registered = self.context.registered.names().filter(|name| user && matches(name)).map(str::to_owned);
-let names: BTreeSet<_> =
-                    builtin.map(|&name| name.to_owned()).chain(registered).chain(defined.map(|key| key.parts().join("."))).collect();
+                let registered =
+                    self.context.registered.names().filter(|name| user && matches(name)).map(str::to_owned);
+                let names: BTreeSet<_> = builtin
+                    .map(|&name| name.to_owned())
+                    .chain(registered)
+                    .chain(defined.map(|key| key.parts().join(".")))
+                    .collect();
                 Listing::of(["function"], names.into_iter().map(|name| [name]))
             }
             Show::Columns { mut table, database } => {

@@ -8,11 +8,11 @@ use arrow::array::{ArrayRef, AsArray, StructArray};
 use super::{Value, Values, coerce};
 use crate::api::Session;
 use crate::error::Result;
+use crate::functions;
 use crate::functions::aggregate::{Accumulator, Groups};
 use crate::functions::registered::Binder;
 use crate::types::Field;
 use crate::vector::Vector;
-use crate::functions;
 
 /// An aggregate in the four steps of Spark's `Aggregator`. Rows and partial results come in any order.
 ///
@@ -67,7 +67,10 @@ impl Session {
         let aggregator = Arc::new(aggregator);
         let create = move || Buffers { aggregator: aggregator.clone(), buffers: Vec::new() };
         let bound = functions::Aggregator::new(A::Output::ty(), create);
-        self.add_function(name, Binder::Aggregate(Arc::new(move |call| coerce(call, &A::Input::types()).map(|()| bound.clone()))))
+        self.add_function(
+            name,
+            Binder::Aggregate(Arc::new(move |call| coerce(call, &A::Input::types()).map(|()| bound.clone()))),
+        )
     }
 }
 
@@ -102,7 +105,8 @@ impl<A: Aggregator> Accumulator for Buffers<A> {
     }
 
     fn export(&mut self) -> Result<ArrayRef> {
-        let fields = A::Buffer::types().into_iter().enumerate().map(|(index, ty)| Field::new(index.to_string(), ty).to_arrow());
+        let fields =
+            A::Buffer::types().into_iter().enumerate().map(|(index, ty)| Field::new(index.to_string(), ty).to_arrow());
         Ok(Arc::new(StructArray::try_new(fields.collect(), A::Buffer::write_rows(mem::take(&mut self.buffers)), None)?))
     }
 

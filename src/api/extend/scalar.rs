@@ -114,7 +114,10 @@ impl Session {
             }
             conform(&result, &ty).map(Vector::Flat)
         });
-        self.add_function(name, Binder::Scalar(Arc::new(move |call| coerce(call, &parameters).map(|()| kernel.clone()))))
+        self.add_function(
+            name,
+            Binder::Scalar(Arc::new(move |call| coerce(call, &parameters).map(|()| kernel.clone()))),
+        )
     }
 
     pub(super) fn add_function(&self, name: &str, binder: Binder) -> Result<()> {

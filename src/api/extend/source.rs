@@ -172,7 +172,12 @@ impl Reader for SourceReader {
         while self.rest.rows == 0 {
             let Some(batch) = self.partition.next().transpose()? else { return Ok(None) };
             if batch.num_columns() != types.len() {
-                bail!(SCHEMA_MISMATCH, "a source gave {} columns, but {} were selected", batch.num_columns(), types.len());
+                bail!(
+                    SCHEMA_MISMATCH,
+                    "a source gave {} columns, but {} were selected",
+                    batch.num_columns(),
+                    types.len()
+                );
             }
             let arrays = batch.columns().iter().zip(types).map(|(array, ty)| conform(array, ty));
             self.rest = Batch::from_arrays(arrays.collect::<Result<Vec<_>>>()?, batch.num_rows());
