@@ -1,5 +1,6 @@
 //! The tests that use Zeolite from outside, in one binary.
 
+mod aggregates;
 mod analyzer;
 mod cli;
 mod common;

@@ -5,6 +5,7 @@ mod arguments;
 mod average;
 mod bag;
 mod bitwise;
+mod cardinality;
 mod collect;
 mod count;
 mod extremes;
@@ -43,6 +44,7 @@ pub const FAMILY: super::Family = &[
     percentile::FUNCTIONS,
     quantiles::FUNCTIONS,
     histogram::FUNCTIONS,
+    cardinality::FUNCTIONS,
     collect::FUNCTIONS,
     tally::FUNCTIONS,
     bitwise::FUNCTIONS,
