@@ -74,7 +74,8 @@ fn moment(rows: &[Row], power: i32) -> Option<f64> {
 }
 
 fn covariance(rows: &[Row]) -> Option<f64> {
-    let (ids, keys): (Vec<f64>, Vec<f64>) = rows.iter().filter_map(|row| Some((row.id as f64, row.key? as f64))).unzip();
+    let (ids, keys): (Vec<f64>, Vec<f64>) =
+        rows.iter().filter_map(|row| Some((row.id as f64, row.key? as f64))).unzip();
     let (mean_id, mean_key) = (mean(&ids)?, mean(&keys)?);
     mean(&ids.iter().zip(keys).map(|(id, key)| (id - mean_id) * (key - mean_key)).collect::<Vec<_>>())
 }
@@ -101,7 +102,9 @@ const AGGREGATES: &[(&str, Model)] = &[
         text(rows.iter().filter(|row| row.id % 3 == 0).filter_map(|row| row.x).reduce(|a, b| a + b))
     }),
     // These pass 64 bits, one in single values and one only in totals.
-    ("sum(x * 10000000000BD)", |rows| text(values(rows).into_iter().map(|x| x as i128 * 10i128.pow(10)).reduce(|a, b| a + b))),
+    ("sum(x * 10000000000BD)", |rows| {
+        text(values(rows).into_iter().map(|x| x as i128 * 10i128.pow(10)).reduce(|a, b| a + b))
+    }),
     ("try_sum(x * 8000000)", |rows| {
         let total = values(rows).into_iter().map(|x| x as i128 * 8_000_000).reduce(|a, b| a + b);
         text(total.and_then(|total| i64::try_from(total).ok()))
@@ -122,8 +125,12 @@ const AGGREGATES: &[(&str, Model)] = &[
         text((!ids.is_empty()).then(|| format!("[{}]", joined(ids.into_iter().rev().take(3)))))
     }),
     ("var_pop(x)", |rows| text(moment(rows, 2))),
-    ("skewness(x)", |rows| text(moment(rows, 3).zip(moment(rows, 2)).filter(|it| it.1 > 0.0).map(|(a, b)| a / b.powf(1.5)))),
-    ("kurtosis(x)", |rows| text(moment(rows, 4).zip(moment(rows, 2)).filter(|it| it.1 > 0.0).map(|(a, b)| a / b / b - 3.0))),
+    ("skewness(x)", |rows| {
+        text(moment(rows, 3).zip(moment(rows, 2)).filter(|it| it.1 > 0.0).map(|(a, b)| a / b.powf(1.5)))
+    }),
+    ("kurtosis(x)", |rows| {
+        text(moment(rows, 4).zip(moment(rows, 2)).filter(|it| it.1 > 0.0).map(|(a, b)| a / b / b - 3.0))
+    }),
     ("covar_pop(id, key)", |rows| text(covariance(rows))),
     ("percentile(x, 0.3)", |rows| text(percentile(&sorted(rows), 0.3))),
     ("percentile(x, 0.75, id % 3)", |rows| {
@@ -131,7 +138,9 @@ const AGGREGATES: &[(&str, Model)] = &[
         text(percentile(&sorted(&copies), 0.75))
     }),
     ("approx_percentile(x, 0.5)", discrete_percentile),
-    ("mode(x, true)", |rows| text(sorted(rows).chunk_by(|a, b| a == b).rev().max_by_key(|run| run.len()).map(|run| run[0]))),
+    ("mode(x, true)", |rows| {
+        text(sorted(rows).chunk_by(|a, b| a == b).rev().max_by_key(|run| run.len()).map(|run| run[0]))
+    }),
     ("collect_list(x)", |rows| format!("[{}]", joined(values(rows)))),
     ("collect_set(x)", |rows| format!("[{}]", joined(BTreeSet::from_iter(values(rows))))),
     ("listagg(x, ',')", |rows| text(Some(joined(values(rows))).filter(|joined| !joined.is_empty()))),
@@ -181,7 +190,9 @@ fn groups_agree_with_the_models() {
         check(&session, &calls, "FROM t WHERE id < 0", 1, |_, call| models[call].1(&[]));
         rows.sort_by_key(|row| row.part);
         let groups: Vec<&[Row]> = rows.chunk_by(|a, b| a.part == b.part).collect();
-        check(&session, &calls, "FROM t GROUP BY part ORDER BY part", groups.len(), |row, call| models[call].1(groups[row]));
+        check(&session, &calls, "FROM t GROUP BY part ORDER BY part", groups.len(), |row, call| {
+            models[call].1(groups[row])
+        });
     }
 }
 
@@ -193,13 +204,15 @@ struct Order {
 
 impl Order {
     fn sql(&self) -> String {
-        let (direction, nulls) = (if self.descending { "DESC" } else { "ASC" }, if self.nulls_first { "FIRST" } else { "LAST" });
+        let (direction, nulls) =
+            (if self.descending { "DESC" } else { "ASC" }, if self.nulls_first { "FIRST" } else { "LAST" });
         format!("PARTITION BY part ORDER BY key {direction} NULLS {nulls}")
     }
 
     /// The place of a row on a line, where NULLs are further off than any offset reaches.
     fn place(&self, row: &Row) -> i64 {
-        row.key.map_or(if self.nulls_first { -1 << 40 } else { 1 << 40 }, |key| if self.descending { -key } else { key })
+        row.key
+            .map_or(if self.nulls_first { -1 << 40 } else { 1 << 40 }, |key| if self.descending { -key } else { key })
     }
 
     /// The sorted partition of `row`, and the row's position in it.
@@ -233,7 +246,8 @@ fn frames_agree_with_the_models() {
         let frame = |row: &Row| {
             let (partition, position) = order.partition(&rows, row);
             let inside = partition.into_iter().enumerate().filter(|(index, other)| {
-                let distance = if is_range { order.place(other) - order.place(row) } else { *index as i64 - position as i64 };
+                let distance =
+                    if is_range { order.place(other) - order.place(row) } else { *index as i64 - position as i64 };
                 // No offset leads from one NULL past another.
                 (is_range && row.key.or(other.key).is_none())
                     || (start.is_none_or(|start| distance >= start) && end.is_none_or(|end| distance <= end))
@@ -241,7 +255,8 @@ fn frames_agree_with_the_models() {
             inside.map(|(_, row)| row).collect()
         };
         let frames: Vec<Vec<Row>> = rows.iter().map(frame).collect();
-        let (unit, start, end) = (if is_range { "RANGE" } else { "ROWS" }, bound(start, "PRECEDING"), bound(end, "FOLLOWING"));
+        let (unit, start, end) =
+            (if is_range { "RANGE" } else { "ROWS" }, bound(start, "PRECEDING"), bound(end, "FOLLOWING"));
         let rest = format!("FROM t WINDOW w AS ({} {unit} BETWEEN {start} AND {end}) ORDER BY id", order.sql());
         check(&session, &calls, &rest, rows.len(), |row, call| models[call].1(&frames[row]));
     }
@@ -282,11 +297,17 @@ fn ranks_and_shifts_agree_with_the_models() {
         let (session, rows) = table(&mut random, 90);
         let order = Order { descending: random.bool(), nulls_first: random.bool() };
         let partitions: Vec<_> = rows.iter().map(|row| order.partition(&rows, row)).collect();
-        check(&session, &calls, &format!("FROM t WINDOW w AS ({}) ORDER BY id", order.sql()), rows.len(), |row, call| {
-            let (partition, at) = &partitions[row];
-            let places: Vec<i64> = partition.iter().map(|row| order.place(row)).collect();
-            POSITION_FUNCTIONS[call].1(&places, partition, *at)
-        });
+        check(
+            &session,
+            &calls,
+            &format!("FROM t WINDOW w AS ({}) ORDER BY id", order.sql()),
+            rows.len(),
+            |row, call| {
+                let (partition, at) = &partitions[row];
+                let places: Vec<i64> = partition.iter().map(|row| order.place(row)).collect();
+                POSITION_FUNCTIONS[call].1(&places, partition, *at)
+            },
+        );
     }
 }
 
@@ -298,4 +319,13 @@ fn approximate_percentiles_keep_their_bound_through_merges() {
     for (found, rank) in common::rows(&session, sql).unwrap().iter().zip([6_000, 60_000, 111_600]) {
         assert!(found.parse::<i64>().unwrap().abs_diff(rank) <= 120_000 / 200, "{found} for rank {rank}");
     }
+}
+
+#[test]
+fn long_partitions_give_the_same_frames_when_cut_into_runs() {
+    let session = common::session();
+    let sql = "SELECT count_if(total <=> 30 * id - 435), count_if(middle = id - 14.5), count_if(odd = 15) FROM (
+        SELECT id, sum(id) OVER w AS total, percentile(id, 0.5) OVER w AS middle, count(nullif(id % 2, 0)) OVER w AS odd
+        FROM range(10000) WINDOW w AS (ORDER BY id ROWS 29 PRECEDING)) WHERE id >= 29";
+    assert_eq!(common::rows(&session, sql).unwrap(), ["9971\t9971\t9971"]);
 }
