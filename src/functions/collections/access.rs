@@ -165,11 +165,7 @@ fn array_size(call: &mut Call) -> Result<Kernel> {
 }
 
 fn size() -> Kernel {
-    let kernel = Kernel::strict(Type::Int, |args| {
-        let lists = Lists::of(args, 0);
-        args.map(|row| Ok(lists.range(row).len() as i32))
-    });
-    kernel.never_fails()
+    Kernel::strict(Type::Int, |args| Ok(args.column(Lists::of(args, 0).lengths(args.rows())))).never_fails()
 }
 
 fn refuse_bare_null(call: &Call) -> Result<()> {

@@ -3,13 +3,14 @@
 use std::iter::repeat_n;
 
 use super::access::{position_zero, slot_at};
-use super::lists::{check_elements, element_layout, equality, null_test, pick_elements, take_slots};
+use super::lists::{check_elements, element_layout, equality, interleave, null_test, pick_elements, take_slots};
 use super::{Lists, Rows, Source, coerce_to_array, element_type, require_orderable, struct_array};
 use super::{tightest, unify_with_elements, widen_to_int};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::{Args, Call, Function, Kernel, strings};
 use crate::types::{Field, Type};
+use crate::vector::Vector;
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -103,13 +104,14 @@ pub const FUNCTIONS: &[Function] = &[
 
 fn array(call: &mut Call) -> Result<Kernel> {
     let kernel = Kernel::lenient(Type::array(call.unify(0..call.count())?), |args| {
-        let source = Source::new(args.vectors().iter().map(Lists::singletons), element_layout(args.layout()))?;
-        end_to_end(args, &source)
+        let (rows, values) = interleave(&Vec::from_iter(args.vectors()), args.rows(), element_layout(args.layout()))?;
+        rows.finish(values, args.layout())
     });
     Ok(kernel.never_fails())
 }
 
-fn end_to_end(args: &Args, source: &Source) -> Result<crate::vector::Vector> {
+fn end_to_end(args: &Args) -> Result<Vector> {
+    let source = Source::of_all(args)?;
     pick_elements(args, &source.values, |row, slots| {
         source.all(row).for_each(|slot| slots.push(slot));
         Ok(true)
@@ -121,7 +123,7 @@ fn concat(call: &mut Call) -> Result<Kernel> {
         return strings::concat_text(call);
     }
     (0..call.count()).try_for_each(|index| element_type(call, index).map(drop))?;
-    Ok(Kernel::strict(call.unify(0..call.count())?, |args| end_to_end(args, &Source::of_all(args)?)).never_fails())
+    Ok(Kernel::strict(call.unify(0..call.count())?, end_to_end).never_fails())
 }
 
 /// Binds the insertion of argument `value` at the position that each row gives.
@@ -148,7 +150,7 @@ fn insert(call: &mut Call, value: usize, position: fn(&Args, usize) -> Option<i3
 }
 
 /// Keeps the elements of the first argument for which `keep(slot, row)` holds.
-fn retain(args: &Args, lists: &Lists, keep: impl Fn(usize, usize) -> bool) -> Result<crate::vector::Vector> {
+fn retain(args: &Args, lists: &Lists, keep: impl Fn(usize, usize) -> bool) -> Result<Vector> {
     pick_elements(args, &lists.values, |row, slots| {
         slots.extend(lists.range(row).filter(|&slot| keep(slot, row)).map(|slot| slot as u32));
         Ok(true)
@@ -218,13 +220,7 @@ fn reverse(call: &mut Call) -> Result<Kernel> {
             let values = args.binaries(0);
             args.map(|row| Ok(values.at(row).iter().rev().copied().collect::<Vec<u8>>()))
         }),
-        _ => {
-            call.coerce(0, &Type::String)?;
-            Kernel::strict(Type::String, |args| {
-                let texts = args.strings(0);
-                args.print(|row, out| out.extend(texts.at(row).chars().rev()))
-            })
-        }
+        _ => strings::reverse_text(call)?,
     };
     Ok(kernel.never_fails())
 }

@@ -79,6 +79,12 @@ impl Lists {
         start..if self.is_null(row) { start } else { self.offsets[(row & self.mask) + 1] as usize }
     }
 
+    /// The number of elements of each of `rows` rows, which is arbitrary for a NULL.
+    pub fn lengths(&self, rows: usize) -> Vec<i32> {
+        let lengths = self.offsets.windows(2).map(|ends| ends[1] - ends[0]);
+        if self.mask == 0 { vec![self.offsets[1]; rows] } else { lengths.collect() }
+    }
+
     /// The keys and the values of a column of maps.
     pub fn entries(&self) -> (&ArrayRef, &ArrayRef) {
         let entries = self.values.as_struct();
@@ -220,6 +226,20 @@ impl Source {
     pub fn all(&self, row: usize) -> impl Iterator<Item = u32> {
         (0..self.lists.len()).flat_map(move |input| self.range(input, row))
     }
+}
+
+/// Makes a list for each row from the values that the columns have in it.
+pub fn interleave(columns: &[&Vector], rows: usize, element: &DataType) -> Result<(Rows, ArrayRef)> {
+    check_elements(rows * columns.len())?;
+    let (mut slots, mut arrays, mut start) = (vec![0; rows * columns.len()], Vec::new(), 0);
+    for (position, (array, mask)) in columns.iter().map(|column| stored(column)).enumerate() {
+        let own_slots = slots[position..].iter_mut().step_by(columns.len());
+        own_slots.enumerate().for_each(|(row, slot)| *slot = (start + (row & mask)) as u32);
+        start += array.len();
+        arrays.push(array.clone());
+    }
+    let shape = Rows { offsets: OffsetBuffer::from_repeated_length(columns.len(), rows), nulls: None };
+    Ok((shape, vector::take(&vector::concat(&arrays, element)?, &slots)?))
 }
 
 pub fn element_layout(layout: &DataType) -> &DataType {

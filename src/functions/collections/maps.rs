@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 use jiff::tz::TimeZone;
 
-use super::lists::{Seen, element_layout, null_test};
+use super::lists::{Seen, element_layout, interleave, null_test};
 use super::{Lists, Rows, Source, coerce_to_array, element_type, entry_types, struct_array};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
@@ -82,28 +82,23 @@ pub(super) fn map_type(call: &Call, key: Type, value: Type) -> Result<Type> {
 
 /// Maps of keys and values, provided that the keys of each are distinct and not NULL.
 pub fn checked_maps(rows: Rows, keys: &ArrayRef, values: ArrayRef, layout: &DataType) -> Result<Vector> {
+    check_keys(&rows, keys)?;
+    rows.finish_maps(vector::normalize_floats(keys)?, values, layout)
+}
+
+fn check_keys(rows: &Rows, keys: &ArrayRef) -> Result<()> {
     if keys.logical_null_count() > 0 {
         bail!(NULL_MAP_KEY, "the key of a map cannot be NULL");
     }
-    let (keys, mut seen) = (vector::normalize_floats(keys)?, Seen::new(keys)?);
+    let mut seen = Seen::new(keys)?;
     for row in 0..rows.len() {
         if let Some(slot) = rows.range(row).find(|&slot| !seen.insert(row, slot as u32)) {
             let (mut key, ty) = (String::new(), Type::from_arrow(keys.data_type())?);
-            text::printer(&keys, &ty, Style::Cast, &TimeZone::UTC)(slot, &mut key);
+            text::printer(keys, &ty, Style::Cast, &TimeZone::UTC)(slot, &mut key);
             bail!(DUPLICATED_MAP_KEY, "the key {key} occurs twice in a map");
         }
     }
-    rows.finish_maps(keys, values, layout)
-}
-
-/// The elements that the inputs of a source have in each live row, end to end.
-fn gathered(args: &Args, source: &Source) -> Result<(Rows, ArrayRef)> {
-    let mut slots = Vec::new();
-    let rows = Rows::build(args, |row| {
-        slots.extend(source.all(row));
-        Ok(Some(slots.len()))
-    })?;
-    Ok((rows, vector::take(&source.values, &slots)?))
+    Ok(())
 }
 
 fn map(call: &mut Call) -> Result<Kernel> {
@@ -113,12 +108,17 @@ fn map(call: &mut Call) -> Result<Kernel> {
     let (key, value) = (call.unify((0..call.count()).step_by(2))?, call.unify((1..call.count()).step_by(2))?);
     let layouts = [key.to_arrow(), value.to_arrow()];
     Ok(Kernel::lenient(map_type(call, key, value)?, move |args| {
-        let side = |first: usize| {
-            let columns = args.vectors().iter().skip(first).step_by(2).map(Lists::singletons);
-            gathered(args, &Source::new(columns, &layouts[first])?)
+        let side = |first: usize, rows| {
+            interleave(&Vec::from_iter(args.vectors().iter().skip(first).step_by(2)), rows, &layouts[first])
         };
-        let ((rows, keys), (_, values)) = (side(0)?, side(1)?);
-        checked_maps(rows, &keys, values, args.layout())
+        let ((rows, keys), (_, values)) = (side(0, args.rows())?, side(1, args.rows())?);
+        if !args.vectors().iter().step_by(2).all(|keys| matches!(keys, Vector::Constant { .. })) {
+            return checked_maps(rows, &keys, values, args.layout());
+        }
+        // Constant keys are sound in all rows if they are in one.
+        let (first_row, first_keys) = side(0, 1)?;
+        check_keys(&first_row, &first_keys)?;
+        rows.finish_maps(vector::normalize_floats(&keys)?, values, args.layout())
     }))
 }
 
@@ -160,8 +160,12 @@ fn map_concat(call: &mut Call) -> Result<Kernel> {
     (0..call.count()).try_for_each(|index| entry_types(call, index).map(drop))?;
     let ty = if call.count() == 0 { Type::map(Type::String, Type::String) } else { call.unify(0..call.count())? };
     Ok(Kernel::strict(ty, |args| {
-        let (rows, entries) = gathered(args, &Source::of_all(args)?)?;
-        from_entries(rows, &entries, args.layout())
+        let (source, mut slots) = (Source::of_all(args)?, Vec::new());
+        let rows = Rows::build(args, |row| {
+            slots.extend(source.all(row));
+            Ok(Some(slots.len()))
+        })?;
+        from_entries(rows, &vector::take(&source.values, &slots)?, args.layout())
     }))
 }
 

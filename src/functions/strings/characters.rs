@@ -179,6 +179,27 @@ fn initcap(text: &str, out: &mut String) {
     }
 }
 
+/// `reverse` of a string.
+pub fn reverse_text(call: &mut Call) -> Result<Kernel> {
+    call.coerce_to(&[Type::String])?;
+    let kernel = Kernel::strict(Type::String, |args| {
+        let texts = args.strings(0);
+        args.print(|row, out| match texts.at(row) {
+            text if text.is_ascii() => write_ascii(text.bytes().rev(), out),
+            text => out.extend(text.chars().rev()),
+        })
+    });
+    Ok(kernel.never_fails())
+}
+
+/// Fills an empty buffer. Checking the bytes at the end is faster than encoding each character.
+#[inline]
+fn write_ascii(ascii: impl Iterator<Item = u8>, out: &mut String) {
+    let mut bytes = std::mem::take(out).into_bytes();
+    bytes.extend(ascii);
+    *out = String::from_utf8(bytes).unwrap_or_default();
+}
+
 fn chr(call: &mut Call) -> Result<Kernel> {
     call.coerce_to(&[Type::BigInt])?;
     let kernel = Kernel::strict(Type::String, |args| {
@@ -191,6 +212,8 @@ fn chr(call: &mut Call) -> Result<Kernel> {
 /// What each character becomes; `None` drops it.
 struct Translation {
     ascii: [Option<char>; 128],
+    /// `ascii` again, if it maps each character to an ASCII one.
+    bytes: Option<[u8; 128]>,
     others: hashbrown::HashMap<char, Option<char>>,
 }
 
@@ -202,7 +225,8 @@ impl Translation {
         }
         let ascii =
             std::array::from_fn(|code| char::from(code as u8)).map(|from| others.remove(&from).unwrap_or(Some(from)));
-        Translation { ascii, others }
+        let is_ascii = ascii.iter().all(|to: &Option<char>| to.is_some_and(|to| to.is_ascii()));
+        Translation { ascii, bytes: is_ascii.then(|| ascii.map(|to| to.unwrap_or_default() as u8)), others }
     }
 
     #[inline]
@@ -220,7 +244,12 @@ fn translate(call: &mut Call) -> Result<Kernel> {
             let sets = || (froms.at(row), tos.at(row));
             latest.take_if(|(known, _)| !is_constant && *known != sets());
             let (_, translation) = latest.get_or_insert_with(|| (sets(), Translation::new(sets().0, sets().1)));
-            text.chars().filter_map(|from| translation.of(from)).for_each(|to| out.push(to));
+            match &translation.bytes {
+                Some(bytes) if text.is_ascii() => {
+                    write_ascii(text.bytes().map(|from| bytes[usize::from(from & 127)]), out)
+                }
+                _ => text.chars().filter_map(|from| translation.of(from)).for_each(|to| out.push(to)),
+            }
             Ok(true)
         })
     });

@@ -1,9 +1,8 @@
 //! Functions that pad, repeat or replace parts of a string.
 
-use memchr::memmem::Finder;
-
+use super::needle::Needle;
 use super::substring::{advance, bytes_of, char_count, substring_of};
-use super::{Pattern, Slices, check_length, text_type};
+use super::{Slices, check_length, text_type};
 use crate::error::{Result, bail};
 use crate::functions::Definition::{Macro, Scalar};
 use crate::functions::{Call, Function, Kernel};
@@ -134,18 +133,18 @@ fn repeat(call: &mut Call) -> Result<Kernel> {
 
 fn replace(call: &mut Call) -> Result<Kernel> {
     call.coerce_to(&[Type::String])?;
-    let search = Pattern::new(call, 1, |search| Ok(Finder::new(search).into_owned()));
+    let finder = Needle::new(call, 1);
     let kernel = Kernel::strict(Type::String, move |args| {
-        let (mut searches, replacements) = (search.reader(args), args.strings(2));
+        let (needles, replacements) = (args.strings(1), args.strings(2));
         Slices::edit(args, |row, text, out| {
-            let (finder, replacement, mut copied) = (searches.at(row)?, replacements.at(row), 0);
-            while !finder.needle().is_empty()
-                && let Some(at) = finder.find(&text.as_bytes()[copied..])
+            let (needle, replacement, mut copied) = (needles.at(row).as_bytes(), replacements.at(row), 0);
+            while !needle.is_empty()
+                && let Some(at) = finder.find(&text.as_bytes()[copied..], needle)
             {
                 out.push_str(&text[copied..copied + at]);
                 out.push_str(replacement);
                 check_length(out.len())?;
-                copied += at + finder.needle().len();
+                copied += at + needle.len();
             }
             if copied > 0 {
                 out.push_str(&text[copied..]);

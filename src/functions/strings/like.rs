@@ -130,8 +130,8 @@ enum Like {
     Equal(String),
     /// Literals with `%` between them.
     Chain(Chain),
-    /// A pattern with `_`.
-    General(Vec<Token>),
+    /// A pattern with `_`, and the same with `%` in its place, which quickly rules out most texts.
+    General(Vec<Token>, Box<Like>),
 }
 
 struct Chain {
@@ -160,7 +160,8 @@ impl Like {
 
     fn new(tokens: Vec<Token>) -> Like {
         if tokens.contains(&Token::One) {
-            return Like::General(tokens);
+            let relaxed = tokens.iter().map(|&token| if token == Token::One { Token::Any } else { token }).collect();
+            return Like::General(tokens, Box::new(Like::new(relaxed)));
         }
         let exact = |token: &Token| if let Token::Exact(exact) = token { Some(*exact) } else { None };
         let mut literals =
@@ -175,13 +176,20 @@ impl Like {
         match self {
             Like::Equal(literal) => text == literal,
             Like::Chain(chain) => chain.matches(text.as_bytes()),
-            Like::General(tokens) => matches_tokens(tokens, text),
+            Like::General(tokens, _) => matches_tokens(tokens, text),
         }
     }
 
     fn matches_all(&self, texts: &StringViewArray) -> BooleanBuffer {
-        let Like::Chain(chain) = self else {
-            return BooleanBuffer::collect_bool(texts.len(), |row| self.matches(texts.value(row)));
+        let chain = match self {
+            Like::Chain(chain) => chain,
+            Like::Equal(literal) => return BooleanBuffer::collect_bool(texts.len(), |row| texts.value(row) == literal),
+            Like::General(_, relaxed) => {
+                let possible = relaxed.matches_all(texts);
+                return BooleanBuffer::collect_bool(texts.len(), |row| {
+                    possible.value(row) && self.matches(texts.value(row))
+                });
+            }
         };
         let matches = |row| chain.matches(texts.value(row).as_bytes());
         match chain.middle.iter().max_by_key(|finder| finder.needle().len()) {
@@ -242,6 +250,10 @@ fn matches_tokens(tokens: &[Token], text: &str) -> bool {
         let Some((after_any, rest)) = &mut retry else { return false };
         if rest.next().is_none() {
             return false;
+        }
+        if let Some(&Token::Exact(exact @ '\0'..='\x7f')) = tokens.get(*after_any) {
+            let Some(skipped) = memchr::memchr(exact as u8, rest.as_str().as_bytes()) else { return false };
+            *rest = rest.as_str()[skipped..].chars();
         }
         (next, chars) = (*after_any, rest.clone());
     }

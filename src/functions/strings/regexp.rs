@@ -4,7 +4,7 @@ use memchr::memmem::Finder;
 
 use super::java_regex::Groups;
 use super::substring::char_count;
-use super::{JavaRegex, Pattern, Slices, check_length};
+use super::{JavaRegex, Marks, Pattern, Slices, check_length};
 use crate::error::{Result, bail, error};
 use crate::functions::Definition::Scalar;
 use crate::functions::collections::Rows;
@@ -194,6 +194,7 @@ impl Delimiter {
         })
     }
 
+    #[inline]
     pub fn split<'a>(&self, text: &'a str, limit: i32, mut part: impl FnMut(&'a str)) -> Result<()> {
         let most_cuts = if limit > 0 { limit as usize - 1 } else { usize::MAX };
         let mut start = 0;
@@ -203,8 +204,13 @@ impl Delimiter {
         };
         match self {
             Delimiter::Nothing => text.char_indices().skip(1).take(most_cuts).for_each(|(at, _)| cut(at, 0)),
-            Delimiter::Byte(byte) => {
-                memchr::memchr_iter(*byte, text.as_bytes()).take(most_cuts).for_each(|at| cut(at, 1))
+            &Delimiter::Byte(byte) => {
+                let (mut marks, mut from) = (Marks::new(text.as_bytes(), [byte; 2], 0), 0);
+                for _ in 0..most_cuts {
+                    let Some(at) = marks.next(from) else { break };
+                    cut(at, 1);
+                    from = at + 1;
+                }
             }
             Delimiter::Literal(finder) => {
                 finder.find_iter(text.as_bytes()).take(most_cuts).for_each(|at| cut(at, finder.needle().len()));

@@ -1,8 +1,8 @@
 //! Where one string lies in another, and how far apart two strings are.
 
-use memchr::memmem::{self, Finder};
+use memchr::memmem;
 
-use super::Pattern;
+use super::needle::Needle;
 use super::substring::{advance, char_count, parts};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
@@ -50,14 +50,10 @@ pub const FUNCTIONS: &[Function] = &[
     },
 ];
 
-fn needle(call: &Call, index: usize) -> Pattern<Finder<'static>> {
-    Pattern::new(call, index, |needle| Ok(Finder::new(needle).into_owned()))
-}
-
 /// The position of an occurrence at or after position `start`. Occurrences may overlap.
 #[inline]
-fn search_forward(text: &str, needle: &Finder, start: i32, occurrence: i32) -> Option<usize> {
-    let next = |from: usize, _| Some(from + needle.find(text.as_bytes().get(from..)?)? + 1);
+fn search_forward(text: &str, needle: &[u8], finder: &Needle, start: i32, occurrence: i32) -> Option<usize> {
+    let next = |from: usize, _| Some(from + finder.find(text.as_bytes().get(from..)?, needle)? + 1);
     let after_first_byte = (0..occurrence).try_fold(advance(text, start as usize - 1), next)?;
     Some(char_count(&text[..after_first_byte - 1]) + 1)
 }
@@ -70,24 +66,25 @@ fn search_backward(text: &str, needle: &[u8], start: i32, occurrence: i32) -> Op
 }
 
 #[inline]
-fn position(text: &str, needle: &Finder, start: i32, occurrence: i32) -> i32 {
+fn position(text: &str, needle: &str, finder: &Needle, start: i32, occurrence: i32) -> i32 {
     let found = match start {
         0 => None,
-        _ if needle.needle().is_empty() => Some(1),
-        1.. => search_forward(text, needle, start, occurrence),
-        _ => search_backward(text, needle.needle(), start, occurrence),
+        _ if needle.is_empty() => Some(1),
+        1.. => search_forward(text, needle.as_bytes(), finder, start, occurrence),
+        _ => search_backward(text, needle.as_bytes(), start, occurrence),
     };
     found.unwrap_or(0) as i32
 }
 
 fn instr(call: &mut Call) -> Result<Kernel> {
     call.coerce_to(&[Type::String, Type::String, Type::Int])?;
-    let (needle, is_sound) = (needle(call, 1), call.constant(3).and_then(|occurrence| occurrence.as_i64()) > Some(0));
+    let (finder, is_sound) =
+        (Needle::new(call, 1), call.constant(3).and_then(|occurrence| occurrence.as_i64()) > Some(0));
     let kernel = Kernel::strict(Type::Int, move |args| {
-        let (texts, mut needles) = (args.strings(0), needle.reader(args));
+        let (texts, needles) = (args.strings(0), args.strings(1));
         let (starts, occurrences) = (args.numbers::<i32>(2), args.numbers::<i32>(3));
         args.map(|row| match occurrences.at(row) {
-            occurrence @ 1.. => Ok(position(texts.at(row), needles.at(row)?, starts.at(row), occurrence)),
+            occurrence @ 1.. => Ok(position(texts.at(row), needles.at(row), &finder, starts.at(row), occurrence)),
             occurrence => bail!(INVALID_PARAMETER_VALUE, "occurrences are counted from 1, so {occurrence} is none"),
         })
     });
@@ -96,15 +93,14 @@ fn instr(call: &mut Call) -> Result<Kernel> {
 
 fn locate(call: &mut Call) -> Result<Kernel> {
     call.coerce_to(&[Type::String, Type::String, Type::Int])?;
-    let needle = needle(call, 0);
+    let finder = Needle::new(call, 0);
     let kernel = Kernel::lenient(Type::Int, move |args| {
-        let (wanted, texts, starts) = (args.strings(0), args.strings(1), args.numbers::<i32>(2));
-        let mut needles = needle.reader(args);
+        let (needles, texts, starts) = (args.strings(0), args.strings(1), args.numbers::<i32>(2));
         args.map(|row| match (starts.get(row), texts.get(row)) {
             // As in Hive, a NULL start gives 0.
             (None, _) => Ok(Some(0)),
-            (Some(start), Some(text)) if !wanted.is_null(row) => {
-                Ok(Some(position(text, needles.at(row)?, start.max(0), 1)))
+            (Some(start), Some(text)) if !needles.is_null(row) => {
+                Ok(Some(position(text, needles.at(row), &finder, start.max(0), 1)))
             }
             _ => Ok(None),
         })
@@ -158,29 +154,38 @@ fn edit_distance(left: &str, right: &str, places: &mut [u64; 256]) -> usize {
 fn jaro_winkler(call: &mut Call) -> Result<Kernel> {
     call.coerce_to(&[Type::String])?;
     let kernel = Kernel::strict(Type::Double, |args| {
-        let (lefts, rights) = (args.strings(0), args.strings(1));
-        args.map(|row| Ok(jaro_winkler_similarity(lefts.at(row), rights.at(row))))
+        let (lefts, rights, mut scratch) = (args.strings(0), args.strings(1), Default::default());
+        let chars = |text: &str| text.chars().collect::<Vec<char>>();
+        args.map(|row| {
+            Ok(match (lefts.at(row), rights.at(row)) {
+                (left, right) if left.is_ascii() && right.is_ascii() => {
+                    similarity(left.as_bytes(), right.as_bytes(), &mut scratch)
+                }
+                (left, right) => similarity(&chars(left), &chars(right), &mut scratch),
+            })
+        })
     });
     Ok(kernel.never_fails())
 }
 
 /// `strsim` rounds an odd number of transposed characters down, and gives no bonus below 0.7; Spark does neither.
-fn jaro_winkler_similarity(left: &str, right: &str) -> f64 {
-    let (left, right): (Vec<char>, Vec<char>) = (left.chars().collect(), right.chars().collect());
-    let (reach, mut taken) = ((left.len().max(right.len()) / 2).saturating_sub(1), vec![false; right.len()]);
-    let take_match = |&(at, wanted): &(usize, &char)| {
+fn similarity<T: Eq>(left: &[T], right: &[T], (matched, taken): &mut (Vec<usize>, Vec<bool>)) -> f64 {
+    let reach = (left.len().max(right.len()) / 2).saturating_sub(1);
+    taken.clear();
+    taken.resize(right.len(), false);
+    matched.clear();
+    matched.extend((0..left.len()).filter(|&at| {
         let mut near = at.saturating_sub(reach)..right.len().min(at + reach + 1);
-        near.find(|&at| !taken[at] && right[at] == *wanted).map(|at| taken[at] = true).is_some()
-    };
-    let matched: Vec<&char> = left.iter().enumerate().filter(take_match).map(|(_, matched)| matched).collect();
+        near.find(|&other| (right[other] == left[at]) & !taken[other]).map(|other| taken[other] = true).is_some()
+    }));
     if matched.is_empty() {
         return f64::from(left == right);
     }
-    let in_right_order = right.iter().zip(taken).filter(|(_, taken)| *taken);
-    let transposed = in_right_order.zip(&matched).filter(|((right, _), left)| right != *left).count() as f64;
-    let matches = matched.len() as f64;
+    let pairs = (0..right.len()).filter(|&other| taken[other]).zip(&*matched);
+    let (transposed, matches) =
+        (pairs.filter(|&(other, &at)| right[other] != left[at]).count() as f64, matched.len() as f64);
     let jaro =
         (matches / left.len() as f64 + matches / right.len() as f64 + (matches - transposed / 2.0) / matches) / 3.0;
-    let prefix = left.iter().zip(&right).take(4).take_while(|(left, right)| left == right).count();
+    let prefix = left.iter().zip(right).take(4).take_while(|(left, right)| left == right).count();
     jaro + prefix as f64 * 0.1 * (1.0 - jaro)
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use super::{Slices, text_type};
+use super::{Slices, find, text_type};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::{Call, Function, Kernel};
@@ -186,17 +186,6 @@ fn delimited(call: &mut Call, pick: for<'a> fn(&'a str, &str, i32) -> Result<&'a
         let (delimiters, numbers) = (args.strings(1), args.numbers::<i32>(2));
         Slices::map(args, 0, |row, text| pick(text, delimiters.at(row), numbers.at(row)).map(Some))
     }))
-}
-
-/// The offset of the first occurrence of `needle`, without the set-up that pays only in long texts.
-#[inline]
-pub fn find(text: &[u8], needle: &[u8]) -> Option<usize> {
-    match needle {
-        [] => Some(0),
-        &[byte] => memchr::memchr(byte, text),
-        &[first, ..] if text.len() < 256 => memchr::memchr_iter(first, text).find(|&at| text[at..].starts_with(needle)),
-        _ => memmem::find(text, needle),
-    }
 }
 
 /// The parts of a text between the occurrences of a delimiter that is not empty.

@@ -1,5 +1,7 @@
 //! A pull parser for JSON, with the extensions that Spark's options allow. It copies nothing.
 
+use crate::functions::strings::Marks;
+
 /// The text is not JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Malformed;
@@ -97,6 +99,8 @@ fn coded_character(rest: &mut &str) -> char {
 pub struct Parser<'a> {
     text: &'a str,
     position: usize,
+    /// Where the plain text of a string can stop.
+    stops: Marks<'a>,
     syntax: Syntax,
     depth: usize,
     /// An array or an object has just begun, so no comma comes next.
@@ -106,7 +110,7 @@ pub struct Parser<'a> {
 impl<'a> Parser<'a> {
     #[inline]
     pub fn new(text: &'a str, syntax: Syntax) -> Parser<'a> {
-        Parser { text, position: 0, syntax, depth: 0, is_first: false }
+        Parser { text, position: 0, stops: string_stops(text, b'"'), syntax, depth: 0, is_first: false }
     }
 
     /// How many bytes have been read.
@@ -153,7 +157,7 @@ impl<'a> Parser<'a> {
     #[inline(always)]
     pub fn token(&mut self) -> Parsed<Token<'a>> {
         match self.peek().ok_or(Malformed)? {
-            b'"' => self.string(b'"').map(Token::String),
+            b'"' => self.string().map(Token::String),
             b'0'..=b'9' | b'-' => self.number(),
             b'{' => self.open(Token::Object),
             b'[' => self.open(Token::Array),
@@ -182,7 +186,7 @@ impl<'a> Parser<'a> {
     #[cold]
     fn extension(&mut self) -> Parsed<Token<'a>> {
         if self.syntax.single_quotes && self.byte() == Some(b'\'') {
-            return self.string(b'\'').map(Token::String);
+            return self.awkward_string(b'\'').map(Token::String);
         }
         let words = ["NaN", "Infinity", "+Infinity", "-Infinity", "+INF", "-INF"];
         let word = words.into_iter().find(|word| self.text.as_bytes()[self.position..].starts_with(word.as_bytes()));
@@ -227,18 +231,29 @@ impl<'a> Parser<'a> {
         if self.depth == 0 && self.byte().is_some_and(|next| !next.is_ascii_whitespace()) {
             return Err(Malformed);
         }
-        let text = &self.text[start..self.position];
+        let text = self.text.get(start..self.position).unwrap_or_default();
         Ok(if self.position == whole_end { Token::Integer(text) } else { Token::Real(text) })
     }
 
     #[inline(always)]
-    fn string(&mut self, quote: u8) -> Parsed<Quoted<'a>> {
-        let (start, mut has_escapes) = (self.position + 1, false);
+    fn string(&mut self) -> Parsed<Quoted<'a>> {
+        let start = self.position + 1;
+        let end = self.stops.next(start).ok_or(Malformed)?;
+        if self.text.as_bytes()[end] != b'"' {
+            return self.awkward_string(b'"');
+        }
+        self.position = end + 1;
+        Ok(Quoted { raw: self.text.get(start..end).unwrap_or_default(), has_escapes: false })
+    }
+
+    /// Reads a string that may have escapes, control characters or single quotes.
+    #[inline(never)]
+    fn awkward_string(&mut self, quote: u8) -> Parsed<Quoted<'a>> {
+        let (start, mut stops, mut has_escapes) = (self.position + 1, string_stops(self.text, quote), false);
         self.position = start;
         loop {
-            self.position += plain_prefix(&self.text.as_bytes()[self.position..], quote);
-            let byte = self.byte().ok_or(Malformed)?;
-            self.position += 1;
+            self.position = stops.next(self.position).ok_or(Malformed)? + 1;
+            let byte = self.text.as_bytes()[self.position - 1];
             if byte == quote {
                 return Ok(Quoted { raw: &self.text[start..self.position - 1], has_escapes });
             } else if byte == b'\\' {
@@ -285,7 +300,7 @@ impl<'a> Parser<'a> {
         if !self.next_member(b'}')? {
             return Ok(None);
         }
-        let key = if self.peek() == Some(b'"') { self.string(b'"')? } else { self.extended_key()? };
+        let key = if self.peek() == Some(b'"') { self.string()? } else { self.extended_key()? };
         if self.peek() != Some(b':') {
             return Err(Malformed);
         }
@@ -296,7 +311,7 @@ impl<'a> Parser<'a> {
     #[cold]
     fn extended_key(&mut self) -> Parsed<Quoted<'a>> {
         if self.syntax.single_quotes && self.byte() == Some(b'\'') {
-            return self.string(b'\'');
+            return self.awkward_string(b'\'');
         }
         let start = self.position;
         while self.syntax.unquoted_names
@@ -310,8 +325,12 @@ impl<'a> Parser<'a> {
     /// Passes the next value.
     #[inline(always)]
     pub fn skip(&mut self) -> Parsed<()> {
-        let token = self.token()?;
-        self.skip_rest(token)
+        // Building no token lets the compiler drop the work for its text.
+        match self.peek() {
+            Some(b'"') => self.string().map(drop),
+            Some(b'0'..=b'9') => self.number().map(drop),
+            _ => self.token().and_then(|token| self.skip_rest(token)),
+        }
     }
 
     /// Passes what is left of the value that began with `token`.
@@ -339,22 +358,10 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// The number of bytes before the first quote, backslash or control character. It tests eight at a time.
-#[inline(always)]
-pub(super) fn plain_prefix(bytes: &[u8], quote: u8) -> usize {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    // The lowest mark is exact: a borrow only marks bytes above a true one.
-    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7);
-    let (words, rest) = bytes.as_chunks::<8>();
-    for (index, &word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(word);
-        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-        let marks = equal(quote) | equal(b'\\') | below(word, 0x20);
-        if marks != 0 {
-            return index * 8 + marks.trailing_zeros() as usize / 8;
-        }
-    }
-    words.len() * 8 + rest.iter().take_while(|&&byte| byte != quote && byte != b'\\' && byte >= 0x20).count()
+/// The quotes, backslashes and control characters of a text.
+#[inline]
+pub(super) fn string_stops(text: &str, quote: u8) -> Marks<'_> {
+    Marks::new(text.as_bytes(), [quote, b'\\'], b' ')
 }
 
 /// The value of a [`Token::Integer`] or a [`Token::Real`].

@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use base64::Engine;
 
 use super::super::{printers, variant};
-use super::parser::plain_prefix;
+use super::parser::string_stops;
 use super::{Parsed, Parser, Settings, Syntax, Token, real_value};
 use crate::functions::datetime::Zone;
 use crate::functions::text::{self, Printer};
@@ -82,7 +82,7 @@ fn quoted(print: Printer) -> Printer {
         out.push('"');
         let start = out.len();
         print(row, out);
-        if start + plain_prefix(&out.as_bytes()[start..], b'"') == out.len() {
+        if string_stops(out, b'"').next(start).is_none() {
             return out.push('"');
         }
         let text = out.split_off(start);
@@ -156,24 +156,25 @@ fn map<'a>(array: &'a ArrayRef, key: &'a Type, value: &'a Type, settings: &'a Se
 }
 
 /// Writes a string in quotes, with the escapes that JSON needs.
-pub fn write_string(mut text: &str, out: &mut String) {
+pub fn write_string(text: &str, out: &mut String) {
+    let (mut stops, mut written) = (string_stops(text, b'"'), 0);
     out.push('"');
-    loop {
-        let (plain, rest) = text.split_at(plain_prefix(text.as_bytes(), b'"'));
-        out.push_str(plain);
-        match rest.bytes().next() {
-            None => return out.push('"'),
-            Some(b'"') => out.push_str("\\\""),
-            Some(b'\\') => out.push_str("\\\\"),
-            Some(b'\n') => out.push_str("\\n"),
-            Some(b'\r') => out.push_str("\\r"),
-            Some(b'\t') => out.push_str("\\t"),
-            Some(8) => out.push_str("\\b"),
-            Some(12) => out.push_str("\\f"),
-            Some(control) => _ = write!(out, "\\u{control:04X}"),
+    while let Some(stop) = stops.next(written) {
+        out.push_str(&text[written..stop]);
+        match text.as_bytes()[stop] {
+            b'"' => out.push_str("\\\""),
+            b'\\' => out.push_str("\\\\"),
+            b'\n' => out.push_str("\\n"),
+            b'\r' => out.push_str("\\r"),
+            b'\t' => out.push_str("\\t"),
+            8 => out.push_str("\\b"),
+            12 => out.push_str("\\f"),
+            control => _ = write!(out, "\\u{control:04X}"),
         }
-        text = &rest[1..];
+        written = stop + 1;
     }
+    out.push_str(&text[written..]);
+    out.push('"');
 }
 
 pub fn write_base64_string(bytes: &[u8], out: &mut String) {

@@ -1,6 +1,8 @@
 //! The bytes of a VARIANT. A value is a tag, a 32-bit length and that many bytes, so it can be skipped or copied as it
 //! is. An array holds its elements end to end; an object holds keys and values in turn, ordered by key.
 
+use std::ops::Range;
+
 use crate::types::Type;
 
 const ARRAY: u8 = b'[';
@@ -39,6 +41,13 @@ fn take<'a>(bytes: &mut &'a [u8]) -> Option<(u8, &'a [u8])> {
     let (payload, rest) = rest.split_at_checked(u32::from_le_bytes(length) as usize)?;
     *bytes = rest;
     Some((tag, payload))
+}
+
+#[inline(always)]
+fn put(tag: u8, payload: &[u8], out: &mut Vec<u8>) {
+    let [a, b, c, d] = (payload.len() as u32).to_le_bytes();
+    out.extend_from_slice(&[tag, a, b, c, d]);
+    out.extend_from_slice(payload);
 }
 
 impl<'a> Iterator for Elements<'a> {
@@ -99,27 +108,27 @@ impl<'a> Node<'a> {
     }
 
     /// A DECIMAL loses the zeros at the end of its fraction.
+    #[inline(always)]
     pub fn write(self, out: &mut Vec<u8>) {
-        let mut put = |tag, payload: &[u8]| {
-            let [a, b, c, d] = (payload.len() as u32).to_le_bytes();
-            out.extend_from_slice(&[tag, a, b, c, d]);
-            out.extend_from_slice(payload);
-        };
         match self {
-            Node::Null => put(b'n', &[]),
-            Node::Boolean(value) => put(b'b', &[value.into()]),
-            Node::Integer(value) => put(b'i', &value.to_le_bytes()),
-            Node::Float(value) => put(b'f', &value.to_le_bytes()),
-            Node::Double(value) => put(b'd', &value.to_le_bytes()),
-            Node::Decimal(digits, scale @ 1..) if digits % 10 == 0 => Node::Decimal(digits / 10, scale - 1).write(out),
-            Node::Decimal(digits, scale) => put(scale, &digits.to_le_bytes()),
-            Node::Date(days) => put(b'D', &days.to_le_bytes()),
-            Node::Timestamp(micros) => put(b'T', &micros.to_le_bytes()),
-            Node::TimestampNtz(micros) => put(b't', &micros.to_le_bytes()),
-            Node::String(text) => put(b's', text.as_bytes()),
-            Node::Binary(bytes) => put(b'x', bytes),
-            Node::Array(Elements(bytes)) => put(ARRAY, bytes),
-            Node::Object(Entries(bytes)) => put(OBJECT, bytes),
+            Node::Null => put(b'n', &[], out),
+            Node::Boolean(value) => put(b'b', &[value.into()], out),
+            Node::Integer(value) => put(b'i', &value.to_le_bytes(), out),
+            Node::Float(value) => put(b'f', &value.to_le_bytes(), out),
+            Node::Double(value) => put(b'd', &value.to_le_bytes(), out),
+            Node::Decimal(mut digits, mut scale) => {
+                while scale > 0 && digits & 1 == 0 && digits % 10 == 0 {
+                    (digits, scale) = (digits / 10, scale - 1);
+                }
+                put(scale, &digits.to_le_bytes(), out);
+            }
+            Node::Date(days) => put(b'D', &days.to_le_bytes(), out),
+            Node::Timestamp(micros) => put(b'T', &micros.to_le_bytes(), out),
+            Node::TimestampNtz(micros) => put(b't', &micros.to_le_bytes(), out),
+            Node::String(text) => put(b's', text.as_bytes(), out),
+            Node::Binary(bytes) => put(b'x', bytes, out),
+            Node::Array(Elements(bytes)) => put(ARRAY, bytes, out),
+            Node::Object(Entries(bytes)) => put(OBJECT, bytes, out),
         }
     }
 
@@ -170,20 +179,27 @@ impl Open {
     }
 
     /// Ends an object, putting its keys in order. Returns false if two are equal.
-    pub fn sort_and_close(self, out: &mut [u8]) -> bool {
-        let (end, mut rest) = (out.len(), &out[self.start..]);
-        let next_entry = || {
-            let start = end - rest.len();
-            let ((_, key), _) = (take(&mut rest)?, take(&mut rest)?);
-            Some((key, start..end - rest.len()))
-        };
-        let mut entries: Vec<_> = std::iter::from_fn(next_entry).collect();
-        entries.sort_unstable_by_key(|(key, _)| *key);
-        let is_distinct = entries.windows(2).all(|pair| pair[0].0 != pair[1].0);
-        let mut sorted = Vec::with_capacity(end - self.start);
-        entries.into_iter().for_each(|(_, range)| sorted.extend_from_slice(&out[range]));
-        out[self.start..].copy_from_slice(&sorted);
+    pub fn sort_and_close(self, out: &mut Vec<u8>) -> bool {
+        let (end, mut rest, mut entries) = (out.len(), &out[self.start..], Vec::with_capacity(8));
+        let mut start = self.start;
+        while let (Some((_, key)), Some(_)) = (take(&mut rest), take(&mut rest)) {
+            // The first bytes settle most comparisons without a call of `memcmp`.
+            let head = (0..4).fold(0, |head, index| head << 8 | u32::from(key.get(index).copied().unwrap_or(0)));
+            entries.push((head, start..end - rest.len()));
+            start = end - rest.len();
+        }
+        let key = |entry: &Range<usize>| take(&mut &out[entry.clone()]);
+        let order =
+            |left: &(u32, _), right: &(u32, _)| left.0.cmp(&right.0).then_with(|| key(&left.1).cmp(&key(&right.1)));
+        if !entries.is_sorted_by(|left, right| order(left, right).is_lt()) {
+            entries.sort_unstable_by(order);
+            if entries.windows(2).any(|pair| order(&pair[0], &pair[1]).is_eq()) {
+                return false;
+            }
+            entries.into_iter().for_each(|(_, entry)| out.extend_from_within(entry));
+            out.drain(self.start..end);
+        }
         self.close(out);
-        is_distinct
+        true
     }
 }
