@@ -11,6 +11,7 @@ mod generated;
 mod layering;
 mod library;
 mod limits;
+mod numbers;
 mod operators;
 mod parquet_files;
 #[cfg(unix)]

@@ -302,16 +302,20 @@ impl<'a> Args<'a> {
         clear: impl Fn(&mut B),
         write: &mut dyn FnMut(usize, &mut B) -> Result<bool>,
     ) -> Result<Vector> {
-        let (live, mut column, mut out) = (self.live_rows(), ViewBuilder::<T>::new(self.rows), B::default());
-        let mut total = 0;
-        for row in 0..self.rows {
-            clear(&mut out);
-            if live.as_ref().is_none_or(|live| live.is_valid(row)) && write(row, &mut out)? {
-                total += AsRef::<[u8]>::as_ref(&*out).len();
+        // Reading bytes back at once, in wider pieces than they were written, would stall the processor.
+        const BLOCK: usize = 8;
+        let (live, mut column, mut total) = (self.live_rows(), ViewBuilder::<T>::new(self.rows), 0);
+        let mut block: [(B, bool); BLOCK] = Default::default();
+        for start in (0..self.rows).step_by(BLOCK) {
+            let block = &mut block[..BLOCK.min(self.rows - start)];
+            for (row, (out, present)) in (start..).zip(&mut *block) {
+                clear(out);
+                *present = live.as_ref().is_none_or(|live| live.is_valid(row)) && write(row, out)?;
+                total += AsRef::<[u8]>::as_ref(&**out).len();
                 check_length(total)?;
-                column.push(&out);
-            } else {
-                column.push_null();
+            }
+            for (out, present) in block {
+                if *present { column.push(&**out) } else { column.push_null() }
             }
         }
         Ok(Vector::Flat(Arc::new(column.finish())))

@@ -6,9 +6,13 @@ use crate::error::error;
 use crate::functions::Kernel;
 use crate::functions::coercion::precision_and_scale;
 use crate::functions::datetime::Zone;
-use crate::functions::datetime::calendar::{SECOND, field_length};
+use crate::functions::datetime::calendar::{DAY, SECOND, field_length};
+use crate::functions::numeric::arithmetic::Integer;
 use crate::functions::numeric::decimal::{div_rem, divide_half_up, power, rescale};
 use crate::types::{IntervalField, MAX_PRECISION, Type};
+
+/// Every time within so many days of 1970 is a TIMESTAMP, in any zone.
+const SAFE_DAYS: u32 = (i64::MAX / DAY) as u32 - 2;
 
 impl Cast {
     pub(super) fn datetime(self) -> Option<Kernel> {
@@ -17,16 +21,27 @@ impl Cast {
         Some(match (self.from.clone(), to.clone()) {
             (Date, Timestamp | TimestampNtz) => self.strict(|cast, args| {
                 let (zone, days) = (Zone::of(&cast.to, &cast.zone), args.numbers::<i32>(0));
-                cast.rows(args, |row| zone.instant(days.at(row), 0))
+                let midnight = |offset: i64| {
+                    move |days: i32| (i64::from(days).wrapping_mul(DAY).wrapping_sub(offset), days.unsigned_abs() > SAFE_DAYS)
+                };
+                match zone.fixed_offset().and_then(|offset| days.slots().map(args.rows(), midnight(offset))) {
+                    Some(instants) => Ok(args.column(instants)),
+                    None => cast.rows(args, |row| zone.instant(days.at(row), 0)),
+                }
             }),
-            (Timestamp | TimestampNtz, Date) => self.of_timestamp(|zone, at| Some(zone.split(at).0)).never_fails(),
+            (Timestamp | TimestampNtz, Date) => self
+                .strict(|cast, args| Ok(args.column(Zone::of(&cast.from, &cast.zone).dates(args.numbers(0).slots(), args.rows()))))
+                .never_fails(),
             (Timestamp | TimestampNtz, Time(precision)) => {
                 self.of_timestamp(move |zone, at| Some(truncate_time(zone.split(at).1 * 1000, precision))).never_fails()
             }
             (Timestamp, TimestampNtz) => self.of_timestamp(Zone::local),
             (TimestampNtz, Timestamp) => self.strict(|cast, args| {
                 let (zone, values) = (Zone::new(&cast.zone), args.numbers::<i64>(0));
-                cast.rows(args, |row| zone.instant_of_local(values.at(row)))
+                match zone.fixed_offset().and_then(|offset| values.slots().map(args.rows(), move |at| at.minus(offset))) {
+                    Some(instants) => Ok(args.column(instants)),
+                    None => cast.rows(args, |row| zone.instant_of_local(values.at(row))),
+                }
             }),
             (Time(_), Time(precision)) => Kernel::total(to, move |nanos| truncate_time(nanos, precision)),
             (YearMonth(..), YearMonth(_, last)) | (DayTime(..), DayTime(_, last)) => {
@@ -65,9 +80,9 @@ impl Cast {
         })
     }
 
-    fn of_timestamp<R: crate::functions::Output>(
+    fn of_timestamp(
         self,
-        convert: impl Fn(&Zone, i64) -> Option<R> + Send + Sync + 'static,
+        convert: impl Fn(&Zone, i64) -> Option<i64> + Send + Sync + 'static,
     ) -> Kernel {
         self.strict(move |cast, args| {
             let (zone, values) = (Zone::of(&cast.from, &cast.zone), args.numbers::<i64>(0));

@@ -1,7 +1,7 @@
 //! Casts to and from text.
 
 use std::iter::repeat_n;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow::array::{ArrayRef, AsArray};
 
@@ -9,8 +9,8 @@ use super::Cast;
 use super::datetime::truncate_time;
 use super::numbers::narrow;
 use crate::error::bail;
-use crate::functions::args::OnFailure;
-use crate::functions::datetime::Zone;
+use crate::functions::args::{OnFailure, Slots};
+use crate::functions::datetime::{Pattern, Zone};
 use crate::functions::numeric::arithmetic::with_integer;
 use crate::functions::text::{self, Style};
 use crate::functions::{Args, Kernel, Output};
@@ -28,10 +28,28 @@ impl Cast {
             {
                 return Ok((Arc::new(valid) as ArrayRef).into());
             }
+            if let Some((texts, width)) = cast.print_by_column(args) {
+                let is_date = cast.from == Type::Date;
+                let shown = |row| &texts[row * width..][..width];
+                return args.map(|row| Ok(if is_date { shown(row) } else { without_trailing_zeros(shown(row)) }));
+            }
             let print = text::printer(&array, &cast.from, Style::Cast, &cast.zone);
             args.print(print)
         })
         .never_fails()
+    }
+
+    /// Dates and timestamps of four-digit years, as [`Pattern::write_column`] gives them.
+    fn print_by_column(&self, args: &Args) -> Option<(String, usize)> {
+        static DATE: LazyLock<Option<Pattern>> = LazyLock::new(|| Pattern::for_writing("yyyy-MM-dd").ok());
+        static TIMESTAMP: LazyLock<Option<Pattern>> = LazyLock::new(|| Pattern::for_writing("yyyy-MM-dd HH:mm:ss.SSSSSS").ok());
+        match self.from {
+            Type::Date => DATE.as_ref()?.write_column(args.numbers(0).slots(), Slots::Constant(0), args.rows()),
+            Type::Timestamp | Type::TimestampNtz => {
+                TIMESTAMP.as_ref()?.write_instants(args.numbers(0).slots(), &Zone::of(&self.from, &self.zone), args.rows())
+            }
+            _ => None,
+        }
     }
 
     /// Fits text to a CHAR or VARCHAR column. Only spaces may be cut off.
@@ -96,4 +114,9 @@ impl Cast {
             cast.rows(args, |row| parse(values.at(row)))
         })
     }
+}
+
+/// Shortens a timestamp that has all six digits of the fraction.
+fn without_trailing_zeros(text: &str) -> &str {
+    text.strip_suffix(".000000").unwrap_or_else(|| text.trim_end_matches('0'))
 }

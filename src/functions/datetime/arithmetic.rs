@@ -1,13 +1,14 @@
 //! Moving dates and timestamps, and measuring between them.
 
-use super::calendar::{Civil, DAY, DAY_NAMES, SECOND, add_months, weekday};
-use super::operators::add_days;
+use super::calendar::{Civil, DAY, DAY_NAMES, SECOND, weekday};
+use super::operators::{add_days, move_by_months};
 use super::unit::{Unit, time_unit};
 use super::{Zone, out_of_range, session_zone, time_argument, timestamp_argument};
 use crate::error::{Result, error};
 use crate::functions::Definition::Scalar;
 use crate::functions::args::OnFailure;
-use crate::functions::numeric::arithmetic;
+use crate::functions::numeric::arithmetic::{self, Integer};
+use crate::functions::numeric::lanes::Divisor;
 use crate::functions::numeric::operators::Operator;
 use crate::functions::strings::Pattern;
 use crate::functions::{Args, Call, Function, Kernel};
@@ -45,7 +46,7 @@ pub const FUNCTIONS: &[Function] = &[
         examples: &[("add_months(DATE '2024-01-31', 1)", "2024-02-29")],
         definition: Scalar(|call| {
             call.coerce_to(&[Type::Date, Type::Int])?;
-            Ok(Kernel::binary(Type::Date, |days, months: i32| add_months(days, months.into()).ok_or_else(out_of_range)))
+            Ok(move_by_months(0, 1))
         }),
     },
     Function {
@@ -185,6 +186,16 @@ fn timestamp_diff(call: &mut Call) -> Result<Kernel> {
     let zone = timestamp_argument(call, 2)?;
     Ok(Kernel::strict(Type::BigInt, move |args| {
         let (zone, starts, ends) = (Zone::new(&zone), args.numbers(1), args.numbers(2));
+        if let (Some(_), Some(length)) = (zone.fixed_offset(), unit.micros().map(Divisor::new)) {
+            let count = move |start: i64, end: i64| {
+                let (elapsed, overflowed) = end.minus(start);
+                let (below, rest, failed) = length.div_rem(elapsed);
+                (below.wrapping_add(i64::from((elapsed < 0) & (rest != 0))), overflowed | failed)
+            };
+            if let Some(counts) = starts.slots().zip(ends.slots(), args.rows(), count) {
+                return Ok(args.column(counts));
+            }
+        }
         let count = |start, end| match unit {
             Unit::Months(months) => Some(whole_months(zone.split(start), zone.split(end)) / months),
             _ => Some(zone.between(start, end)? / unit.micros()?),

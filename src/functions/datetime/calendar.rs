@@ -104,6 +104,20 @@ pub fn add_months(days: i32, months: i64) -> Option<i32> {
     Civil { day: date.day.min(moved.month_length()), ..moved }.days().try_into().ok()
 }
 
+/// As [`add_months`] in 32-bit lanes; it fails for dates and distances of hundreds of thousands of years.
+#[inline(always)]
+pub fn add_near_months(days: i32, months: i32) -> (i32, bool) {
+    const ERAS: i32 = 2500;
+    let too_far = (days.unsigned_abs() >= 1 << 27) | (months.unsigned_abs() >= 1 << 22);
+    let (date, months) = (Civil::from_days(if too_far { 0 } else { days }), if too_far { 0 } else { months });
+    // Counted from a March so long ago that nothing is negative.
+    let months = ((date.year + 400 * ERAS) * 12 + date.month - 3 + months) as u32;
+    let (year, month) = (months / 12, months % 12);
+    let moved = Civil { year: (year + u32::from(month >= 10)) as i32, month: ((month + 2) % 12) as i32 + 1, day: 1 };
+    let first = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5;
+    (first as i32 + date.day.min(moved.month_length()) - 1 - ERAS * DAYS_PER_ERA as i32 - EPOCH as i32, too_far)
+}
+
 /// 0 for Monday to 6 for Sunday.
 #[inline(always)]
 pub fn weekday(days: i32) -> i32 {
@@ -182,6 +196,10 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(2);
         for days in [i32::MIN, i32::MAX].into_iter().chain((0..20_000).map(|_| random.i32(..))) {
             let date = Civil::from_days(days);
+            let (near, months) = (days >> random.u32(..8), random.i32(..) >> random.u32(8..32));
+            if let (moved, false) = add_near_months(near, months) {
+                assert_eq!(Some(moved), add_months(near, months.into()));
+            }
             assert_eq!(days_from_civil(date.year.into(), date.month.into(), date.day.into()), Some(days));
         }
     }

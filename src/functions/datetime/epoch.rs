@@ -142,13 +142,17 @@ fn since_midnight(call: &mut Call, unit: i64) -> Result<Kernel> {
 fn whole_units(call: &mut Call, unit: i64) -> Result<Kernel> {
     integer_argument(call, 0)?;
     call.coerce(0, &Type::BigInt)?;
-    Ok(Kernel::strict(Type::Timestamp, move |args| {
+    Ok(instants_of_units(unit))
+}
+
+pub fn instants_of_units(unit: i64) -> Kernel {
+    Kernel::strict(Type::Timestamp, move |args| {
         let counts = args.numbers::<i64>(0);
         match counts.slots().map(args.rows(), move |count| count.overflowing_mul(unit)) {
             Some(micros) => Ok(args.column(micros)),
             None => args.map(|row| counts.at(row).checked_mul(unit).ok_or_else(out_of_range)),
         }
-    }))
+    })
 }
 
 /// The TIMESTAMP that is so many seconds. If it must be `exact`, a DECIMAL may hold nothing below a microsecond.

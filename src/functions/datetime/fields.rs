@@ -6,6 +6,8 @@ use super::calendar::{Civil, DAY, DAY_NAMES, MINUTE, MONTH_NAMES, field_length, 
 use super::{Zone, timestamp_argument};
 use crate::error::{Result, error};
 use crate::functions::Definition::Scalar;
+use crate::functions::args::Slots;
+use crate::functions::numeric::lanes::Divisor;
 use crate::functions::{Args, Call, Function, Kernel};
 use crate::types::IntervalField::{self, *};
 use crate::types::Type;
@@ -165,10 +167,10 @@ fn clock_part(
 ) -> Result<Kernel> {
     let zone = if let Type::Time(_) = call.ty(index) { None } else { Some(timestamp_argument(call, index)?) };
     let run = move |args: &Args| {
-        let (values, rows) = (args.numbers::<i64>(index), 0..args.rows());
-        let times: Vec<i64> = match zone.as_ref().map(Zone::new) {
-            Some(zone) => rows.map(|row| zone.split(values.at(row)).1).collect(),
-            None => rows.map(|row| values.at(row) / 1000).collect(),
+        let (values, rows) = (args.numbers::<i64>(index).slots(), args.rows());
+        let times = match &zone {
+            Some(zone) => Zone::new(zone).times(values, rows),
+            None => (0..rows).map(|row| values.at(row) / 1000).collect(),
         };
         Ok(compute(args, &times))
     };
@@ -177,12 +179,9 @@ fn clock_part(
 
 /// The hours, minutes or whole seconds of times of day.
 fn whole(args: &Args, times: &[i64], field: IntervalField) -> Vector {
-    let seconds = times.iter().map(|&time| (time / 1_000_000) as i32);
-    args.column::<i32>(match field {
-        Hour => seconds.map(|seconds| seconds / 3600).collect(),
-        Minute => seconds.map(|seconds| seconds / 60 % 60).collect(),
-        _ => seconds.map(|seconds| seconds % 60).collect(),
-    })
+    let length = Divisor::new(field_length(field));
+    let part = move |time| (length.div_rem(time).0 as i32 % 60, false);
+    args.column(Slots::Column(times).map(times.len(), part).unwrap_or_default())
 }
 
 fn interval_field(name: &str) -> Option<IntervalField> {

@@ -1,7 +1,8 @@
 //! Dates and times to and from text, by a pattern.
 
 use super::calendar::SECOND;
-use super::{Pattern, Zone, current, out_of_range, session_zone};
+use super::epoch::instants_of_units;
+use super::{Pattern, Zone, current, session_zone};
 use crate::error::{Result, bail, error};
 use crate::functions::Definition::Scalar;
 use crate::functions::args::OnFailure::{self, Null, Raise};
@@ -27,7 +28,7 @@ pub const FUNCTIONS: &[Function] = &[
         examples: &[("from_unixtime(86399)", "1970-01-01 23:59:59")],
         definition: Scalar(|call| {
             call.coerce_to(&[Type::BigInt, Type::String])?;
-            Ok(write_instants(call, SECOND))
+            Ok(write_instants(call).after(0, instants_of_units(SECOND)))
         }),
     },
     Function {
@@ -101,19 +102,21 @@ pub fn date_format(call: &mut Call) -> Result<Kernel> {
     call.coerce(1, &Type::String)?;
     match call.ty(0) {
         Type::Time(_) => Ok(write_times(call)),
-        _ => call.coerce(0, &Type::Timestamp).map(|()| write_instants(call, 1)),
+        _ => call.coerce(0, &Type::Timestamp).map(|()| write_instants(call)),
     }
 }
 
-/// Writes the first argument, which counts units of so many microseconds.
-fn write_instants(call: &Call, unit: i64) -> Kernel {
+fn write_instants(call: &Call) -> Kernel {
     let (zone, pattern) = (session_zone(call), Compiled::new(call, 1, Pattern::for_writing));
-    let may_fail = pattern.constant().is_none() || unit > 1;
+    let may_fail = pattern.constant().is_none();
     let kernel = Kernel::strict(Type::String, move |args| {
-        let (zone, counts, mut patterns) = (Zone::new(&zone), args.numbers::<i64>(0), pattern.reader(args));
+        let (zone, instants, mut patterns) = (Zone::new(&zone), args.numbers::<i64>(0), pattern.reader(args));
+        let by_column = |pattern: &Pattern| pattern.write_instants(instants.slots(), &zone, args.rows());
+        if let Some((texts, width)) = pattern.constant().and_then(by_column) {
+            return args.map(|row| Ok(&texts[row * width..][..width]));
+        }
         args.write_strings(|row, out| {
-            let instant = counts.at(row).checked_mul(unit).ok_or_else(out_of_range)?;
-            patterns.at(row)?.write_timestamp(instant, &zone, out);
+            patterns.at(row)?.write_timestamp(instants.at(row), &zone, out);
             Ok(true)
         })
     });

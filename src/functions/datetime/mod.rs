@@ -20,7 +20,7 @@ pub use super::text::interval_literal;
 pub(super) use formatting::date_format;
 pub(super) use operators::{negate_calendar_interval, operator};
 pub use pattern::Pattern;
-pub use zone::{Zone, parse_zone, require_zone, zone_name};
+pub use zone::{Zone, parse_offset, parse_zone, require_zone, zone_name};
 
 use super::{Call, Context};
 use crate::error::{Error, Result, error};

@@ -3,11 +3,11 @@
 use arrow::datatypes::{IntervalMonthDayNano, i256};
 use jiff::tz::TimeZone;
 
-use super::calendar::{DAY, add_months, calendar_interval};
+use super::calendar::{DAY, add_months, add_near_months, calendar_interval};
 use super::{Zone, interval_out_of_range, out_of_range, timestamp_argument};
 use crate::error::{Result, bail, error};
 use crate::functions::args::OnFailure;
-use crate::functions::numeric::arithmetic;
+use crate::functions::numeric::arithmetic::{self, Integer};
 use crate::functions::numeric::decimal::{divide_wide_half_up, power};
 use crate::functions::numeric::operators::{Operator, divided_by_zero, numeric_argument, wrong_operands};
 use crate::functions::{Args, Call, Kernel, coercion};
@@ -113,6 +113,7 @@ fn shift(call: &mut Call, point: usize, sign: i64) -> Result<Kernel> {
         _ => Amount::Calendar,
     };
     match (call.ty(point), &amount) {
+        (Type::Date, Amount::Months) => Ok(move_by_months(point, sign as i32)),
         (Type::Date, _) if !matches!(amount, Amount::DayTime) || interval == DAYS => {
             Ok(Kernel::strict(Type::Date, move |args| amount.apply(args, point, sign, shift_date)))
         }
@@ -135,6 +136,17 @@ fn shift(call: &mut Call, point: usize, sign: i64) -> Result<Kernel> {
     }
 }
 
+/// Moves the DATE at `date` by the months in the other argument times `sign`.
+pub fn move_by_months(date: usize, sign: i32) -> Kernel {
+    Kernel::strict(Type::Date, move |args| {
+        let (dates, months) = (args.numbers::<i32>(date), args.numbers::<i32>(1 - date));
+        match dates.slots().zip(months.slots(), args.rows(), move |days, months| add_near_months(days, months.wrapping_mul(sign))) {
+            Some(moved) => Ok(args.column(moved)),
+            None => args.map(|row| shift_date(dates.at(row), i64::from(months.at(row)) * i64::from(sign), 0, 0)),
+        }
+    })
+}
+
 fn shift_date(date: i32, months: i64, days: i64, micros: i64) -> Result<i32> {
     if micros != 0 {
         bail!(INVALID_INTERVAL_WITH_MICROSECONDS_ADDITION, "an interval with a time cannot be added to a DATE");
@@ -150,10 +162,22 @@ fn shift_time(nanos: i64, _: i64, days: i64, micros: i64) -> Result<i64> {
 fn shift_timestamp(ty: Type, zone: TimeZone, amount: Amount, point: usize, sign: i64) -> Kernel {
     Kernel::strict(ty, move |args| {
         let zone = Zone::new(&zone);
+        if let (Amount::DayTime, Some(_)) = (&amount, zone.fixed_offset())
+            && let Some(moved) = sums(args, point, sign)
+        {
+            return Ok(moved);
+        }
         amount.apply(args, point, sign, |at, months, days, micros| {
             zone.shift(at, months, days, micros).ok_or_else(out_of_range)
         })
     })
+}
+
+/// The microseconds at `first` plus those in the other argument times `sign`, unless some slot overflows.
+fn sums(args: &Args, first: usize, sign: i64) -> Option<Vector> {
+    let (left, right) = (args.numbers::<i64>(first).slots(), args.numbers::<i64>(1 - first).slots());
+    let sums = if sign > 0 { left.zip(right, args.rows(), i64::plus) } else { left.zip(right, args.rows(), i64::minus) };
+    sums.map(|sums| args.column(sums))
 }
 
 /// The interval between two dates, timestamps or times.
@@ -175,6 +199,9 @@ fn difference(call: &mut Call) -> Result<Kernel> {
             let zone = timestamp_argument(call, 0)?;
             Ok(Kernel::strict(Type::DAY_TIME, move |args| {
                 let (zone, ends, starts) = (Zone::new(&zone), args.numbers::<i64>(0), args.numbers::<i64>(1));
+                if let Some(elapsed) = zone.fixed_offset().and_then(|_| sums(args, 0, -1)) {
+                    return Ok(elapsed);
+                }
                 args.map(|row| zone.between(starts.at(row), ends.at(row)).ok_or_else(interval_out_of_range))
             }))
         }

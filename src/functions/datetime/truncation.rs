@@ -1,11 +1,12 @@
 //! Cutting dates and times down to the start of a unit or a bucket.
 
-use super::calendar::{Civil, DAY, weekday};
+use super::calendar::{Civil, DAY, SECOND, weekday};
 use super::unit::{Unit, time_unit};
 use super::{Zone, out_of_range, session_zone, time_argument, timestamp_argument};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::args::Slots;
+use crate::functions::numeric::lanes::Divisor;
 use crate::functions::strings::Pattern;
 use crate::functions::{Args, Call, Function, Kernel};
 use crate::types::Type;
@@ -64,19 +65,29 @@ fn first_day(days: i32, unit: Unit) -> i32 {
     })
 }
 
+/// Each unit has a loop of its own, which then has no branches.
+fn first_days(dates: Slots<i32>, unit: Unit, rows: usize) -> Vec<i32> {
+    match unit {
+        Unit::Months(1) => dates.map(rows, |days| (first_day(days, Unit::Months(1)), false)),
+        Unit::Months(3) => dates.map(rows, |days| (first_day(days, Unit::Months(3)), false)),
+        Unit::Months(_) => dates.map(rows, |days| (first_day(days, Unit::Months(12)), false)),
+        _ => dates.map(rows, |days| (first_day(days, Unit::Days(7)), false)),
+    }
+    .unwrap_or_default()
+}
+
 fn truncate_date(call: &mut Call) -> Result<Kernel> {
     call.coerce_to(&[Type::Date, Type::String])?;
     let is_longer_than_day = |unit: &Unit| unit.micros().is_none_or(|micros| micros > DAY);
     let unit = Pattern::new(call, 1, move |name| Ok(Unit::abbreviated(name).filter(is_longer_than_day)));
-    Ok(match unit.constant() {
-        Some(Some(Unit::Months(1))) => Kernel::total(Type::Date, |days| first_day(days, Unit::Months(1))),
-        Some(Some(Unit::Months(12))) => Kernel::total(Type::Date, |days| first_day(days, Unit::Months(12))),
-        _ => Kernel::strict(Type::Date, move |args| {
-            let (dates, mut units) = (args.numbers(0), unit.reader(args));
-            args.map(|row| Ok(units.at(row)?.map(|unit| first_day(dates.at(row), unit))))
-        })
-        .never_fails(),
-    })
+    let run = move |args: &Args| {
+        let (dates, mut units) = (args.numbers(0), unit.reader(args));
+        match unit.constant() {
+            Some(&Some(unit)) => Ok(args.column(first_days(dates.slots(), unit, args.rows()))),
+            _ => args.map(|row| Ok(units.at(row)?.map(|unit| first_day(dates.at(row), unit)))),
+        }
+    };
+    Ok(Kernel::strict(Type::Date, run).never_fails())
 }
 
 fn truncate_timestamp(call: &mut Call) -> Result<Kernel> {
@@ -107,17 +118,18 @@ fn truncate_at_fixed_offset(args: &Args, unit: Unit, offset: i64) -> Option<Vect
     let (instants, rows) = (args.numbers::<i64>(1).slots(), args.rows());
     let is_extreme = |instant: i64| instant.unsigned_abs() > 1 << 62;
     let starts = match unit {
-        Unit::Micros(length) => instants.map(rows, move |instant| {
-            (instant.wrapping_sub(instant.wrapping_add(offset).rem_euclid(length)), is_extreme(instant))
-        })?,
+        Unit::Micros(length @ ..SECOND) => instants.map(rows, move |at| (at.wrapping_sub(at.rem_euclid(length)), is_extreme(at)))?,
+        Unit::Micros(_) | Unit::Days(1) => {
+            let length = Divisor::new(unit.micros()?);
+            instants.map(rows, move |instant| {
+                let (_, passed, failed) = length.div_rem(instant.wrapping_add(offset));
+                (instant.wrapping_sub(passed), failed | is_extreme(instant))
+            })?
+        }
         _ => {
-            let days =
-                instants.map(rows, move |at| (at.wrapping_add(offset).div_euclid(DAY) as i32, is_extreme(at)))?;
-            let midnight = |days: i32| i64::from(days) * DAY - offset;
-            match unit {
-                Unit::Days(1) => days.into_iter().map(midnight).collect(),
-                _ => Slots::Column(&days).map(rows, move |days| (midnight(first_day(days, unit)), false))?,
-            }
+            const DAYS: Divisor = Divisor::new(DAY);
+            let days = instants.map(rows, move |at| (DAYS.div_rem(at.wrapping_add(offset)).0 as i32, is_extreme(at)))?;
+            first_days(Slots::Column(&days), unit, rows).into_iter().map(|days| i64::from(days) * DAY - offset).collect()
         }
     };
     Some(args.column(starts))

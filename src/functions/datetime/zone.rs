@@ -8,8 +8,12 @@ use jiff::tz::{Offset, TimeZone};
 
 use super::calendar::{DAY, DAYS_PER_ERA, SECOND, add_months};
 use crate::error::{Result, error};
+use crate::functions::args::Slots;
+use crate::functions::numeric::arithmetic::Integer;
+use crate::functions::numeric::lanes::Divisor;
 use crate::functions::text::{Cursor, write_padded};
 use crate::types::Type;
+use crate::vector::Native;
 
 /// A time zone that remembers the offsets that it has looked up. Make one for each batch.
 pub struct Zone {
@@ -94,6 +98,29 @@ impl Zone {
         let (days, local) =
             micros.checked_add(offset).map_or_else(|| (micros / DAY, micros % DAY + offset), |at| (0, at));
         ((days + local.div_euclid(DAY)) as i32, local.rem_euclid(DAY))
+    }
+
+    /// The dates of [`Zone::split`] for a column.
+    pub fn dates(&self, instants: Slots<i64>, rows: usize) -> Vec<i32> {
+        self.split_all(instants, rows, |days, _| days)
+    }
+
+    /// The times of [`Zone::split`] for a column.
+    pub fn times(&self, instants: Slots<i64>, rows: usize) -> Vec<i64> {
+        self.split_all(instants, rows, |_, time| time)
+    }
+
+    fn split_all<R: Native>(&self, instants: Slots<i64>, rows: usize, keep: impl Fn(i32, i64) -> R + Copy) -> Vec<R> {
+        const DAYS: Divisor = Divisor::new(DAY);
+        let in_lanes = |offset| {
+            instants.map(rows, move |instant| {
+                let (local, overflowed) = instant.plus(offset);
+                let (days, time, _) = DAYS.div_rem(local);
+                (keep(days as i32, time), overflowed)
+            })
+        };
+        let by_row = || (0..rows).map(|row| self.split(instants.at(row))).map(|(days, time)| keep(days, time)).collect();
+        self.fixed_offset().and_then(in_lanes).unwrap_or_else(by_row)
     }
 
     /// The instant at which the wall clock shows a date and time: the first if there are two, and for a time that a
@@ -203,25 +230,29 @@ const SHORT_NAMES: [(&str, &str); 28] = [
     ("SST", "Pacific/Guadalcanal"), ("VST", "Asia/Ho_Chi_Minh"),
 ];
 
-/// Reads a zone as Spark does: a region, an abbreviation such as `PST`, or an offset such as `+05:30` or `GMT-8`.
-pub fn parse_zone(name: &str) -> Option<TimeZone> {
+/// The seconds ahead of UTC of a zone that is written as `Z`, `UTC`, `+05:30` or `GMT-8`.
+pub fn parse_offset(name: &str) -> Option<i64> {
     let unprefixed = ["UTC", "GMT", "UT"].iter().find_map(|prefix| name.strip_prefix(prefix));
     if name == "Z" || unprefixed == Some("") {
-        return Some(TimeZone::UTC);
+        return Some(0);
     }
     let mut cursor = Cursor { rest: unprefixed.unwrap_or(name) };
-    if cursor.rest.starts_with(['+', '-']) {
-        let sign = cursor.sign();
-        let hours = cursor.number(1, 2)?;
-        let colons = cursor.rest.starts_with(':');
-        let mut part = || match colons {
-            _ if cursor.is_done() => Some(0),
-            true => cursor.expect(b':').and_then(|()| cursor.number(1, 2)).filter(|&part| part < 60),
-            false => cursor.number(2, 2).filter(|&part| part < 60),
-        };
-        let seconds = hours * 3600 + part()? * 60 + part()?;
-        let offset = Offset::from_seconds((sign * seconds) as i32).ok()?;
-        return (cursor.is_done() && seconds <= 18 * 3600).then(|| TimeZone::fixed(offset));
+    let sign = cursor.rest.starts_with(['+', '-']).then(|| cursor.sign())?;
+    let hours = cursor.number(1, 2)?;
+    let colons = cursor.rest.starts_with(':');
+    let mut part = || match colons {
+        _ if cursor.is_done() => Some(0),
+        true => cursor.expect(b':').and_then(|()| cursor.number(1, 2)).filter(|&part| part < 60),
+        false => cursor.number(2, 2).filter(|&part| part < 60),
+    };
+    let seconds = hours * 3600 + part()? * 60 + part()?;
+    (cursor.is_done() && seconds <= 18 * 3600).then_some(sign * seconds)
+}
+
+/// Reads a zone as Spark does: a region, an abbreviation such as `PST`, or an offset.
+pub fn parse_zone(name: &str) -> Option<TimeZone> {
+    if let Some(seconds) = parse_offset(name) {
+        return Offset::from_seconds(seconds as i32).ok().map(TimeZone::fixed);
     }
     match SHORT_NAMES.iter().find(|(short, _)| *short == name) {
         Some((_, name)) => parse_zone(name),

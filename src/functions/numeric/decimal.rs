@@ -47,6 +47,15 @@ pub fn adjusted(precision: u8, scale: u8) -> (u8, u8) {
     }
 }
 
+/// The product if it fits, which needs no check for factors of 64 bits.
+#[inline(always)]
+pub fn multiply(left: i128, right: i128) -> Option<i128> {
+    match (i64::try_from(left), i64::try_from(right)) {
+        (Ok(left), Ok(right)) => Some(i128::from(left) * i128::from(right)),
+        _ => left.checked_mul(right),
+    }
+}
+
 /// Quotient and remainder, in 64 bits if possible, which is several times faster. The divisor is not zero.
 #[inline]
 pub fn div_rem(dividend: i128, divisor: i128) -> (i128, i128) {
@@ -105,7 +114,7 @@ pub fn divide_wide_half_up(dividend: i256, divisor: i256) -> Option<i128> {
 #[inline]
 pub fn rescale(digits: i128, from: u8, precision: u8, scale: u8) -> Option<i128> {
     let digits = match scale.checked_sub(from) {
-        Some(more) => digits.checked_mul(power(more))?,
+        Some(more) => multiply(digits, power(more))?,
         None => divide_half_up(digits, power(from - scale)),
     };
     fits(digits, precision).then_some(digits)
@@ -204,6 +213,10 @@ impl Digits {
                 .map(|values| Digits { values: gather(&values.values, &coded.codes).into(), ..values }),
             _ => narrowed(&vector.to_array()?).map(measured),
         })
+    }
+
+    pub fn column(values: Vec<i64>, bound: u64) -> Digits {
+        Digits { values: values.into(), constant: false, bound }
     }
 
     pub fn slots(&self) -> Slots<'_, i64> {

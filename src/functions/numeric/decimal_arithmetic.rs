@@ -3,15 +3,16 @@
 use arrow::datatypes::i256;
 
 use super::decimal::{
-    Digits, POWERS, adjusted, div_rem, divide_half_up, divide_wide_half_up, fits, narrow_bound, narrow_column,
+    Digits, POWERS, Rounding, multiply, adjusted, div_rem, divide_half_up, divide_wide_half_up, fits, narrow_bound, narrow_column,
     out_of_range, power, wide_power,
 };
+use super::lanes;
 use super::operators::{Operator, divided_by_zero};
 use crate::error::Result;
 use crate::functions::args::{OnFailure, Slots};
 use crate::functions::{Args, Kernel};
 use crate::types::{MAX_PRECISION, Type};
-use crate::vector::{Native, Vector};
+use crate::vector::{Native, Vector, magnitude_bound};
 
 /// The kernel for operands of these precisions and scales.
 pub fn kernel(
@@ -86,12 +87,13 @@ impl Arithmetic {
         let left_bound = u128::from(left.bound) * left_factor as u128;
         let right_bound = u128::from(right.bound) * right_factor as u128;
         let bound = match self.operator {
-            _ if self.dropped > 0 => return None,
             Operator::Add | Operator::Subtract => left_bound + right_bound,
             Operator::Multiply => left_bound * right_bound,
+            Operator::Divide | Operator::Remainder => left_bound,
             _ => return None,
         };
-        let bound = narrow_bound(bound, self.precision)?;
+        let has_room = |bound| narrow_bound(bound, MAX_PRECISION);
+        let bound = has_room(right_bound).and(has_room(bound))?;
         let right_factor = if self.operator == Operator::Subtract { -right_factor } else { right_factor };
         let rows = args.rows();
         let values = match (self.operator, scaled(left.slots(), left_factor), scaled(right.slots(), right_factor)) {
@@ -100,11 +102,30 @@ impl Arithmetic {
                 a.zip(b, rows, |a, b| (i64::from(a as i32) * i64::from(b as i32), false))
             }
             (Operator::Multiply, (a, _), (b, _)) => a.zip(b, rows, |a, b| (a * b, false)),
+            (Operator::Divide, (a, x), (b, _)) => a.zip(b, rows, move |a, b| {
+                let (dividend, divisor) = ((a * x).unsigned_abs(), b.unsigned_abs().max(1));
+                let quotient = ((dividend + divisor / 2) / divisor) as i64;
+                (if (a ^ b) < 0 { -quotient } else { quotient }, b == 0)
+            }),
+            (Operator::Remainder, (a, x), (b, y)) => a.zip(b, rows, move |a, b| {
+                let (_, remainder, failed) = lanes::div_rem(a * x, b * y);
+                (remainder, failed)
+            }),
             (_, (a, 1), (b, 1)) => a.zip(b, rows, |a, b| (a + b, false)),
             (_, (a, 1), (b, -1)) => a.zip(b, rows, |a, b| (a - b, false)),
             (_, (a, x), (b, y)) => a.zip(b, rows, move |a, b| (a * x + b * y, false)),
+        }?;
+        let (values, bound) = match (self.operator, self.dropped) {
+            (Operator::Divide | Operator::Remainder, _) => {
+                let bound = magnitude_bound(&values);
+                (values, bound)
+            }
+            (_, 0) => (values, bound),
+            (_, dropped) => Digits::column(values, bound).shortened(dropped, Rounding::HalfUp, rows)?,
         };
-        Some(narrow_column(args, values?, bound, self.precision, self.scale))
+        // A remainder always fits, though its measured bound may not.
+        let precision = if self.operator == Operator::Remainder { MAX_PRECISION } else { self.precision };
+        Some(narrow_column(args, values, narrow_bound(bound.into(), precision)?, self.precision, self.scale))
     }
 
     fn by_row(self, args: &Args, operands: impl Fn(usize) -> (i128, i128)) -> Result<Vector> {
@@ -126,17 +147,17 @@ impl Arithmetic {
         args.try_map(self.on_failure, compute, error)
     }
 
-    #[inline]
+    #[inline(always)]
     fn in_128_bits(self, left: i128, right: i128) -> Option<i128> {
         let shifted = |digits: i128, shift: u8| match shift {
             0 => Some(digits),
-            _ => digits.checked_mul(*POWERS.get(usize::from(shift))?),
+            _ => multiply(digits, *POWERS.get(usize::from(shift))?),
         };
         let (left, right) = (shifted(left, self.shifts.0)?, shifted(right, self.shifts.1)?);
         let exact = match self.operator {
             Operator::Add => left.checked_add(right)?,
             Operator::Subtract => left.checked_sub(right)?,
-            Operator::Multiply => left.checked_mul(right)?,
+            Operator::Multiply => multiply(left, right)?,
             Operator::Divide => divide_half_up(left, right),
             Operator::Quotient => div_rem(left, right).0,
             Operator::Remainder => div_rem(left, right).1,

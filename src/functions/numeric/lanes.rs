@@ -37,6 +37,28 @@ pub fn div_rem(dividend: i64, divisor: i64) -> (i64, i64, bool) {
     (to_integer(quotient), to_integer(a - quotient * b), !is_exact(dividend) | !is_exact(divisor) | (divisor == 0))
 }
 
+/// A positive divisor whose factors of two are shifted out first, which lets a timestamp be divided by a day.
+#[derive(Clone, Copy)]
+pub struct Divisor {
+    shift: u32,
+    odd: f64,
+}
+
+impl Divisor {
+    /// `divisor` is below [`EXACT`].
+    pub const fn new(divisor: i64) -> Divisor {
+        Divisor { shift: divisor.trailing_zeros(), odd: (divisor >> divisor.trailing_zeros()) as f64 }
+    }
+
+    /// The quotient rounded down and the remainder, and whether the dividend is too large for this method.
+    #[inline(always)]
+    pub fn div_rem(self, dividend: i64) -> (i64, i64, bool) {
+        let (high, low) = (dividend >> self.shift, dividend & ((1 << self.shift) - 1));
+        let quotient = (to_double(high) / self.odd).floor();
+        (to_integer(quotient), to_integer(to_double(high) - quotient * self.odd) << self.shift | low, !is_exact(high))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -49,6 +71,11 @@ mod tests {
             let dividend = factor.checked_mul(divisor).unwrap_or(factor).saturating_add(random.i64(-1..=1));
             if let (quotient, remainder, false) = div_rem(dividend, divisor) {
                 assert_eq!((quotient, remainder), (dividend / divisor, dividend % divisor));
+            }
+            if (1..EXACT as i64).contains(&divisor)
+                && let (quotient, remainder, false) = Divisor::new(divisor).div_rem(dividend)
+            {
+                assert_eq!((quotient, remainder), (dividend.div_euclid(divisor), dividend.rem_euclid(divisor)));
             }
         }
     }

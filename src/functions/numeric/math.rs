@@ -1,10 +1,14 @@
 //! Functions of real numbers.
 
 use std::f64::consts::{E, LN_2, PI};
+use std::sync::Arc;
 
+use arrow::array::BooleanArray;
+
+use super::logarithms::{self, ln};
 use crate::error::Result;
 use crate::functions::Definition::{Macro, Scalar};
-use crate::functions::args::OnFailure;
+use crate::functions::args::{OnFailure, Slots};
 use crate::functions::{Args, Call, Function, Kernel};
 use crate::types::Type;
 use crate::vector::{Native, Vector, mask};
@@ -20,15 +24,16 @@ macro_rules! real {
 pub const OF_ONE_NUMBER: &[Function] = &[
     real!(["sqrt"], "The square root.", "sqrt(6.25)" => "2.5", |call| vectorized(call, f64::sqrt)),
     real!(["cbrt"], "The cube root.", "cbrt(-8)" => "-2.0", |call| plain(call, f64::cbrt)),
-    real!(["exp"], "e to a power.", "round(exp(2), 3)" => "7.389", |call| plain(call, f64::exp)),
-    real!(["expm1"], "`exp(x) - 1`, accurate near zero.", "expm1(1e-20)" => "1.0E-20", |call| plain(call, f64::exp_m1)),
+    real!(["exp"], "e to a power.", "round(exp(2), 3)" => "7.389", exponential),
+    real!(["expm1"], "`exp(x) - 1`, accurate near zero.", "expm1(1e-20)" => "1.0E-20", |call| plain(call, libm::expm1)),
     real!(["ln"], "The natural logarithm; NULL unless x is positive.", "ln(e())" => "1.0",
-        |call| logarithm(call, 0.0, f64::ln)),
+        natural_logarithm),
     real!(["log10"], "The logarithm to base 10; NULL unless x is positive.", "log10(1000)" => "3.0",
-        |call| logarithm(call, 0.0, f64::log10)),
+        |call| logarithm(call, 0.0, logarithms::log10, f64::log10)),
     real!(["log2"], "The logarithm to base 2; NULL unless x is positive.", "log2(0.25)" => "-2.0",
-        |call| logarithm(call, 0.0, |x| x.ln() / LN_2)),
-    real!(["log1p"], "`ln(1 + x)`, accurate near zero.", "log1p(-1)" => "NULL", |call| logarithm(call, -1.0, f64::ln_1p)),
+        |call| logarithm(call, 0.0, |x| (ln(x).0 / LN_2, ln(x).1), f64::log2)),
+    real!(["log1p"], "`ln(1 + x)`, accurate near zero.", "log1p(-1)" => "NULL",
+        |call| logarithm(call, -1.0, |x| (libm::log1p(x), false), libm::log1p)),
     real!(["sin"], "The sine of an angle in radians.", "sin(pi() / 2)" => "1.0", |call| plain(call, f64::sin)),
     real!(["cos"], "The cosine of an angle in radians.", "cos(pi())" => "-1.0", |call| plain(call, f64::cos)),
     real!(["tan"], "The tangent of an angle in radians.", "round(tan(1), 3)" => "1.557", |call| plain(call, f64::tan)),
@@ -80,10 +85,10 @@ pub const FUNCTIONS: &[Function] = &[
         examples: &[("log(3, 81)", "4.0"), ("log(1)", "0.0")],
         definition: Scalar(|call| {
             if call.count() == 1 {
-                return logarithm(call, 0.0, f64::ln);
+                return natural_logarithm(call);
             }
             call.coerce_to(&[Type::Double])?;
-            let log = |base: f64, x: f64| Ok(if base <= 0.0 || x <= 0.0 { None } else { Some(x.ln() / base.ln()) });
+            let log = |base: f64, x: f64| Ok(if base <= 0.0 || x <= 0.0 { None } else { Some(any_ln(x) / any_ln(base)) });
             Ok(Kernel::binary(Type::Double, log).never_fails())
         }),
     },
@@ -120,8 +125,10 @@ pub const FUNCTIONS: &[Function] = &[
         definition: Scalar(|call| {
             call.coerce(0, &Type::Double)?;
             let run = |args: &Args| {
-                let values = args.numbers::<f64>(0);
-                args.map(|row| Ok(values.get(row).is_some_and(f64::is_nan)))
+                let array = args.array(0)?;
+                let is_nan = mask(f64::values(&array), f64::is_nan);
+                let is_nan = array.nulls().map_or(is_nan.clone(), |valid| &is_nan & valid.inner());
+                Ok(Vector::Flat(Arc::new(BooleanArray::new(is_nan, None))))
             };
             Ok(Kernel::lenient(Type::Boolean, run).never_fails())
         }),
@@ -159,17 +166,41 @@ fn of_two(call: &mut Call, compute: fn(f64, f64) -> f64) -> Result<Kernel> {
     Ok(Kernel::binary(Type::Double, move |x, y| Ok(compute(x, y))).never_fails())
 }
 
+/// Computes every slot by `usual`, and those that it cannot take by `unusual`.
+fn mostly_vectorized(values: &[f64], usual: impl Fn(f64) -> (f64, bool) + Copy, unusual: fn(f64) -> f64) -> Vec<f64> {
+    let either = |&x: &f64| if let (result, false) = usual(x) { result } else { unusual(x) };
+    Slots::Column(values).map(values.len(), usual).unwrap_or_else(|| values.iter().map(either).collect())
+}
+
+fn exponential(call: &mut Call) -> Result<Kernel> {
+    call.coerce(0, &Type::Double)?;
+    let run = |args: &Args| Ok(args.column(mostly_vectorized(f64::values(&args.array(0)?), logarithms::exp, libm::exp)));
+    Ok(Kernel::strict(Type::Double, run).never_fails())
+}
+
 /// A function that is NULL at `pole` and below.
-fn logarithm(call: &mut Call, pole: f64, compute: fn(f64) -> f64) -> Result<Kernel> {
+fn logarithm(
+    call: &mut Call,
+    pole: f64,
+    usual: impl Fn(f64) -> (f64, bool) + Copy + Send + Sync + 'static,
+    unusual: fn(f64) -> f64,
+) -> Result<Kernel> {
     call.coerce(0, &Type::Double)?;
     let run = move |args: &Args| {
         let array = args.array(0)?;
         let values = f64::values(&array);
-        let results = values.iter().map(|&x| if x <= pole { 0.0 } else { compute(x) }).collect();
-        let defined = !&mask(values, |x| x <= pole);
-        args.checked_column::<f64>(results, defined, OnFailure::Null, &|_| unreachable!("nothing is raised"))
+        let (results, defined) = (mostly_vectorized(values, usual, unusual), !&mask(values, |x| x <= pole));
+        args.checked_column(results, defined, OnFailure::Null, &|_| unreachable!("nothing is raised"))
     };
     Ok(Kernel::strict(Type::Double, run).never_fails())
+}
+
+fn natural_logarithm(call: &mut Call) -> Result<Kernel> {
+    logarithm(call, 0.0, ln, f64::ln)
+}
+
+fn any_ln(x: f64) -> f64 {
+    if let (result, false) = ln(x) { result } else { x.ln() }
 }
 
 fn inverse_cosh(x: f64) -> f64 {

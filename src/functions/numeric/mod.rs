@@ -8,6 +8,7 @@ mod decimal_format;
 mod formatting;
 mod hash;
 pub(super) mod lanes;
+mod logarithms;
 mod math;
 pub(super) mod operators;
 mod radix;

@@ -11,7 +11,7 @@ pub const FUNCTIONS: &[Function] = &[
         params: "value",
         doc: "A BIGINT in binary digits, as two's complement if it is negative.",
         examples: &[("bin(10)", "1010")],
-        definition: Scalar(digits_of::<2>),
+        definition: Scalar(digits_of::<1>),
     },
     Function {
         names: &["hex"],
@@ -51,28 +51,39 @@ pub const FUNCTIONS: &[Function] = &[
 
 const DIGITS: &[u8; 36] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
+/// The mask tells the compiler that the character takes one byte.
 #[inline(always)]
-fn write_digits(mut value: u64, base: u64, out: &mut String) {
-    let (mut digits, mut start) = ([0; 64], 64);
-    while start == 64 || value > 0 {
-        start -= 1;
-        (digits[start], value) = (DIGITS[(value % base) as usize], value / base);
-    }
-    out.push_str(str::from_utf8(&digits[start..]).unwrap_or_default());
+fn digit(value: u64) -> char {
+    char::from(DIGITS[value as usize] & 0x7f)
 }
 
-fn digits_of<const BASE: u64>(call: &mut Call) -> Result<Kernel> {
+fn write_digits(mut value: u64, base: u64, out: &mut String) {
+    let (mut digits, mut start) = (['0'; 64], 64);
+    while start == 64 || value > 0 {
+        start -= 1;
+        (digits[start], value) = (digit(value % base), value / base);
+    }
+    out.extend(&digits[start..]);
+}
+
+/// Writes a digit for every `BITS` bits.
+fn digits_of<const BITS: u32>(call: &mut Call) -> Result<Kernel> {
     call.coerce(0, &Type::BigInt)?;
     let run = |args: &Args| {
         let values = args.numbers::<i64>(0);
-        args.print(|row, out| write_digits(values.at(row) as u64, BASE, out))
+        args.print(|row, out| {
+            let value = values.at(row) as u64;
+            for place in (0..=(value | 1).ilog2() / BITS).rev() {
+                out.push(digit(value >> (place * BITS) & ((1 << BITS) - 1)));
+            }
+        })
     };
     Ok(Kernel::strict(Type::String, run).never_fails())
 }
 
 fn hex(call: &mut Call) -> Result<Kernel> {
     if call.ty(0).is_numeric() || call.ty(0) == Type::Null {
-        return digits_of::<16>(call);
+        return digits_of::<4>(call);
     }
     if call.ty(0) != Type::Binary {
         call.coerce(0, &Type::String)?;
@@ -86,11 +97,9 @@ fn hex(call: &mut Call) -> Result<Kernel> {
 }
 
 pub fn write_hex(bytes: &[u8], out: &mut String) {
-    let digit = |nibble: u8| char::from(DIGITS[usize::from(nibble)] & 0x7f);
-    out.reserve(2 * bytes.len());
-    for byte in bytes {
-        out.push(digit(byte >> 4));
-        out.push(digit(byte & 15));
+    for &byte in bytes {
+        out.push(digit((byte >> 4).into()));
+        out.push(digit((byte & 15).into()));
     }
 }
 

@@ -3,7 +3,6 @@
 use parking_lot::Mutex;
 
 use super::hash::murmur3;
-use super::radix::write_hex;
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::{Args, Call, Function, Kernel, cast, coercion};
@@ -95,12 +94,11 @@ impl XorShift {
     fn uuid(&mut self, out: &mut String) {
         let mut bytes = (u128::from(self.bits(64)) << 64 | u128::from(self.bits(64))).to_be_bytes();
         (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x40, bytes[8] & 0x3f | 0x80);
-        for part in [0..4, 4..6, 6..8, 8..10, 10..16] {
-            write_hex(&bytes[part], out);
-            out.push('-');
+        let mut text = [b'-'; 36];
+        for (byte, at) in bytes.into_iter().zip([0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34]) {
+            text[at..at + 2].copy_from_slice(&[byte >> 4, byte & 15].map(|nibble| b"0123456789abcdef"[usize::from(nibble)]));
         }
-        out.pop();
-        out.make_ascii_lowercase();
+        out.push_str(str::from_utf8(&text).unwrap_or_default());
     }
 }
 

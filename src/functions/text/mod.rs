@@ -16,7 +16,7 @@ pub use parse_number::{parse_boolean, parse_decimal, parse_double, parse_float, 
 pub use write_datetime::{
     write_calendar_interval, write_date, write_interval, write_time, write_timestamp, write_year,
 };
-pub use write_number::{write_decimal, write_double, write_float, write_integer, write_padded};
+pub use write_number::{DIGIT_PAIRS, write_decimal, write_double, write_float, write_integer, write_padded};
 
 use super::datetime::Zone;
 use super::semistructured::variant;

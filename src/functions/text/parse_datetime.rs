@@ -1,11 +1,14 @@
 //! Dates and times from text, as `CAST` reads them.
 
 use super::{Cursor, fraction_micros, trim};
-use crate::functions::datetime::calendar::{HOUR, days_from_civil, time_of_day};
-use crate::functions::datetime::{Zone, parse_zone};
+use crate::functions::datetime::calendar::{HOUR, SECOND, days_from_civil, time_of_day};
+use crate::functions::datetime::{Zone, parse_offset, parse_zone};
 
 /// Reads `[+-]yyyy[-m[-d]]`. After a day, a space or a `T` may be followed by anything.
 pub fn parse_date(text: &str) -> Option<i32> {
+    if let Some((days, [] | [b' ' | b'T', ..])) = plain_date(text.as_bytes()) {
+        return Some(days);
+    }
     let mut cursor = Cursor { rest: trim(text) };
     let days = date(&mut cursor, 7)?;
     (cursor.is_done() || cursor.eat(b' ') || cursor.eat(b'T')).then_some(days)
@@ -18,7 +21,10 @@ pub fn parse_timestamp(text: &str, zone: &Zone) -> Option<i64> {
         let today = || zone.split(jiff::Timestamp::now().as_microsecond()).0;
         zone.instant(days.unwrap_or_else(today), time)
     };
-    if zone_name.is_empty() { instant(zone) } else { instant(&Zone::new(&parse_zone(zone_name)?)) }
+    match zone_name {
+        "" => instant(zone),
+        name => instant(&parse_offset(name).map(|seconds| Zone::fixed(seconds * SECOND)).or_else(|| Some(Zone::new(&parse_zone(name)?)))?),
+    }
 }
 
 /// Reads a date with or without a time, and ignores any zone after them.
@@ -48,8 +54,43 @@ fn date(cursor: &mut Cursor, year_digits: usize) -> Option<i32> {
     days_from_civil(year, part()?, part()?)
 }
 
+/// The number that two digits make.
+#[inline(always)]
+fn pair(tens: u8, ones: u8) -> Option<i64> {
+    (tens.is_ascii_digit() & ones.is_ascii_digit()).then(|| i64::from((tens & 15) * 10 + (ones & 15)))
+}
+
+/// Reads the usual `yyyy-mm-dd` by position, and gives what follows it too.
+#[inline(always)]
+fn plain_date(text: &[u8]) -> Option<(i32, &[u8])> {
+    let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2, ref rest @ ..] = text else { return None };
+    Some((days_from_civil(pair(y1, y2)? * 100 + pair(y3, y4)?, pair(m1, m2)?, pair(d1, d2)?)?, rest))
+}
+
+/// Reads the usual `yyyy-mm-dd hh:mm:ss` by position, and gives what follows it too.
+#[inline(always)]
+fn plain_timestamp(text: &str) -> Option<(i32, i64, &str)> {
+    let (days, &[b' ' | b'T', h1, h2, b':', m1, m2, b':', s1, s2, ref rest @ ..]) = plain_date(text.as_bytes())? else {
+        return None;
+    };
+    Some((days, time_of_day(pair(h1, h2)?, pair(m1, m2)?, pair(s1, s2)?)?, &text[text.len() - rest.len()..]))
+}
+
 /// The day if there is one, the microseconds since midnight, and the name of the zone.
+#[inline]
 fn timestamp(text: &str) -> Option<(Option<i32>, i64, &str)> {
+    let (days, time, rest) = match plain_timestamp(text) {
+        Some((days, time, "")) => return Some((Some(days), time, "")),
+        Some((days, time, rest)) => (Some(days), time, rest),
+        None => whole_seconds(text)?,
+    };
+    let mut cursor = Cursor { rest };
+    let fraction = if cursor.eat(b'.') { fraction_micros(cursor.digits()) } else { 0 };
+    Some((days, time + fraction, trim(cursor.rest)))
+}
+
+/// As [`timestamp`] up to the fraction, with the rest of the text.
+fn whole_seconds(text: &str) -> Option<(Option<i32>, i64, &str)> {
     let mut cursor = Cursor { rest: trim(text) };
     let mut days = None;
     if !cursor.eat(b'T') && !cursor.rest.bytes().take(3).any(|byte| byte == b':') {
@@ -62,6 +103,5 @@ fn timestamp(text: &str) -> Option<(Option<i32>, i64, &str)> {
     let hour = cursor.number(1, 2)?;
     let mut part = || if cursor.is_done() { Some(0) } else { cursor.expect(b':').and_then(|()| cursor.number(1, 2)) };
     let time = time_of_day(hour, part()?, part()?)?;
-    let fraction = if cursor.eat(b'.') { fraction_micros(cursor.digits()) } else { 0 };
-    Some((days, time + fraction, trim(cursor.rest)))
+    Some((days, time, cursor.rest))
 }

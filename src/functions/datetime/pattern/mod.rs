@@ -1,11 +1,14 @@
 //! Java's date and time patterns, such as `yyyy-MM-dd HH:mm`, with Spark's restrictions.
 
+mod layout;
 mod read;
 mod write;
 mod zone_names;
 
 use std::iter::Peekable;
 use std::str::Chars;
+
+use layout::Layout;
 
 use super::calendar::{DAY_NAMES, MONTH_NAMES};
 use crate::error::{Result, error};
@@ -14,6 +17,7 @@ use crate::error::{Result, error};
 #[derive(Clone, Debug)]
 pub struct Pattern {
     items: Vec<Item>,
+    layout: Option<Layout>,
 }
 
 #[derive(Clone, Debug)]
@@ -105,14 +109,21 @@ impl Pattern {
     }
 
     pub fn for_parsing(text: &str) -> Result<Pattern> {
-        Pattern::compile(text, "EFQq")
+        let mut pattern = Pattern::compile(text, "EFQq")?;
+        // Java cannot read all that has fixed places: in `yyyyMMddSSS`, the year takes the digits of the fraction.
+        if let Some(layout) = pattern.layout.take() {
+            let mut sample = String::new();
+            pattern.write_date(0, &mut sample);
+            pattern.layout = pattern.parse_date(&sample).map(|_| layout);
+        }
+        Ok(pattern)
     }
 
     fn compile(text: &str, refused: &'static str) -> Result<Pattern> {
         let has_era = text.split('\'').step_by(2).any(|unquoted| unquoted.contains('G'));
         let items = Compiler { rest: text.chars().peekable(), has_era, refused }.section(0);
         let invalid = |reason| error!(INVALID_DATETIME_PATTERN, "'{text}' is not a valid date pattern: {reason}");
-        items.map(|items| Pattern { items }).map_err(invalid)
+        items.map(|items| Pattern { layout: Layout::of(&items), items }).map_err(invalid)
     }
 
     /// Whether a TIME has all that the pattern shows.

@@ -22,6 +22,9 @@ struct Parsed {
 impl Pattern {
     /// Missing fields are those of 1970-01-01 00:00:00 in `zone`.
     pub fn parse_timestamp(&self, text: &str, zone: &Zone) -> Option<i64> {
+        if let Some((days, time)) = self.read_by_layout(text) {
+            return zone.instant(days, time);
+        }
         let mut parsed = Parsed::default();
         let (days, time) = parsed.read_all(&self.items, text)?;
         match (&parsed.zone, parsed.offset) {
@@ -33,17 +36,26 @@ impl Pattern {
 
     /// Any zone in the text is ignored.
     pub fn parse_timestamp_ntz(&self, text: &str) -> Option<i64> {
-        let (days, time) = Parsed::default().read_all(&self.items, text)?;
+        let (days, time) = self.read_wall_clock(text)?;
         Zone::UTC.instant(days, time)
     }
 
     pub fn parse_date(&self, text: &str) -> Option<i32> {
-        Some(Parsed::default().read_all(&self.items, text)?.0)
+        Some(self.read_wall_clock(text)?.0)
     }
 
     /// Gives nanoseconds that make whole microseconds.
     pub fn parse_time(&self, text: &str) -> Option<i64> {
-        Some(Parsed::default().read_all(&self.items, text)?.1 * 1000)
+        Some(self.read_wall_clock(text)?.1 * 1000)
+    }
+
+    #[inline]
+    fn read_by_layout(&self, text: &str) -> Option<(i32, i64)> {
+        self.layout.as_ref()?.read(text.as_bytes())
+    }
+
+    fn read_wall_clock(&self, text: &str) -> Option<(i32, i64)> {
+        self.read_by_layout(text).or_else(|| Parsed::default().read_all(&self.items, text))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Writing dates and times by a pattern.
 
 use super::{Field, Item, Pattern, zone_names};
+use crate::functions::args::Slots;
 use crate::functions::datetime::calendar::{Civil, SECOND, weekday};
 use crate::functions::datetime::zone::write_offset;
 use crate::functions::datetime::{Zone, zone_name};
@@ -23,6 +24,19 @@ impl Pattern {
     pub fn write_timestamp(&self, micros: i64, zone: &Zone, out: &mut String) {
         let (days, time) = zone.split(micros);
         Moment::new(days, time * 1000, Some(micros), zone).write(&self.items, out);
+    }
+
+    /// The texts of a column of dates and microseconds since midnight, end to end, and the width of each; `None`
+    /// unless they all have the same.
+    pub fn write_column(&self, dates: Slots<i32>, times: Slots<i64>, rows: usize) -> Option<(String, usize)> {
+        let layout = self.layout.as_ref()?;
+        Some((layout.write(dates, times, rows)?, layout.width()))
+    }
+
+    /// As [`Pattern::write_column`], for instants.
+    pub fn write_instants(&self, instants: Slots<i64>, zone: &Zone, rows: usize) -> Option<(String, usize)> {
+        self.layout.as_ref()?;
+        self.write_column(Slots::Column(&zone.dates(instants, rows)), Slots::Column(&zone.times(instants, rows)), rows)
     }
 
     pub fn write_date(&self, days: i32, out: &mut String) {
