@@ -22,7 +22,9 @@ impl Cast {
             (Date, Timestamp | TimestampNtz) => self.strict(|cast, args| {
                 let (zone, days) = (Zone::of(&cast.to, &cast.zone), args.numbers::<i32>(0));
                 let midnight = |offset: i64| {
-                    move |days: i32| (i64::from(days).wrapping_mul(DAY).wrapping_sub(offset), days.unsigned_abs() > SAFE_DAYS)
+                    move |days: i32| {
+                        (i64::from(days).wrapping_mul(DAY).wrapping_sub(offset), days.unsigned_abs() > SAFE_DAYS)
+                    }
                 };
                 match zone.fixed_offset().and_then(|offset| days.slots().map(args.rows(), midnight(offset))) {
                     Some(instants) => Ok(args.column(instants)),
@@ -30,7 +32,9 @@ impl Cast {
                 }
             }),
             (Timestamp | TimestampNtz, Date) => self
-                .strict(|cast, args| Ok(args.column(Zone::of(&cast.from, &cast.zone).dates(args.numbers(0).slots(), args.rows()))))
+                .strict(|cast, args| {
+                    Ok(args.column(Zone::of(&cast.from, &cast.zone).dates(args.numbers(0).slots(), args.rows())))
+                })
                 .never_fails(),
             (Timestamp | TimestampNtz, Time(precision)) => {
                 self.of_timestamp(move |zone, at| Some(truncate_time(zone.split(at).1 * 1000, precision))).never_fails()
@@ -38,7 +42,8 @@ impl Cast {
             (Timestamp, TimestampNtz) => self.of_timestamp(Zone::local),
             (TimestampNtz, Timestamp) => self.strict(|cast, args| {
                 let (zone, values) = (Zone::new(&cast.zone), args.numbers::<i64>(0));
-                match zone.fixed_offset().and_then(|offset| values.slots().map(args.rows(), move |at| at.minus(offset))) {
+                match zone.fixed_offset().and_then(|offset| values.slots().map(args.rows(), move |at| at.minus(offset)))
+                {
                     Some(instants) => Ok(args.column(instants)),
                     None => cast.rows(args, |row| zone.instant_of_local(values.at(row))),
                 }
@@ -80,10 +85,7 @@ impl Cast {
         })
     }
 
-    fn of_timestamp(
-        self,
-        convert: impl Fn(&Zone, i64) -> Option<i64> + Send + Sync + 'static,
-    ) -> Kernel {
+    fn of_timestamp(self, convert: impl Fn(&Zone, i64) -> Option<i64> + Send + Sync + 'static) -> Kernel {
         self.strict(move |cast, args| {
             let (zone, values) = (Zone::of(&cast.from, &cast.zone), args.numbers::<i64>(0));
             cast.rows(args, |row| convert(&zone, values.at(row)))

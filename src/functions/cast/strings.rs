@@ -42,12 +42,15 @@ impl Cast {
     /// Dates and timestamps of four-digit years, as [`Pattern::write_column`] gives them.
     fn print_by_column(&self, args: &Args) -> Option<(String, usize)> {
         static DATE: LazyLock<Option<Pattern>> = LazyLock::new(|| Pattern::for_writing("yyyy-MM-dd").ok());
-        static TIMESTAMP: LazyLock<Option<Pattern>> = LazyLock::new(|| Pattern::for_writing("yyyy-MM-dd HH:mm:ss.SSSSSS").ok());
+        static TIMESTAMP: LazyLock<Option<Pattern>> =
+            LazyLock::new(|| Pattern::for_writing("yyyy-MM-dd HH:mm:ss.SSSSSS").ok());
         match self.from {
             Type::Date => DATE.as_ref()?.write_column(args.numbers(0).slots(), Slots::Constant(0), args.rows()),
-            Type::Timestamp | Type::TimestampNtz => {
-                TIMESTAMP.as_ref()?.write_instants(args.numbers(0).slots(), &Zone::of(&self.from, &self.zone), args.rows())
-            }
+            Type::Timestamp | Type::TimestampNtz => TIMESTAMP.as_ref()?.write_instants(
+                args.numbers(0).slots(),
+                &Zone::of(&self.from, &self.zone),
+                args.rows(),
+            ),
             _ => None,
         }
     }

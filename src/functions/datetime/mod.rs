@@ -40,9 +40,15 @@ pub const FAMILY: super::Family = &[
 /// The DATE or timestamp that `epoch`, `now`, `today`, `yesterday` or `tomorrow` stands for. Spark knows these words
 /// only in typed literals and in casts of constants.
 pub fn special_value(text: &str, ty: &Type, context: &Context) -> Option<Scalar> {
+    let text = text.trim();
+    let (word, rest) = text.split_at(text.find(|letter: char| !letter.is_ascii_alphabetic()).unwrap_or(text.len()));
+    // A zone may follow, and is ignored.
+    if !rest.is_empty() && (word.is_empty() || word.eq_ignore_ascii_case("now") || parse_zone(rest.trim()).is_none()) {
+        return None;
+    }
     let (today, time) = Zone::new(&context.config.time_zone).split(context.now);
     let zone = Zone::of(ty, &context.config.time_zone);
-    let (days, micros) = match text.trim().to_lowercase().as_str() {
+    let (days, micros) = match word.to_lowercase().as_str() {
         "epoch" => (0, Some(0)),
         "now" => (today, zone.instant_near(today, time, context.now)),
         "today" => (today, zone.instant(today, 0)),

@@ -140,7 +140,10 @@ fn shift(call: &mut Call, point: usize, sign: i64) -> Result<Kernel> {
 pub fn move_by_months(date: usize, sign: i32) -> Kernel {
     Kernel::strict(Type::Date, move |args| {
         let (dates, months) = (args.numbers::<i32>(date), args.numbers::<i32>(1 - date));
-        match dates.slots().zip(months.slots(), args.rows(), move |days, months| add_near_months(days, months.wrapping_mul(sign))) {
+        match dates
+            .slots()
+            .zip(months.slots(), args.rows(), move |days, months| add_near_months(days, months.wrapping_mul(sign)))
+        {
             Some(moved) => Ok(args.column(moved)),
             None => args.map(|row| shift_date(dates.at(row), i64::from(months.at(row)) * i64::from(sign), 0, 0)),
         }
@@ -176,7 +179,8 @@ fn shift_timestamp(ty: Type, zone: TimeZone, amount: Amount, point: usize, sign:
 /// The microseconds at `first` plus those in the other argument times `sign`, unless some slot overflows.
 fn sums(args: &Args, first: usize, sign: i64) -> Option<Vector> {
     let (left, right) = (args.numbers::<i64>(first).slots(), args.numbers::<i64>(1 - first).slots());
-    let sums = if sign > 0 { left.zip(right, args.rows(), i64::plus) } else { left.zip(right, args.rows(), i64::minus) };
+    let sums =
+        if sign > 0 { left.zip(right, args.rows(), i64::plus) } else { left.zip(right, args.rows(), i64::minus) };
     sums.map(|sums| args.column(sums))
 }
 

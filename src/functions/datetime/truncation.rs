@@ -118,7 +118,9 @@ fn truncate_at_fixed_offset(args: &Args, unit: Unit, offset: i64) -> Option<Vect
     let (instants, rows) = (args.numbers::<i64>(1).slots(), args.rows());
     let is_extreme = |instant: i64| instant.unsigned_abs() > 1 << 62;
     let starts = match unit {
-        Unit::Micros(length @ ..SECOND) => instants.map(rows, move |at| (at.wrapping_sub(at.rem_euclid(length)), is_extreme(at)))?,
+        Unit::Micros(length @ ..SECOND) => {
+            instants.map(rows, move |at| (at.wrapping_sub(at.rem_euclid(length)), is_extreme(at)))?
+        }
         Unit::Micros(_) | Unit::Days(1) => {
             let length = Divisor::new(unit.micros()?);
             instants.map(rows, move |instant| {
@@ -128,8 +130,12 @@ fn truncate_at_fixed_offset(args: &Args, unit: Unit, offset: i64) -> Option<Vect
         }
         _ => {
             const DAYS: Divisor = Divisor::new(DAY);
-            let days = instants.map(rows, move |at| (DAYS.div_rem(at.wrapping_add(offset)).0 as i32, is_extreme(at)))?;
-            first_days(Slots::Column(&days), unit, rows).into_iter().map(|days| i64::from(days) * DAY - offset).collect()
+            let days =
+                instants.map(rows, move |at| (DAYS.div_rem(at.wrapping_add(offset)).0 as i32, is_extreme(at)))?;
+            first_days(Slots::Column(&days), unit, rows)
+                .into_iter()
+                .map(|days| i64::from(days) * DAY - offset)
+                .collect()
         }
     };
     Some(args.column(starts))

@@ -119,7 +119,8 @@ impl Zone {
                 (keep(days as i32, time), overflowed)
             })
         };
-        let by_row = || (0..rows).map(|row| self.split(instants.at(row))).map(|(days, time)| keep(days, time)).collect();
+        let by_row =
+            || (0..rows).map(|row| self.split(instants.at(row))).map(|(days, time)| keep(days, time)).collect();
         self.fixed_offset().and_then(in_lanes).unwrap_or_else(by_row)
     }
 

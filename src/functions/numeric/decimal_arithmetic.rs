@@ -3,8 +3,8 @@
 use arrow::datatypes::i256;
 
 use super::decimal::{
-    Digits, POWERS, Rounding, multiply, adjusted, div_rem, divide_half_up, divide_wide_half_up, fits, narrow_bound, narrow_column,
-    out_of_range, power, wide_power,
+    Digits, POWERS, Rounding, adjusted, div_rem, divide_half_up, divide_wide_half_up, fits, multiply, narrow_bound,
+    narrow_column, out_of_range, power, wide_power,
 };
 use super::lanes;
 use super::operators::{Operator, divided_by_zero};

@@ -57,16 +57,22 @@ fn is_unusual(x: f64) -> bool {
 
 #[inline(always)]
 pub fn exp(x: f64) -> (f64, bool) {
-    const TERMS: [f64; 5] =
-        [0.16666666666666602, -0.0027777777777015593, 6.613756321437934e-5, -1.6533902205465252e-6, 4.1381367970572385e-8];
+    const TERMS: [f64; 5] = [
+        0.16666666666666602,
+        -0.0027777777777015593,
+        6.613756321437934e-5,
+        -1.6533902205465252e-6,
+        4.1381367970572385e-8,
+    ];
     const HALF_LN_2: f64 = f64::from_bits(0x3fd6_2e43 << 32);
+    const NEGLIGIBLE_SQUARE: f64 = 1.0 / (1 << 28) as f64;
     // With x = k ln 2 + r.
     let k = if x.abs() < HALF_LN_2 { 0.0 } else { (LOG2_E * x + 0.5f64.copysign(x)).trunc() };
     let (high, low) = (x - k * LN_2.0, k * LN_2.1);
     let r = high - low;
     let c = r - r * r * polynomial(r * r, TERMS);
     let result = times_power_of_two(1.0 - ((low - r * c / (2.0 - c)) - high), to_integer(k));
-    (result, x.is_nan() | (x.abs() > 700.0))
+    (if x.abs() < NEGLIGIBLE_SQUARE { 1.0 + x } else { result }, x.is_nan() | (x.abs() > 700.0))
 }
 
 #[cfg(test)]

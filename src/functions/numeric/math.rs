@@ -40,9 +40,9 @@ pub const OF_ONE_NUMBER: &[Function] = &[
     real!(["csc"], "`1 / sin(x)`.", "csc(0)" => "Infinity", |call| plain(call, |x| x.sin().recip())),
     real!(["sec"], "`1 / cos(x)`.", "sec(pi())" => "-1.0", |call| plain(call, |x| x.cos().recip())),
     real!(["cot"], "`1 / tan(x)`.", "round(cot(2), 3)" => "-0.458", |call| plain(call, |x| x.tan().recip())),
-    real!(["asin"], "The inverse sine, in radians.", "degrees(asin(1))" => "90.0", |call| plain(call, f64::asin)),
-    real!(["acos"], "The inverse cosine, in radians.", "degrees(acos(-1))" => "180.0", |call| plain(call, f64::acos)),
-    real!(["atan"], "The inverse tangent, in radians.", "degrees(atan(1))" => "45.0", |call| plain(call, f64::atan)),
+    real!(["asin"], "The inverse sine, in radians.", "degrees(asin(1))" => "90.0", |call| plain(call, libm::asin)),
+    real!(["acos"], "The inverse cosine, in radians.", "degrees(acos(-1))" => "180.0", |call| plain(call, libm::acos)),
+    real!(["atan"], "The inverse tangent, in radians.", "degrees(atan(1))" => "45.0", |call| plain(call, libm::atan)),
     real!(["sinh"], "The hyperbolic sine.", "round(sinh(1), 3)" => "1.175", |call| plain(call, f64::sinh)),
     real!(["cosh"], "The hyperbolic cosine.", "round(cosh(1), 3)" => "1.543", |call| plain(call, f64::cosh)),
     real!(["tanh"], "The hyperbolic tangent.", "tanh(100)" => "1.0", |call| plain(call, f64::tanh)),
@@ -82,13 +82,14 @@ pub const FUNCTIONS: &[Function] = &[
         names: &["log"],
         params: "base, x?",
         doc: "The logarithm of x to a base, or the natural logarithm of a lone argument; NULL unless all are positive.",
-        examples: &[("log(3, 81)", "4.0"), ("log(1)", "0.0")],
+        examples: &[("log(2, 16)", "4.0"), ("log(1)", "0.0")],
         definition: Scalar(|call| {
             if call.count() == 1 {
                 return natural_logarithm(call);
             }
             call.coerce_to(&[Type::Double])?;
-            let log = |base: f64, x: f64| Ok(if base <= 0.0 || x <= 0.0 { None } else { Some(any_ln(x) / any_ln(base)) });
+            let log =
+                |base: f64, x: f64| Ok(if base <= 0.0 || x <= 0.0 { None } else { Some(any_ln(x) / any_ln(base)) });
             Ok(Kernel::binary(Type::Double, log).never_fails())
         }),
     },
@@ -98,7 +99,7 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "The angle in radians from the x axis to the point (x, y).",
         examples: &[("degrees(atan2(-1, 0))", "-90.0")],
         // Adding zero turns -0.0 into 0.0.
-        definition: Scalar(|call| of_two(call, |y, x| (y + 0.0).atan2(x + 0.0))),
+        definition: Scalar(|call| of_two(call, |y, x| libm::atan2(y + 0.0, x + 0.0))),
     },
     Function {
         names: &["hypot"],
@@ -174,7 +175,8 @@ fn mostly_vectorized(values: &[f64], usual: impl Fn(f64) -> (f64, bool) + Copy, 
 
 fn exponential(call: &mut Call) -> Result<Kernel> {
     call.coerce(0, &Type::Double)?;
-    let run = |args: &Args| Ok(args.column(mostly_vectorized(f64::values(&args.array(0)?), logarithms::exp, libm::exp)));
+    let run =
+        |args: &Args| Ok(args.column(mostly_vectorized(f64::values(&args.array(0)?), logarithms::exp, libm::exp)));
     Ok(Kernel::strict(Type::Double, run).never_fails())
 }
 

@@ -23,7 +23,11 @@ pub fn parse_timestamp(text: &str, zone: &Zone) -> Option<i64> {
     };
     match zone_name {
         "" => instant(zone),
-        name => instant(&parse_offset(name).map(|seconds| Zone::fixed(seconds * SECOND)).or_else(|| Some(Zone::new(&parse_zone(name)?)))?),
+        name => instant(
+            &parse_offset(name)
+                .map(|seconds| Zone::fixed(seconds * SECOND))
+                .or_else(|| Some(Zone::new(&parse_zone(name)?)))?,
+        ),
     }
 }
 

@@ -59,7 +59,8 @@ impl Layout {
         let [year, month, day, hour, minute, second, (fraction, digits)] = self.places;
         let part = |(start, width), missing| if width == 0 { missing } else { pair(start) };
         let year = if year.1 == 0 { 1970 } else { pair(year.0) * 100 + pair(year.0 + 2) };
-        let micros = (fraction..fraction + digits).fold(0, |value, at| value * 10 + digit(at)) * power(6 - digits as u8) as i64;
+        let micros =
+            (fraction..fraction + digits).fold(0, |value, at| value * 10 + digit(at)) * power(6 - digits as u8) as i64;
         let time = time_of_day(part(hour, 0), part(minute, 0), part(second, 0))?;
         Some((days_from_civil(year, part(month, 1), part(day, 1))?, time + micros))
     }
