@@ -70,12 +70,12 @@ impl<'a> GroupTable<'a> {
     pub fn merge(&mut self, batch: &Batch) -> Result<()> {
         let ids = self.assign(batch)?;
         let mut pairs = self.accumulators.iter_mut().zip(&batch.columns[self.grouping.keys.len()..]);
-        pairs.try_for_each(|(into, states)| into.merge(states, groups(ids.as_deref(), batch.rows)))
+        pairs.try_for_each(|(into, states)| into.merge(&states.to_array()?, groups(ids.as_deref(), batch.rows)))
     }
 
     /// The keys and the states. The table starts anew.
     pub fn export(&mut self) -> Result<Batch> {
-        self.take(|accumulator| accumulator.export())
+        self.take(|accumulator| accumulator.export().map(Vector::Flat))
     }
 
     /// The keys and the results. The table starts anew.

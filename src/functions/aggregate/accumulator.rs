@@ -54,7 +54,7 @@ pub trait Accumulator: Send {
     fn update(&mut self, args: &[Vector], groups: Groups) -> Result<()>;
 
     /// Folds in rows of exported state. For an order-sensitive aggregate they count as coming after what it has.
-    fn merge(&mut self, states: &Vector, groups: Groups) -> Result<()>;
+    fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()>;
 
     /// Starting from no groups, makes one for each frame over the rows of `args`. It does nothing and returns false if
     /// it knows no faster way than `update` and `merge`. Only `finish` may follow.
@@ -62,8 +62,8 @@ pub trait Accumulator: Send {
         Ok(false)
     }
 
-    /// The state of each group as a row, always of the same type. No groups remain.
-    fn export(&mut self) -> Result<Vector>;
+    /// The state of each group as a row of plain Arrow, always of the same type. No groups remain.
+    fn export(&mut self) -> Result<ArrayRef>;
 
     /// The result for each group. No groups remain.
     fn finish(&mut self) -> Result<Vector>;
@@ -140,16 +140,14 @@ impl Aggregator {
 
     /// The result for each frame over the rows of `args`.
     pub fn over_frames(&self, args: &[Vector], frames: Frames) -> Result<Vector> {
-        frames.in_runs(args, &|args, frames| {
-            let mut accumulator = self.accumulator();
-            if accumulator.update_frames(args, frames)? {
-                return accumulator.finish();
-            }
-            match &self.slide {
-                Some(slide) if frames.widest() > frame_tree::FANOUT => slide(args, frames),
-                _ => frame_tree::aggregate(self, args, frames),
-            }
-        })
+        let mut accumulator = self.accumulator();
+        if accumulator.update_frames(args, frames)? {
+            return accumulator.finish();
+        }
+        match &self.slide {
+            Some(slide) if frames.widest() > frame_tree::FANOUT => slide(args, frames),
+            _ => frame_tree::aggregate(self, args, frames),
+        }
     }
 
     /// An accumulator with no groups.
@@ -185,7 +183,7 @@ impl Accumulator for Prepared {
         self.inner.update(&(self.prepare)(args)?, groups)
     }
 
-    fn merge(&mut self, states: &Vector, groups: Groups) -> Result<()> {
+    fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()> {
         self.inner.merge(states, groups)
     }
 
@@ -193,7 +191,7 @@ impl Accumulator for Prepared {
         self.inner.update_frames(&(self.prepare)(args)?, frames)
     }
 
-    fn export(&mut self) -> Result<Vector> {
+    fn export(&mut self) -> Result<ArrayRef> {
         self.inner.export()
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::Float64Array;
+use arrow::array::{ArrayRef, AsArray, Float64Array};
 use arrow::datatypes::DataType;
 
 use super::count::Count;
@@ -72,22 +72,21 @@ impl Accumulator for Average {
         self.count.update(args, groups)
     }
 
-    fn merge(&mut self, states: &Vector, groups: Groups) -> Result<()> {
-        let states = state::columns(states)?;
-        self.sum.merge(&states[0], groups)?;
-        self.count.merge(&states[1], groups)
+    fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()> {
+        self.sum.merge(states.as_struct().column(0), groups)?;
+        self.count.merge(states.as_struct().column(1), groups)
     }
 
     fn update_frames(&mut self, args: &[Vector], frames: Frames) -> Result<bool> {
         Ok(self.sum.update_frames(args, frames)? && self.count.update_frames(args, frames)?)
     }
 
-    fn export(&mut self) -> Result<Vector> {
-        state::record(vec![self.sum.export()?.to_array()?, self.count.export()?.to_array()?], None).map(Vector::Flat)
+    fn export(&mut self) -> Result<ArrayRef> {
+        state::record(vec![self.sum.export()?, self.count.export()?], None)
     }
 
     fn finish(&mut self) -> Result<Vector> {
-        let (totals, counts) = (self.sum.finish()?, self.count.finish()?.to_array()?);
+        let (totals, counts) = (self.sum.finish()?, self.count.export()?);
         let counts = i64::values(&counts);
         if self.ty != Type::Double {
             return fit(exact_means(&totals, counts, &self.ty)?, &self.ty, self.overflow);

@@ -95,11 +95,11 @@ impl Accumulator for Bag {
         self.push(Chunk::new(args, groups, rows.as_deref())?)
     }
 
-    fn merge(&mut self, states: &Vector, groups: Groups) -> Result<()> {
-        self.push(Chunk::import(states, groups)?)
+    fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()> {
+        self.push(Chunk::import(states, groups))
     }
 
-    fn export(&mut self) -> Result<Vector> {
+    fn export(&mut self) -> Result<ArrayRef> {
         self.drain(self.rows > self.contents.limit)?.export()
     }
 

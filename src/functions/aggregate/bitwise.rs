@@ -100,8 +100,8 @@ impl<F: Fn(i64, i64) -> i64 + Copy + Send + Sync> Accumulator for Bits<F> {
         Ok(())
     }
 
-    fn merge(&mut self, states: &Vector, groups: Groups) -> Result<()> {
-        self.update(std::slice::from_ref(states), groups)
+    fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()> {
+        self.update(&[states.clone().into()], groups)
     }
 
     fn update_frames(&mut self, args: &[Vector], frames: Frames) -> Result<bool> {
@@ -110,8 +110,8 @@ impl<F: Fn(i64, i64) -> i64 + Copy + Send + Sync> Accumulator for Bits<F> {
         Ok(true)
     }
 
-    fn export(&mut self) -> Result<Vector> {
-        self.finish()
+    fn export(&mut self) -> Result<ArrayRef> {
+        self.finish()?.to_array()
     }
 
     fn finish(&mut self) -> Result<Vector> {

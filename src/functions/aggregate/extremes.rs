@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use arrow::array::ArrayRef;
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
 
@@ -11,7 +12,7 @@ use super::{Accumulator, Aggregator, Frames, Groups, arguments};
 use crate::error::Result;
 use crate::functions::{Call, Definition, Function};
 use crate::types::Type;
-use crate::vector::{Ordinals, Vector, float_ordinal, has_ordinals, simd};
+use crate::vector::{Native, Ordinals, Vector, float_ordinal, has_ordinals};
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -59,16 +60,11 @@ fn bind(call: &mut Call, rule: Rule) -> Result<Aggregator> {
 /// Unlike a key's ordinals, these keep -0.0 apart from 0.0, so that the result is one of the values.
 fn ordinals(column: &Vector) -> Result<ScalarBuffer<i64>> {
     let ordinal = |value: f64| float_ordinal(value) - i64::from(value.to_bits() == (-0.0f64).to_bits());
-    if !column.data_type().is_floating() {
-        return Ok(arguments::ordinals(column)?.values);
-    }
-    let doubles = arguments::to_doubles(column)?;
-    let mut ordinals = vec![0; doubles.len()];
-    simd(
-        #[inline(always)]
-        || ordinals.iter_mut().zip(doubles.values()).for_each(|(slot, &value)| *slot = ordinal(value)),
-    );
-    Ok(ordinals.into())
+    Ok(match column.data_type() {
+        DataType::Float32 => f32::values(&column.to_array()?).iter().map(|&value| ordinal(value.into())).collect(),
+        DataType::Float64 => f64::values(&column.to_array()?).iter().map(|&value| ordinal(value)).collect(),
+        _ => arguments::ordinals(column)?.values,
+    })
 }
 
 /// The slot of a group without values.
@@ -87,12 +83,7 @@ struct Extreme {
 impl Extreme {
     fn holds_empty(&self, values: &[i64]) -> bool {
         let empty = EMPTY ^ self.flip;
-        let reaches_it = self.layout.primitive_width() == Some(size_of::<i64>()) && !self.layout.is_floating();
-        reaches_it
-            && simd(
-                #[inline(always)]
-                || values.iter().fold(false, |found, &value| found | (value == empty)),
-            )
+        values.iter().fold(false, |found, &value| found | (value == empty))
     }
 }
 
@@ -112,8 +103,8 @@ impl Accumulator for Extreme {
         Ok(())
     }
 
-    fn merge(&mut self, states: &Vector, groups: Groups) -> Result<()> {
-        self.update(std::slice::from_ref(states), groups)
+    fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()> {
+        self.update(&[states.clone().into()], groups)
     }
 
     fn update_frames(&mut self, args: &[Vector], frames: Frames) -> Result<bool> {
@@ -125,8 +116,8 @@ impl Accumulator for Extreme {
         Ok(true)
     }
 
-    fn export(&mut self) -> Result<Vector> {
-        self.finish()
+    fn export(&mut self) -> Result<ArrayRef> {
+        self.finish()?.to_array()
     }
 
     fn finish(&mut self) -> Result<Vector> {

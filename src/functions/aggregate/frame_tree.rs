@@ -5,9 +5,11 @@
 
 use std::ops::Range;
 
+use arrow::array::ArrayRef;
+
 use super::{Accumulator, Aggregator, Frames, Groups};
 use crate::error::Result;
-use crate::vector::{Vector, concat};
+use crate::vector::{Vector, concat, take};
 
 pub const FANOUT: usize = 8;
 /// Bounds the memory of states that are not yet finished.
@@ -16,7 +18,7 @@ const FRAMES_AT_ONCE: usize = 1024;
 struct Tree<'a> {
     args: &'a [Vector],
     /// The states of level 1 and up.
-    levels: Vec<Vector>,
+    levels: Vec<ArrayRef>,
 }
 
 /// Nodes of one level, each with the group that it goes to.
@@ -66,7 +68,7 @@ impl<'a> Tree<'a> {
                 let args = self.args.iter().map(|arg| arg.take(&picks.nodes)).collect::<Result<Vec<_>>>()?;
                 accumulator.update(&args, groups)
             }
-            _ => accumulator.merge(&self.levels[level - 1].take(&picks.nodes)?, groups),
+            _ => accumulator.merge(&take(&self.levels[level - 1], &picks.nodes)?, groups),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int32Array};
+use arrow::array::{ArrayRef, AsArray, Int32Array};
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 
@@ -38,12 +38,15 @@ impl Chunk {
     }
 
     /// The rows in what [`Grouped::export`] made.
-    pub fn import(states: &Vector, groups: Groups) -> Result<Chunk> {
-        let lists = Lists::flat(&states.to_array()?);
+    pub fn import(states: &ArrayRef, groups: Groups) -> Chunk {
+        let lists = Lists::flat(states);
         let runs: Vec<_> = (0..states.len()).map(|row| (groups.of_row(row), lists.range(row).len() as u32)).collect();
         let first = if runs.is_empty() { 0 } else { lists.range(0).start };
         let rows = lists.values.slice(first, runs.iter().map(|run| run.1 as usize).sum());
-        Ok(Chunk { columns: state::columns(&rows.into())?, owners: Owners::Runs(runs) })
+        Chunk {
+            columns: rows.as_struct().columns().iter().cloned().map(Vector::Flat).collect(),
+            owners: Owners::Runs(runs),
+        }
     }
 
     pub fn rows(&self) -> usize {
@@ -174,7 +177,7 @@ impl Grouped {
         Rows::from_ends(self.len(), end)?.into_array(values, &layout)
     }
 
-    pub fn export(self) -> Result<Vector> {
-        self.arrays(state::record(self.columns.clone(), None)?, true).map(Vector::Flat)
+    pub fn export(self) -> Result<ArrayRef> {
+        self.arrays(state::record(self.columns.clone(), None)?, true)
     }
 }

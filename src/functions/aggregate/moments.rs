@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Float64Array};
+use arrow::array::{ArrayRef, AsArray, Float64Array};
 use arrow::buffer::ScalarBuffer;
 use bytemuck::Pod;
 
@@ -175,16 +175,19 @@ struct Statistic<M> {
 }
 
 /// The values of columns of DOUBLEs, row after row.
-fn interleave(columns: &[Vector]) -> Result<ScalarBuffer<f64>> {
+fn interleave(columns: &[ArrayRef]) -> ScalarBuffer<f64> {
     if let [only] = columns {
-        return Ok(f64::values(&only.to_array()?).clone());
+        return f64::values(only).clone();
     }
     let mut rows = vec![0.0; columns.len() * columns[0].len()];
     for (index, column) in columns.iter().enumerate() {
-        let column = column.to_array()?;
-        rows.chunks_exact_mut(columns.len()).zip(f64::values(&column)).for_each(|(row, &value)| row[index] = value);
+        rows.chunks_exact_mut(columns.len()).zip(f64::values(column)).for_each(|(row, &value)| row[index] = value);
     }
-    Ok(rows.into())
+    rows.into()
+}
+
+fn rows_of(args: &[Vector]) -> Result<ScalarBuffer<f64>> {
+    Ok(interleave(&args.iter().map(Vector::to_array).collect::<Result<Vec<_>>>()?))
 }
 
 impl<M: Moments> Accumulator for Statistic<M> {
@@ -193,7 +196,7 @@ impl<M: Moments> Accumulator for Statistic<M> {
     }
 
     fn update(&mut self, args: &[Vector], groups: Groups) -> Result<()> {
-        let (rows, nulls) = (interleave(args)?, any_nulls(args));
+        let (rows, nulls) = (rows_of(args)?, any_nulls(args));
         scatter(
             &mut self.moments,
             (bytemuck::cast_slice(&rows), nulls.as_ref()),
@@ -205,8 +208,8 @@ impl<M: Moments> Accumulator for Statistic<M> {
         Ok(())
     }
 
-    fn merge(&mut self, states: &Vector, groups: Groups) -> Result<()> {
-        let states = interleave(&state::columns(states)?)?;
+    fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()> {
+        let states = interleave(states.as_struct().columns());
         let states: &[M::Fields] = bytemuck::cast_slice(&states);
         groups.for_each(None, |row, group| {
             self.moments[group] = combine(self.moments[group], M::from_fields(states[row]))
@@ -215,17 +218,17 @@ impl<M: Moments> Accumulator for Statistic<M> {
     }
 
     fn update_frames(&mut self, args: &[Vector], frames: Frames) -> Result<bool> {
-        let rows = interleave(args)?;
+        let rows = rows_of(args)?;
         let rows: &[M::Row] = bytemuck::cast_slice(&rows);
         self.moments = frames.fold(any_nulls(args).as_ref(), M::default(), |row| M::default().add(rows[row]), combine);
         Ok(true)
     }
 
-    fn export(&mut self) -> Result<Vector> {
+    fn export(&mut self) -> Result<ArrayRef> {
         let fields: Vec<M::Fields> = mem::take(&mut self.moments).into_iter().map(M::to_fields).collect();
         let (values, width) = (bytemuck::cast_slice::<_, f64>(&fields), size_of::<M::Fields>() / size_of::<f64>());
         let column = |index: usize| Float64Array::from_iter_values(values.chunks_exact(width).map(|row| row[index]));
-        state::record((0..width).map(|index| Arc::new(column(index)) as ArrayRef).collect(), None).map(Vector::Flat)
+        state::record((0..width).map(|index| Arc::new(column(index)) as ArrayRef).collect(), None)
     }
 
     fn finish(&mut self) -> Result<Vector> {

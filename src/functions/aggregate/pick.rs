@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use arrow::array::{Array, ArrayRef, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::interleave;
 
@@ -74,7 +74,6 @@ pub fn aggregator(columns: Vec<Type>, rule: Rule, skips_nulls: bool) -> Aggregat
         rule,
         skips_nulls,
         places: Vec::new(),
-        bars: Vec::new(),
         chunks: vec![Chunk { columns: nulls.clone(), keys: None }],
         rows_held: 0,
         bytes_held: 0,
@@ -96,8 +95,6 @@ struct Pick {
     rule: Rule,
     skips_nulls: bool,
     places: Vec<Place>,
-    /// For a rule that compares, the coarse key of each group's row, inverted for `Least`. A row below it has no chance.
-    bars: Vec<i64>,
     /// A row of NULLs, which is the place of groups without rows, and then the rows that each batch won.
     chunks: Vec<Chunk>,
     rows_held: usize,
@@ -117,41 +114,24 @@ impl Pick {
         Ok(())
     }
 
-    /// Points each group that a row wins at that row of the next chunk, and gives those groups.
-    fn contest(&mut self, keys: Option<Keys>, nulls: Option<&NullBuffer>, groups: Groups) -> Vec<usize> {
-        let (new, rule, mut won) = (self.chunks.len() as u32, self.rule, Vec::new());
-        let Some(keys) = keys else {
-            groups.for_each(nulls, |row, group| {
-                let place = &mut self.places[group];
-                if place.chunk == 0 || rule == Rule::Last {
-                    won.extend((place.chunk != new).then_some(group));
-                    *place = Place { chunk: new, row: row as u32 };
-                }
-            });
-            return won;
-        };
-        // Kept out of the loop below, as few rows get this far.
-        let challenge: &mut dyn FnMut(usize, usize) = &mut |row, group| {
-            let place = &mut self.places[group];
-            let held_keys = self.chunks.get(place.chunk as usize).map_or(Some(&keys), |chunk| chunk.keys.as_ref());
-            if held_keys.is_none_or(|held| rule.prefers_later(|| keys.compare(row, held, place.row as usize))) {
-                won.extend((place.chunk != new).then_some(group));
-                *place = Place { chunk: new, row: row as u32 };
-            }
-        };
-        let (coarse, bars, flip) = (&keys.coarse()[..], &mut self.bars[..], if rule == Rule::Least { !0 } else { 0 });
-        groups.for_each(nulls, |row, group| {
-            if coarse[row] ^ flip >= bars[group] {
-                bars[group] = coarse[row] ^ flip;
-                challenge(row, group);
-            }
-        });
-        won
-    }
-
     fn offer(&mut self, columns: &[Vector], nulls: Option<&NullBuffer>, groups: Groups) -> Result<()> {
         let compared = columns.last().filter(|_| self.rule.compares());
-        let won = self.contest(compared.map(|column| Keys::of(&column.to_array()?)).transpose()?, nulls, groups);
+        let keys = compared.map(|column| Keys::of(&column.to_array()?)).transpose()?;
+        let (new, mut won) = (self.chunks.len() as u32, Vec::new());
+        groups.for_each(nulls, |row, group| {
+            let held = self.places[group];
+            let order = || {
+                let held_keys = if held.chunk == new { &keys } else { &self.chunks[held.chunk as usize].keys };
+                let (keys, held_keys) = keys.as_ref().zip(held_keys.as_ref()).expect("a rule that compares has keys");
+                keys.compare(row, held_keys, held.row as usize)
+            };
+            if held.chunk == 0 || self.rule.prefers_later(order) {
+                if held.chunk != new {
+                    won.push(group);
+                }
+                self.places[group] = Place { chunk: new, row: row as u32 };
+            }
+        });
         if won.is_empty() {
             return Ok(());
         }
@@ -168,9 +148,8 @@ impl Pick {
             _ => Place { chunk: 1, row: group as u32 },
         };
         let places = self.places.iter().enumerate().map(moved).collect();
-        let bars = mem::take(&mut self.bars);
         self.clear();
-        (self.places, self.bars) = (places, bars);
+        self.places = places;
         self.push(columns)
     }
 
@@ -190,7 +169,7 @@ impl Pick {
 
     fn clear(&mut self) {
         self.chunks.truncate(1);
-        (self.places, self.bars, self.rows_held, self.bytes_held) = (Vec::new(), Vec::new(), 0, 0);
+        (self.places, self.rows_held, self.bytes_held) = (Vec::new(), 0, 0);
     }
 
     fn skipped(&self, args: &[Vector]) -> Option<NullBuffer> {
@@ -201,17 +180,15 @@ impl Pick {
 impl Accumulator for Pick {
     fn grow(&mut self, groups: usize) {
         self.places.resize(groups.max(self.places.len()), Place::default());
-        if self.rule.compares() {
-            self.bars.resize(self.places.len(), i64::MIN);
-        }
     }
 
     fn update(&mut self, args: &[Vector], groups: Groups) -> Result<()> {
         self.offer(&args[..self.width()], self.skipped(args).as_ref(), groups)
     }
 
-    fn merge(&mut self, states: &Vector, groups: Groups) -> Result<()> {
-        self.offer(&state::columns(states)?, states.nulls().as_ref(), groups)
+    fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()> {
+        let columns: Vec<Vector> = states.as_struct().columns().iter().cloned().map(Vector::Flat).collect();
+        self.offer(&columns, states.nulls(), groups)
     }
 
     fn update_frames(&mut self, args: &[Vector], frames: Frames) -> Result<bool> {
@@ -230,11 +207,11 @@ impl Accumulator for Pick {
         Ok(true)
     }
 
-    fn export(&mut self) -> Result<Vector> {
+    fn export(&mut self) -> Result<ArrayRef> {
         let columns = self.chosen(self.width())?;
         let present = BooleanBuffer::collect_bool(self.places.len(), |group| self.places[group].chunk != 0);
         self.clear();
-        state::record(columns, Some(present.into())).map(Vector::Flat)
+        state::record(columns, Some(present.into()))
     }
 
     fn finish(&mut self) -> Result<Vector> {
@@ -244,6 +221,6 @@ impl Accumulator for Pick {
     }
 
     fn bytes(&self) -> usize {
-        self.places.capacity() * size_of::<Place>() + self.bars.capacity() * size_of::<i64>() + self.bytes_held
+        self.places.capacity() * size_of::<Place>() + self.bytes_held
     }
 }

@@ -1,6 +1,5 @@
 //! Finding the value of a given rank among some rows.
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use arrow::buffer::ScalarBuffer;
@@ -135,10 +134,9 @@ impl Ranked for Sliding {
     fn nth(&mut self, mut index: u64) -> i64 {
         let mut before = 0;
         for level in (0..=self.tree.len().ilog2()).rev() {
-            // No branch could be predicted here.
-            let sum = self.tree.get(before + (1 << level)).copied().unwrap_or(u64::MAX);
-            (before, index) =
-                select_unpredictable(sum <= index, (before + (1 << level), index.wrapping_sub(sum)), (before, index));
+            if let Some(&sum) = self.tree.get(before + (1 << level)).filter(|&&sum| sum <= index) {
+                (before, index) = (before + (1 << level), index - sum);
+            }
         }
         self.sorted[before.min(self.sorted.len() - 1)]
     }

@@ -4,7 +4,7 @@ use std::mem;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use arrow::array::Float64Array;
+use arrow::array::{ArrayRef, Float64Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 
 use super::scatter::scatter;
@@ -88,19 +88,19 @@ impl Accumulator for ExactSum {
         self.totals.add(&args[0], groups)
     }
 
-    fn merge(&mut self, states: &Vector, groups: Groups) -> Result<()> {
-        self.totals.add(states, groups)
+    fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()> {
+        self.totals.add(&states.clone().into(), groups)
     }
 
     fn update_frames(&mut self, args: &[Vector], frames: Frames) -> Result<bool> {
         self.totals.add_frames(&args[0], frames).map(|()| true)
     }
 
-    fn export(&mut self) -> Result<Vector> {
+    fn export(&mut self) -> Result<ArrayRef> {
         // An overflow that is to become NULL must be told from a group without values, so it travels at full width.
         match self.overflow {
-            Overflow::Fail => self.finish(),
-            Overflow::Null => Ok(self.take_totals()),
+            Overflow::Fail => self.finish()?.to_array(),
+            Overflow::Null => self.take_totals().to_array(),
         }
     }
 
@@ -159,12 +159,11 @@ impl Accumulator for FloatSum {
     }
 
     fn update(&mut self, args: &[Vector], groups: Groups) -> Result<()> {
-        self.merge(&args[0], groups)
+        self.merge(&args[0].to_array()?, groups)
     }
 
-    fn merge(&mut self, states: &Vector, groups: Groups) -> Result<()> {
-        let (array, nulls) = (states.to_array()?, states.nulls());
-        let values = (&f64::values(&array)[..], nulls.as_ref());
+    fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()> {
+        let values = (&f64::values(states)[..], states.nulls().filter(|nulls| nulls.null_count() > 0));
         scatter(&mut self.0, values, groups, -0.0, |total, value| total + (value + 0.0), |a, b| a + b);
         Ok(())
     }
@@ -176,15 +175,15 @@ impl Accumulator for FloatSum {
         Ok(true)
     }
 
-    fn export(&mut self) -> Result<Vector> {
+    fn export(&mut self) -> Result<ArrayRef> {
         let totals = mem::take(&mut self.0);
         let seen = BooleanBuffer::collect_bool(totals.len(), |group| totals[group].to_bits() != (-0.0f64).to_bits());
         let nulls = Some(NullBuffer::new(seen)).filter(|nulls| nulls.null_count() > 0);
-        Ok(Vector::Flat(Arc::new(Float64Array::new(totals.into(), nulls))))
+        Ok(Arc::new(Float64Array::new(totals.into(), nulls)))
     }
 
     fn finish(&mut self) -> Result<Vector> {
-        self.export()
+        self.export().map(Vector::Flat)
     }
 
     fn bytes(&self) -> usize {

@@ -58,8 +58,8 @@ impl<S: Summary> Summaries<S> {
         groups.for_each(rows.nulls().as_ref(), |row, group| {
             let summary = &mut self.groups[group];
             let before = summary.bytes();
-            if let Err(error) = change(summary, row) {
-                outcome = Err(error);
+            if outcome.is_ok() {
+                outcome = change(summary, row);
             }
             self.held = self.held + summary.bytes() - before;
         });
@@ -82,19 +82,19 @@ impl<S: Summary> Accumulator for Summaries<S> {
         self.change(&args[0], groups, |summary, row| summary.add(&column, row))
     }
 
-    fn merge(&mut self, states: &Vector, groups: Groups) -> Result<()> {
-        let bytes = states.to_array()?.as_binary_view().clone();
-        self.change(states, groups, |summary, row| summary.merge(bytes.value(row)))
+    fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()> {
+        let bytes = states.as_binary_view();
+        self.change(&states.clone().into(), groups, |summary, row| summary.merge(bytes.value(row)))
     }
 
-    fn export(&mut self) -> Result<Vector> {
+    fn export(&mut self) -> Result<ArrayRef> {
         let (mut states, mut state) = (BinaryViewBuilder::with_capacity(self.groups.len()), Vec::new());
         for summary in self.drain() {
             state.clear();
             summary.export(&mut state);
             states.try_append_value(&state)?;
         }
-        Ok(Vector::Flat(Arc::new(states.finish())))
+        Ok(Arc::new(states.finish()))
     }
 
     fn finish(&mut self) -> Result<Vector> {

@@ -141,14 +141,14 @@ impl Accumulator for Tally {
         self.add(&elements.into(), Groups::Each(&owners))
     }
 
-    fn merge(&mut self, states: &Vector, groups: Groups) -> Result<()> {
-        let rows = Chunk::import(states, groups)?;
+    fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()> {
+        let rows = Chunk::import(states, groups);
         let (pairs, counts) = (self.insert(&rows)?, rows.columns[0].to_array()?);
         pairs.into_iter().zip(i64::values(&counts)).for_each(|(pair, count)| self.counts[pair as usize] += count);
         Ok(())
     }
 
-    fn export(&mut self) -> Result<Vector> {
+    fn export(&mut self) -> Result<ArrayRef> {
         self.drain()?.export()
     }
 
