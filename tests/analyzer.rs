@@ -139,3 +139,14 @@ fn set_operations_count_rows_as_multisets() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn definitions_that_double_are_refused_before_they_fill_memory() {
+    let session = session();
+    let wide = vec!["x"; 1000].join(", ");
+    session.sql(&format!("CREATE TEMP FUNCTION f0(x INT) RETURN coalesce({wide})")).unwrap();
+    let define =
+        |n: usize| format!("CREATE TEMP FUNCTION f{}(x INT) RETURN f{n}(x) + f{n}(x) + f{n}(x) + f{n}(x)", n + 1);
+    let error = (0..20).find_map(|n| session.sql(&define(n)).err()).unwrap();
+    assert_eq!(error.class(), "QUERY_TOO_LARGE");
+}

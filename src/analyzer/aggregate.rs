@@ -43,7 +43,7 @@ impl Resolver<'_> {
             bail!(INVALID_WITHIN_GROUP_EXPRESSION, "`{name}` cannot take DISTINCT");
         }
         let aggregate = AggregateCall { function, args, distinct, filter };
-        if aggregate.exprs().into_iter().any(|expr| self.uses(expr, Role::Window)) {
+        if over.is_none() && aggregate.exprs().into_iter().any(|expr| self.uses(expr, Role::Window)) {
             bail!(
                 INVALID_WINDOW_SPEC_FOR_AGGREGATION_FUNC,
                 "a window function cannot stand in an aggregate: use a subquery"

@@ -1,6 +1,7 @@
 //! Lines up the arguments of a call with the parameters of its function.
 
 use super::bind::Operands;
+use super::expr::field_name;
 use super::naming::given_name;
 use super::resolver::Resolver;
 use super::scope::{repeated, same_name};
@@ -133,7 +134,10 @@ impl Resolver<'_> {
             ExprKind::Lambda { parameters, body } => {
                 Argument { lambda: Some((parameters, body)), ..Expr::null(Type::Null).into() }
             }
-            _ => Argument { name: given_name(arg), ..self.expr(arg)?.into() },
+            _ => {
+                let value = self.expr(arg)?;
+                Argument { name: given_name(arg).or_else(|| field_name(&value)), ..value.into() }
+            }
         })
     }
 

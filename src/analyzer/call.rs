@@ -33,7 +33,7 @@ impl<'a> Resolver<'a> {
         let (last, qualifier) = name.split_last()?;
         let last = last.to_lowercase();
         if matches!(qualifier.join(".").to_lowercase().as_str(), "" | "builtin" | "system.builtin")
-            && let Some(function) = functions::lookup(&last)
+            && let Some(function) = self.context.registered.lookup(&last)
         {
             return Some(Callee::Builtin(last, function));
         }
@@ -44,6 +44,7 @@ impl<'a> Resolver<'a> {
     pub fn no_such_function(&self, name: &[String]) -> Error {
         let builtins = functions::all().filter(|function| !function.doc.is_empty()).flat_map(|function| function.names);
         let known = self.catalog.functions().map(|(key, _)| key.name.as_str()).chain(builtins.map(|name| &**name));
+        let known = known.chain(self.context.registered.names().map(|name| -> &str { name }));
         let advice = did_you_mean(name.last().map_or("", String::as_str), known);
         error!(UNRESOLVED_ROUTINE, "there is no function {}{advice}", quoted(name))
     }

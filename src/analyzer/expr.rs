@@ -244,6 +244,7 @@ impl Resolver<'_> {
                 }
             }
             Type::Map(..) => None,
+            Type::Null => return Ok(value),
             other => bail!(INVALID_EXTRACT_BASE_FIELD_TYPE, "a value of {} has no fields or elements", shown(other)),
         };
         match (fields, name) {
@@ -261,6 +262,14 @@ impl Resolver<'_> {
 pub(super) fn field_at(value: Expr, position: usize) -> Expr {
     let function = Bound::new("getfield", functions::collections::extract(value.ty(), position));
     Expr::Call { function, args: vec![value, Expr::literal(position as i32)] }
+}
+
+/// The name of the field that an expression reads from a struct, if that is what it does.
+pub(super) fn field_name(expr: &Expr) -> Option<String> {
+    let Expr::Call { function, args } = expr else { return None };
+    let ("getfield", [value, Expr::Literal(position)]) = (&*function.name, &args[..]) else { return None };
+    let Type::Struct(fields) = value.ty() else { return None };
+    Some(fields[position.as_i64()? as usize].name.clone())
 }
 
 pub(super) fn field_position(fields: &[Field], name: &str) -> Result<usize> {

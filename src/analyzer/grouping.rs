@@ -8,13 +8,14 @@ use super::arguments::Signature;
 use super::bind::shown;
 use super::renaming::Renaming;
 use super::resolver::{Block, Clause, Resolver, Role};
-use super::rewrite::{equivalent, replace};
-use super::scope::{Found, Scope, distinct};
+use super::rewrite::{ExprIndex, replace};
+use super::scope::{Scope, distinct};
 use super::select::Clauses;
 use super::sort::{is_all, ordinal};
 use crate::error::{Error, Result, Span, bail, error};
+use crate::functions::conditional;
 use crate::plan::unresolved::{self as ast, ExprKind, GroupingElement};
-use crate::plan::{AggregateCall, Column, ColumnId, Expand, Expr, Named, Plan};
+use crate::plan::{AggregateCall, Bound, Column, Expand, Expr, Named, Plan};
 use crate::types::Type;
 
 const MOST_SETS: usize = 4096;
@@ -24,10 +25,7 @@ type Set = Vec<usize>;
 
 #[derive(Default)]
 pub(super) struct Grouping {
-    pub keys: Vec<Expr>,
-    /// The positions of the keys that are plain columns, and those of the others.
-    plain: HashMap<ColumnId, usize>,
-    computed: Vec<usize>,
+    keys: ExprIndex,
     sets: Option<Vec<Set>>,
     /// GROUP BY ALL.
     is_inferred: bool,
@@ -44,41 +42,30 @@ pub(super) fn has_sets(group_by: &ast::GroupBy) -> bool {
 }
 
 impl Grouping {
-    fn position(&self, expr: &Expr) -> Option<usize> {
-        match expr.as_column() {
-            Some(column) => self.plain.get(&column.id).copied(),
-            None => self.computed.iter().copied().find(|&position| equivalent(&self.keys[position], expr)),
-        }
+    pub fn keys(&self) -> &[Expr] {
+        &self.keys.exprs
     }
 
+    /// Gives the position of a key, which may be there already.
     pub fn add(&mut self, key: Expr) -> Result<usize> {
         if key.ty().contains(&|ty| *ty == Type::Variant) {
             bail!(GROUP_EXPRESSION_TYPE_IS_NOT_ORDERABLE, "rows cannot be grouped by {}", shown(key.ty()));
         }
-        if let Some(position) = self.position(&key) {
-            return Ok(position);
-        }
-        let position = self.keys.len();
-        match key.as_column() {
-            Some(column) => self.plain.extend([(column.id, position)]),
-            None => self.computed.push(position),
-        }
-        self.keys.push(key);
-        Ok(position)
+        Ok(self.keys.position(&key).unwrap_or_else(|| self.keys.push(key)))
     }
 
     /// Puts `values` in place of the keys within `expr`. Gives a column of `input` that is left outside them.
     fn substitute(&self, expr: &mut Expr, values: &[Expr], input: &Scope) -> Option<Column> {
         // A constant stays, since a function may have been bound to it, unless it is all that a grouping set blanks.
         if self.sets.is_some()
-            && let Some(position) = self.position(expr)
+            && let Some(position) = self.keys.position(expr)
         {
             *expr = values[position].clone();
             return None;
         }
         let mut ungrouped = None;
         replace(expr, &mut |expr| {
-            let position = self.position(expr).filter(|_| !expr.is_constant());
+            let position = self.keys.position(expr).filter(|_| !expr.is_constant());
             if let (None, Some(column)) = (position, expr.as_column().filter(|column| input.contains(column.id))) {
                 ungrouped.get_or_insert_with(|| column.clone());
             }
@@ -89,16 +76,16 @@ impl Grouping {
 
     /// Whether `expr` reads `input` only through the keys.
     pub fn covers(&self, expr: &Expr, input: &Scope) -> bool {
-        self.substitute(&mut expr.clone(), &self.keys, input).is_none()
+        self.substitute(&mut expr.clone(), self.keys(), input).is_none()
     }
 
     fn ungrouped(&self, column: &Column, clause: Clause) -> Error {
         let name = &column.name;
         match clause {
-            Clause::Select if self.is_inferred && self.keys.is_empty() => {
+            Clause::Select if self.is_inferred && self.keys().is_empty() => {
                 error!(UNRESOLVED_ALL_IN_GROUP_BY, "GROUP BY ALL cannot infer a key from `{name}` beside an aggregate")
             }
-            Clause::Select if self.keys.is_empty() && self.sets.is_none() => {
+            Clause::Select if self.keys().is_empty() && self.sets.is_none() => {
                 error!(MISSING_GROUP_BY, "`{name}` is outside an aggregate, and the query has no GROUP BY")
             }
             Clause::Select => error!(MISSING_AGGREGATION, "`{name}` is neither in GROUP BY nor in an aggregate"),
@@ -114,21 +101,15 @@ impl Grouping {
 impl Resolver<'_> {
     pub fn group_by(&mut self, group_by: &ast::GroupBy, items: &[ast::Expr]) -> Result<Grouping> {
         self.block_mut().clause = Clause::GroupBy;
-        let mut grouping = Grouping::default();
         if let [GroupingElement::Keys(keys)] = &group_by.elements[..]
             && let [key] = &keys[..]
             && group_by.ordinals
             && is_all(key, &self.block().scope)
             && self.block().items.aliases("all").is_empty()
         {
-            let aggregated = self.items_using(Role::Aggregate);
-            for (index, entry) in self.block().items.entries.iter().enumerate() {
-                if !aggregated.contains(&entry.column.id) {
-                    grouping.add(self.item_as_key(index)?)?;
-                }
-            }
-            return Ok(Grouping { is_inferred: true, ..grouping });
+            return self.group_by_all();
         }
+        let mut grouping = Grouping::default();
         let has_star = items.iter().any(|item| matches!(item.kind, ExprKind::Star { .. }));
         let mut add = |key: &ast::Expr| {
             let resolved = match ordinal(key).filter(|_| group_by.ordinals) {
@@ -151,11 +132,38 @@ impl Resolver<'_> {
             sets = sets.iter().flat_map(|set| choices.iter().map(move |choice| [&set[..], choice].concat())).collect();
         }
         if has_sets(group_by) {
-            if grouping.keys.len() > 64 {
+            if grouping.keys().len() > 64 {
                 bail!(GROUPING_SIZE_LIMIT_EXCEEDED, "grouping sets can have at most 64 keys");
             }
             // The empty set alone is a query without GROUP BY, which has a row even for no input.
-            grouping.sets = (sets.len() > 1 || !grouping.keys.is_empty()).then_some(sets);
+            grouping.sets = (sets.len() > 1 || !grouping.keys().is_empty()).then_some(sets);
+        }
+        Ok(grouping)
+    }
+
+    /// Groups by each item that holds no aggregate; for a generator, by such arguments.
+    fn group_by_all(&self) -> Result<Grouping> {
+        let block = self.block();
+        let mut grouping = Grouping { is_inferred: true, ..Grouping::default() };
+        let mut skipped = self.items_using(Role::Aggregate);
+        for window in &block.windows {
+            let keys = window.partition.iter().chain(window.order.iter().map(|key| &key.expr));
+            if keys
+                .chain(window.functions.iter().flat_map(|call| call.expr.exprs()))
+                .any(|expr| self.uses(expr, Role::Aggregate))
+            {
+                skipped.extend(self.items_using(Role::Window));
+                break;
+            }
+        }
+        for generate in &block.items.generators {
+            skipped.extend(generate.columns.iter().map(|column| column.id));
+            for arg in generate.args.iter().filter(|arg| !self.uses(arg, Role::Aggregate)) {
+                grouping.add(self.check_key(arg.clone())?)?;
+            }
+        }
+        for entry in block.items.entries.iter().filter(|entry| !skipped.contains(&entry.column.id)) {
+            grouping.add(self.check_key(block.items.inlined(&entry.column)?)?)?;
         }
         Ok(grouping)
     }
@@ -165,19 +173,12 @@ impl Resolver<'_> {
         let Some(index) = usize::try_from(position - 1).ok().filter(|&index| index < count) else {
             bail!(GROUP_BY_POS_OUT_OF_RANGE, "there is no item {position}: the select list has {count}");
         };
-        let key = self.item_as_key(index)?;
+        let items = &self.block().items;
+        let key = items.inlined(&items.entries[index].column)?;
         if self.uses(&key, Role::Aggregate) {
             bail!(GROUP_BY_POS_AGGREGATE, "item {position} holds an aggregate, so rows cannot be grouped by it");
         }
         Ok(key)
-    }
-
-    fn item_as_key(&self, index: usize) -> Result<Expr> {
-        let items = &self.block().items;
-        let entry = &items.entries[index];
-        items.refuse_lateral(Some(Found { entry, fields: 0 }))?;
-        let key = items.inlined(&entry.column);
-        if self.uses(&key, Role::Aggregate) { Ok(key) } else { self.check_key(key) }
     }
 
     fn check_key(&self, key: Expr) -> Result<Expr> {
@@ -211,18 +212,22 @@ impl Resolver<'_> {
     pub fn group(&mut self, input: Plan, block: &mut Block, clauses: &mut Clauses) -> Result<Plan> {
         let Some(grouping) = clauses.grouping.take() else { return Ok(input) };
         let mut aggregates = mem::take(&mut block.aggregates);
+        // Plans call a computed key by the name of the item that it is.
+        let names: HashMap<&Expr, &str> =
+            block.items.computed.iter().map(|item| (&item.expr, &*item.column.name)).collect();
         let define = |key: &Expr| match key.as_column() {
             Some(column) if block.scope.contains(column.id) => Named::from(column.clone()),
-            _ => self.define(&key_name(key, block), key.clone()),
+            _ => self.define(names.get(key).unwrap_or(&"key"), key.clone()),
         };
-        let mut keys: Vec<Named> = grouping.keys.iter().map(define).collect();
-        self.sort_map_keys(&mut keys, block)?;
+        let mut keys: Vec<Named> = grouping.keys().iter().map(define).collect();
+        drop(names);
+        self.sort_map_keys(&mut keys, block);
         let (input, keys) = match &grouping.sets {
             Some(sets) => self.expand(input, keys, sets, &mut aggregates),
             None => (input, keys),
         };
         let values: Vec<Expr> = keys.iter().map(|key| key.column.clone().into()).collect();
-        let id = values.get(grouping.keys.len()).cloned().unwrap_or_else(|| Expr::literal(0i64));
+        let id = values.get(grouping.keys().len()).cloned().unwrap_or_else(|| Expr::literal(0i64));
         let mut calls = HashMap::new();
         for call in &block.grouping_calls {
             calls.insert(call.column.id, self.grouping_value(call, &grouping, &id)?);
@@ -256,22 +261,17 @@ impl Resolver<'_> {
     }
 
     /// Maps with the same entries are one group, so a key that is a map has its entries sorted.
-    fn sort_map_keys(&self, keys: &mut [Named], block: &mut Block) -> Result<()> {
+    fn sort_map_keys(&self, keys: &mut [Named], block: &mut Block) {
         let mut renaming = Renaming::default();
         for key in keys.iter_mut().filter(|key| key.column.ty.contains(&|ty| matches!(ty, Type::Map(..)))) {
-            if !matches!(&key.column.ty, Type::Map(key, value) if key.is_orderable() && value.is_orderable()) {
-                return Err(Error::unsupported("grouping by a map inside another value"));
-            }
             renaming.add(key.column.id, self.ids);
             renaming.column(&mut key.column);
-            let entries = self.scalar("map_entries", vec![key.expr.take()])?;
-            key.expr =
-                self.scalar("map_from_entries", vec![self.scalar("sort_array", vec![entries, Expr::literal(true)])?])?;
+            let function = Bound::new("sort_maps", conditional::sort_maps(key.column.ty.clone()));
+            key.expr = Expr::Call { function, args: vec![key.expr.take()] };
         }
         if !renaming.0.is_empty() {
             block.items.scope = block.items.scope.renamed(&renaming);
         }
-        Ok(())
     }
 
     /// Repeats each row for each set, with NULL for the keys outside it. Gives the new keys, then the grouping id,
@@ -314,9 +314,9 @@ impl Resolver<'_> {
     }
 
     fn grouping_value(&self, call: &GroupingCall, grouping: &Grouping, id: &Expr) -> Result<Expr> {
-        let positions: Vec<Option<usize>> = call.args.iter().map(|arg| grouping.position(arg)).collect();
+        let positions: Vec<Option<usize>> = call.args.iter().map(|arg| grouping.keys.position(arg)).collect();
         if call.column.ty == Type::BigInt {
-            if !positions.is_empty() && !positions.into_iter().eq((0..grouping.keys.len()).map(Some)) {
+            if !positions.is_empty() && !positions.into_iter().eq((0..grouping.keys().len()).map(Some)) {
                 bail!(GROUPING_ID_COLUMN_MISMATCH, "`grouping_id` takes no arguments, or all the keys in their order");
             }
             return Ok(id.clone());
@@ -325,14 +325,9 @@ impl Resolver<'_> {
             bail!(GROUPING_COLUMN_MISMATCH, "the argument of `grouping` must be one of the keys");
         };
         let shifted =
-            self.scalar(">>", vec![id.clone(), Expr::literal((grouping.keys.len() - 1 - position) as i32)])?;
+            self.scalar(">>", vec![id.clone(), Expr::literal((grouping.keys().len() - 1 - position) as i32)])?;
         self.cast(self.scalar("&", vec![shifted, Expr::literal(1i64)])?, &Type::TinyInt)
     }
-}
-
-/// What plans call a computed key: the name of the item that it is, if it is one.
-fn key_name(key: &Expr, block: &Block) -> String {
-    block.items.computed.iter().find(|item| item.expr == *key).map_or("key", |item| &item.column.name).to_owned()
 }
 
 fn check_set_count(count: usize) -> Result<()> {

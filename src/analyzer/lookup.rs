@@ -140,15 +140,17 @@ impl Block {
         let input = || Ok(self.scope.find(name)?.map(column));
         let output = || self.items.scope.find(name);
         // Below the projection, an item's name stands for its definition.
-        let definition = || Ok(output()?.map(|found| (self.items.inlined(&found.entry.column), found.fields)));
+        let definition =
+            || output()?.map(|found| Ok((self.items.inlined(&found.entry.column)?, found.fields))).transpose();
         let either = |first: Result<Option<Meaning>>, second: &dyn Fn() -> Result<Option<Meaning>>| {
             first.transpose().or_else(|| second().transpose()).transpose()
         };
         match (self.clause, inside) {
             (Clause::Select | Clause::Where | Clause::Other(_), _) => input(),
-            (Clause::GroupBy, _) => {
-                either(input(), &|| self.items.refuse_lateral(output()?).and_then(|()| definition()))
-            }
+            (Clause::GroupBy, _) => either(input(), &|| match self.items.aliases(&name[0]).first() {
+                Some(alias) => Ok(Some((self.items.inlined(alias)?, name.len() - 1))),
+                None => Ok(None),
+            }),
             (Clause::OrderBy, Some(Role::Window)) => either(definition(), &input),
             (_, Some(_)) => either(input(), &definition),
             (Clause::Qualify, None) => either(input(), &|| Ok(output()?.map(column))),

@@ -6,8 +6,8 @@ use hashbrown::{HashMap, HashSet};
 
 use super::naming::{column_name, given_name};
 use super::resolver::{Resolver, Role};
-use super::rewrite::replace;
-use super::scope::{Entry, Found, Scope, distinct};
+
+use super::scope::{Entry, Scope, distinct};
 use super::star::Expansion;
 use crate::error::{Error, Result, Span};
 use crate::plan::unresolved::{self as ast, ExprKind, MAX_DEPTH, too_deep};
@@ -40,21 +40,14 @@ impl Items {
         self.positions.get(&column.id).map(|&position| &self.computed[position].expr)
     }
 
-    /// The value of an item in terms of no other item.
-    pub fn inlined(&self, column: &Column) -> Expr {
-        let Some(mut expr) = self.definition(column).cloned() else { return column.clone().into() };
-        replace(&mut expr, &mut |expr| {
-            expr.as_column().filter(|used| self.definition(used).is_some()).map(|used| self.inlined(used))
-        });
-        expr
-    }
-
-    /// Refuses, as a grouping key, an item that uses the alias of another.
-    pub fn refuse_lateral(&self, found: Option<Found>) -> Result<()> {
-        let used = found.and_then(|found| self.definition(&found.entry.column)).map(Expr::columns).unwrap_or_default();
-        match used.iter().find(|column| self.definition(column).is_some()) {
-            Some(alias) => Err(Error::unsupported(format!("grouping by an item that uses the alias `{}`", alias.name))),
-            None => Ok(()),
+    /// The value of an item, for a place that comes before the select list is computed.
+    pub fn inlined(&self, column: &Column) -> Result<Expr> {
+        let Some(expr) = self.definition(column) else { return Ok(column.clone().into()) };
+        match expr.columns().iter().find(|used| self.definition(used).is_some()) {
+            Some(alias) => {
+                Err(Error::unsupported(format!("using an item here that itself uses the alias `{}`", alias.name)))
+            }
+            None => Ok(expr.clone()),
         }
     }
 

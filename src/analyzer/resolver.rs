@@ -19,8 +19,11 @@ use crate::config::Config;
 use crate::error::{Result, bail, error};
 use crate::functions::Context;
 use crate::plan::unresolved::{self as ast, MAX_DEPTH, Parameter, too_deep};
-use crate::plan::{AggregateCall, Branch, Column, ColumnId, Expr, Ids, JoinStrategy, Named, Plan, Window};
+use crate::plan::{AggregateCall, Branch, Column, ColumnId, Expr, Ids, JoinStrategy, Named, Plan, Table, Window};
 use crate::types::Scalar;
+
+/// Views or functions that each use the one before twice would otherwise exhaust memory.
+const MOST_EXPANDED: usize = 1_000_000;
 
 pub(super) struct Resolver<'a> {
     pub catalog: &'a Arc<Catalog>,
@@ -33,6 +36,8 @@ pub(super) struct Resolver<'a> {
     /// The outermost of `expanding` is being created.
     pub is_defining: bool,
     pub reads_table: bool,
+    /// Tables by name, and files by their description. The optimizer knows scans of one table by its address.
+    pub opened: HashMap<String, Arc<dyn Table>>,
     pub frames: Frames,
     /// What each column stands for that an aggregate or window call left in its place.
     pub roles: HashMap<ColumnId, Role>,
@@ -40,6 +45,8 @@ pub(super) struct Resolver<'a> {
     /// The lengths of CHAR columns, to which comparisons pad their other side.
     pub char_lengths: HashMap<ColumnId, u32>,
     depth: usize,
+    /// How many nodes the definitions of views and functions have added.
+    expanded: usize,
 }
 
 /// What belongs to one SQL text. The definition of a view or function sees nothing of the text that uses it.
@@ -52,6 +59,8 @@ pub(super) struct Text {
     /// The blocks of the enclosing queries, and last the one being resolved.
     pub blocks: Vec<Block>,
     pub ctes: Vec<Cte>,
+    /// Those of the enclosing WINDOW clauses, innermost last.
+    pub named_windows: Vec<(String, ast::WindowSpec)>,
     /// Join hints that wait for a table of this name.
     pub hints: Vec<(Vec<String>, JoinStrategy)>,
 }
@@ -126,7 +135,6 @@ pub(super) struct Block {
     pub items: Items,
     /// In HAVING and ORDER BY, the input columns that come before an item of the same name.
     pub preferred: HashSet<ColumnId>,
-    pub named_windows: Vec<(String, ast::WindowSpec)>,
     /// The kind of call whose arguments are being resolved.
     pub inside: Option<Role>,
     pub inherited: Inherited,
@@ -149,7 +157,6 @@ impl Block {
             function: None,
             items: Items::default(),
             preferred: HashSet::new(),
-            named_windows: Vec::new(),
             inside: None,
             inherited: Inherited::default(),
             aggregates: Vec::new(),
@@ -177,11 +184,13 @@ impl<'a> Resolver<'a> {
             expanding: Vec::new(),
             is_defining: false,
             reads_table: false,
+            opened: HashMap::new(),
             frames: Frames::default(),
             roles: HashMap::new(),
             lambda_parameters: HashSet::new(),
             char_lengths: HashMap::new(),
             depth: 0,
+            expanded: 0,
         }
     }
 
@@ -220,6 +229,10 @@ impl<'a> Resolver<'a> {
     pub fn deeper<T>(&mut self, resolve: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth > 2 * MAX_DEPTH {
             return Err(too_deep());
+        }
+        self.expanded += usize::from(!self.expanding.is_empty());
+        if self.expanded > MOST_EXPANDED {
+            bail!(QUERY_TOO_LARGE, "the views and functions of the query expand to more than {MOST_EXPANDED} nodes");
         }
         self.depth += 1;
         let result = resolve(self);

@@ -8,12 +8,12 @@ use super::grouping::Grouping;
 use super::lookup::unresolved_column;
 use super::projection::Projection;
 use super::resolver::{Block, Clause, Resolved, Resolver, Role};
-use super::rewrite::{equivalent, replace};
+use super::rewrite::{ExprIndex, replace};
 use super::scope::repeated;
 use super::sort::{Ordering, sorted};
 use crate::error::{Result, bail, error};
 use crate::plan::unresolved as ast;
-use crate::plan::{Column, Expr, Generate, Named, SortKey};
+use crate::plan::{Column, Expr, Generate, SortKey};
 
 /// The resolved clauses of a block, beside what the [`Block`] itself collected.
 #[derive(Default)]
@@ -29,6 +29,8 @@ pub(super) struct Clauses {
 impl Resolver<'_> {
     /// `ordering` is the ORDER BY directly above the block, which shares its scope.
     pub fn select(&mut self, select: &ast::Select, ordering: Ordering) -> Result<Resolved> {
+        let outer = self.text.named_windows.len();
+        self.text.named_windows.extend(select.windows.iter().cloned());
         let mut input = self.relation(&select.input)?;
         let elements = select.group_by.iter().flat_map(|group_by| &group_by.elements);
         let keys =
@@ -39,9 +41,10 @@ impl Resolver<'_> {
         }
         let mut block = Block::new(input.scope.clone(), Clause::Select);
         block.allows_aggregates = true;
-        block.named_windows = select.windows.clone();
+
         block.items.renews_columns = select.group_by.as_ref().is_some_and(super::grouping::has_sets);
         let (clauses, block) = self.within(block, |resolver| resolver.select_clauses(select, ordering))?;
+        self.text.named_windows.truncate(outer);
         self.build_block(input, block, clauses)
     }
 
@@ -66,8 +69,8 @@ impl Resolver<'_> {
 
     /// A name that is both an input column and an item means the column, as long as that leaves all columns grouped.
     fn having(&mut self, having: &ast::Expr, grouping: &Grouping) -> Result<Expr> {
-        let used: HashSet<_> = grouping.keys.iter().flat_map(Expr::columns).map(|column| column.id).collect();
-        let whole: HashSet<_> = grouping.keys.iter().filter_map(Expr::as_column).map(|column| column.id).collect();
+        let used: HashSet<_> = grouping.keys().iter().flat_map(Expr::columns).map(|column| column.id).collect();
+        let whole: HashSet<_> = grouping.keys().iter().filter_map(Expr::as_column).map(|column| column.id).collect();
         let block = self.block_mut();
         let is_shadowed = |entry: &super::scope::Entry| {
             used.contains(&entry.column.id)
@@ -107,7 +110,7 @@ impl Resolver<'_> {
     /// Stacks the nodes of a block on its input.
     pub fn build_block(&mut self, input: Resolved, mut block: Block, mut clauses: Clauses) -> Result<Resolved> {
         let keeps_input = clauses.grouping.is_none() && !clauses.distinct;
-        if clauses.distinct {
+        if clauses.distinct && !clauses.order.is_empty() {
             order_by_items(&mut clauses.order, &block);
         }
         let plan = self.group(input.plan, &mut block, &mut clauses)?;
@@ -135,10 +138,12 @@ impl Resolver<'_> {
 
 /// After DISTINCT only the items remain, so a key must read them instead of repeating their definitions.
 fn order_by_items(keys: &mut [SortKey], block: &Block) {
+    let mut definitions = ExprIndex::default();
+    block.items.computed.iter().for_each(|item| _ = definitions.push(item.expr.clone()));
     let item = |expr: &Expr| {
-        let is_same = |item: &&Named| expr.as_literal().is_none() && equivalent(&item.expr, expr);
         let is_item = expr.as_column().is_some_and(|column| block.items.scope.contains(column.id));
-        block.items.computed.iter().find(is_same).filter(|_| !is_item).map(|item| item.column.clone().into())
+        let position = definitions.position(expr).filter(|_| !is_item && expr.as_literal().is_none())?;
+        Some(block.items.computed[position].column.clone().into())
     };
     keys.iter_mut().for_each(|key| replace(&mut key.expr, &mut |expr| item(expr)));
 }

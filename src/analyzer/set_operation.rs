@@ -5,6 +5,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::bind::{self, shown};
+use super::expr::with_field_names;
 use super::resolver::{Resolved, Resolver};
 use super::scope::{Entry, Scope, distinct, repeated};
 use crate::error::{Error, Result, bail};
@@ -30,6 +31,9 @@ impl Resolver<'_> {
         let branches = inputs.into_iter().map(|input| line_up(input, &first, by_name)).collect::<Result<Vec<_>>>()?;
         let common = |index: usize| {
             let mut types: Vec<Type> = branches.iter().map(|branch| branch.columns[index].ty.clone()).collect();
+            // Structs that differ only in the names of their fields take those of the first input.
+            let first = types[0].clone();
+            types.retain(|ty| *ty == first || with_field_names(ty, &first) != first);
             types.dedup();
             coercion::common_type(&types).ok_or_else(|| {
                 let types: Vec<String> = types.iter().take(10).map(shown).collect();

@@ -30,6 +30,9 @@ impl Resolver<'_> {
             }
             "if" => {
                 let (otherwise, result) = (args.pop(), args.remove(1));
+                if args[0].ty().is_string() {
+                    bail!(DATATYPE_MISMATCH, "a condition must be BOOLEAN, but this is STRING");
+                }
                 let condition = self.truth(args.remove(0))?;
                 self.switch(Vec::new(), Comparison::Eq, vec![(condition, result)], otherwise)
             }

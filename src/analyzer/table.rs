@@ -44,7 +44,10 @@ impl<'a> Resolver<'a> {
             EntryKind::Frame(relation) => self.relation(relation),
             EntryKind::Files(files) => self.files(files, key.parts()),
         };
-        let Resolved { plan, scope } = resolved.map_err(|error| error.moved_to(span))?;
+        let Resolved { mut plan, scope } = resolved.map_err(|error| error.moved_to(span))?;
+        if let (EntryKind::Table(_), Plan::Scan(scan)) = (&entry.kind, &mut plan) {
+            scan.table = self.opened.entry(key.parts().join(".")).or_insert(scan.table.clone()).clone();
+        }
         Ok(Resolved { plan: self.hinted(plan, &key.parts()), scope: Scope::qualified(scope.columns(), key.parts()) })
     }
 
@@ -62,7 +65,13 @@ impl<'a> Resolver<'a> {
     pub fn files(&mut self, files: &Files, qualifier: Vec<String>) -> Result<Resolved> {
         self.reads_table = true;
         let name = qualifier.last().cloned().unwrap_or_else(|| files.paths.join(", "));
-        Ok(self.scan(formats::open(files, &self.context.config)?, &name, qualifier))
+        let config = &self.context.config;
+        let source = format!("{:?}", (Files { span: Span::default(), ..files.clone() }, &config.time_zone));
+        let table = match self.opened.get(&source) {
+            Some(table) => table.clone(),
+            None => self.opened.entry(source).or_insert(formats::open(files, config)?).clone(),
+        };
+        Ok(self.scan(table, &name, qualifier))
     }
 
     pub fn scan(&self, table: Arc<dyn Table>, name: &str, qualifier: Vec<String>) -> Resolved {

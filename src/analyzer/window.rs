@@ -97,11 +97,11 @@ impl Resolver<'_> {
     }
 
     pub fn window_spec(&mut self, spec: &ast::WindowSpec) -> Result<Over> {
-        let windows = &self.block().named_windows;
+        let windows = &self.text.named_windows;
         let mut spec = spec;
         for step in 0.. {
             let Some(name) = &spec.name else { break };
-            let named = windows.iter().find(|(window, _)| same_name(window, name)).filter(|_| step < windows.len());
+            let named = windows.iter().rfind(|(window, _)| same_name(window, name)).filter(|_| step < windows.len());
             spec =
                 &named.ok_or_else(|| error!(MISSING_WINDOW_SPECIFICATION, "the WINDOW clause defines no `{name}`"))?.1;
         }
