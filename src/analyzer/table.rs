@@ -39,7 +39,7 @@ impl<'a> Resolver<'a> {
             self.use_temporary("view", &key.name)?;
         }
         let resolved = match &entry.kind {
-            EntryKind::Table(table) => Ok(self.stored(table, key)),
+            EntryKind::Table(table) => self.stored(table, key),
             EntryKind::View(view) => self.view(key, view),
             EntryKind::Frame(relation) => self.relation(relation),
             EntryKind::Files(files) => self.files(files, key.parts()),
@@ -82,15 +82,14 @@ impl<'a> Resolver<'a> {
         Resolved { plan: Plan::Scan(Scan { table, name: name.to_owned(), columns, filters: Vec::new() }), scope }
     }
 
-    fn stored(&mut self, table: &StoredTable, key: &Key) -> Resolved {
-        let fields = table.columns.iter().map(ColumnDefinition::field).collect();
-        let resolved = self.scan(Arc::new(MemoryTable::new(fields, table.batches.clone())), &key.name, Vec::new());
+    fn stored(&mut self, table: &StoredTable, key: &Key) -> Result<Resolved> {
+        let resolved = self.scan(self.catalog.open(table, &self.context.config)?, &key.name, Vec::new());
         for (entry, definition) in resolved.scope.entries().iter().zip(&table.columns) {
             if let Type::Char(length) = definition.ty {
                 self.char_lengths.insert(entry.column.id, length);
             }
         }
-        resolved
+        Ok(resolved)
     }
 
     pub fn view_query(&mut self, key: &Key, view: &View) -> Result<Resolved> {

@@ -11,7 +11,7 @@ use super::extend::Extensions;
 use super::snapshot::{Parameters, Snapshot};
 use super::stack::guarded;
 use super::{DataFrame, DataFrameReader, settings};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Lease, Warehouse};
 use crate::config::Config;
 use crate::error::{Error, Result, Span, bail, error};
 use crate::formats::conform;
@@ -56,6 +56,13 @@ impl Session {
         Session::default()
     }
 
+    /// Makes a session whose databases, tables, views and functions are kept in `folder`, which is made if it does not
+    /// exist. Any number of sessions and processes may use one folder at once.
+    pub fn with_warehouse(folder: impl AsRef<Path>) -> Result<Session> {
+        let catalog = Mutex::new(Arc::new(Catalog::in_warehouse(folder.as_ref())?));
+        Ok(Session(Arc::new(Shared { catalog, ..Shared::default() })))
+    }
+
     /// Runs one statement. A query is checked now and runs when its rows are asked for; anything else runs now.
     pub fn sql(&self, text: &str) -> Result<DataFrame> {
         self.run(text, Parameters::new())
@@ -82,6 +89,7 @@ impl Session {
     }
 
     fn run(&self, text: &str, parameters: Parameters) -> Result<DataFrame> {
+        let _lease = self.refresh()?;
         let run = |text| guarded(|| self.snapshot(parameters.clone()).run(sql::parse_statement(text, &parameters)?.0));
         match settings::substitute(text, &self.config()) {
             Some(text) => run(&text).map_err(|error| error.moved_to(Span::default())),
@@ -139,8 +147,8 @@ impl Session {
         guarded(|| self.snapshot(Parameters::new()).local(fields, batches))
     }
 
-    /// Makes each file or subfolder of `folder` a temporary view, named by its stem. Nothing is opened until a query
-    /// uses it.
+    /// Makes each file or subfolder of `folder` a table, named by its stem. Nothing is opened until a query uses it, and
+    /// no warehouse keeps it.
     pub fn register_folder(&self, folder: impl AsRef<Path>) -> Result<()> {
         self.change_catalog(|catalog| catalog.add_folder(folder.as_ref()))
     }
@@ -152,7 +160,10 @@ impl Session {
 
     /// The value of a setting, if it has one.
     pub fn get(&self, key: &str) -> Option<String> {
-        settings::get(&self.config(), key)
+        match self.0.catalog.lock().warehouse() {
+            Some(warehouse) if key == "zeolite.warehouse" => Some(warehouse.folder.display().to_string()),
+            _ => settings::get(&self.config(), key),
+        }
     }
 
     /// Stops all of this session's running queries, which end with a `QUERY_CANCELLED` error.
@@ -170,6 +181,7 @@ impl Session {
     }
 
     pub(super) fn frame(&self, relation: Relation) -> Result<DataFrame> {
+        let _lease = self.refresh()?;
         guarded(|| self.snapshot(Parameters::new()).frame(Arc::new(relation)))
     }
 
@@ -179,6 +191,16 @@ impl Session {
 
     pub(super) fn change_extensions<T>(&self, change: impl FnOnce(&mut Extensions) -> T) -> T {
         change(&mut self.0.extensions.lock())
+    }
+
+    /// Takes in what others have committed to the warehouse, whose files stay for as long as the result is held.
+    fn refresh(&self) -> Result<Option<Arc<Lease>>> {
+        let mut catalog = self.0.catalog.lock();
+        let lease = catalog.warehouse().map(Warehouse::lease).transpose()?;
+        if let Some(fresh) = catalog.refreshed()? {
+            *catalog = Arc::new(fresh);
+        }
+        Ok(lease)
     }
 
     pub(super) fn config(&self) -> Arc<Config> {
@@ -197,8 +219,15 @@ impl Session {
     /// Changes a copy of the catalog, and publishes it if that succeeds.
     pub(super) fn change_catalog(&self, change: impl FnOnce(&mut Catalog) -> Result<()>) -> Result<()> {
         let _turn = self.0.changing.lock();
-        let mut catalog = Catalog::clone(&self.0.catalog.lock());
+        // It is dropped after the lock, and can then remove the files that the change left unused.
+        let _lease = self.refresh()?;
+        let warehouse = self.0.catalog.lock().warehouse().cloned();
+        let _lock = warehouse.map(|warehouse| warehouse.lock()).transpose()?;
+        self.refresh()?;
+        let before = self.0.catalog.lock().clone();
+        let mut catalog = Catalog::clone(&before);
         change(&mut catalog)?;
+        catalog.commit(&before)?;
         *self.0.catalog.lock() = Arc::new(catalog);
         Ok(())
     }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 
+use super::Rows;
 use crate::plan::unresolved::{ColumnDefinition, Files, Relation, Returns, SchemaBinding};
-use crate::vector::Batch;
 
 /// A table or a view.
 #[derive(Clone, Debug)]
@@ -14,6 +14,8 @@ pub struct Entry {
     pub kind: EntryKind,
     pub comment: Option<String>,
     pub properties: BTreeMap<String, String>,
+    /// It stands for a file of a registered folder, and no warehouse keeps it.
+    pub is_registered: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -28,11 +30,11 @@ pub enum EntryKind {
 
 impl From<EntryKind> for Entry {
     fn from(kind: EntryKind) -> Entry {
-        Entry { kind, comment: None, properties: BTreeMap::new() }
+        Entry { kind, comment: None, properties: BTreeMap::new(), is_registered: false }
     }
 }
 
-/// A table whose rows are in memory.
+/// A table whose rows Zeolite keeps itself.
 #[derive(Clone, Debug, Default)]
 pub struct StoredTable {
     /// Partition columns come last.
@@ -40,7 +42,7 @@ pub struct StoredTable {
     pub partition_by: Vec<String>,
     /// What `USING` named.
     pub format: Option<String>,
-    pub batches: Vec<Batch>,
+    pub rows: Rows,
 }
 
 /// The settings under which stored SQL text was written, and under which it is read again.

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::{Catalog, EntryKind, Key, Place};
-use crate::error::{Result, error};
+use super::{Catalog, DEFAULT_DATABASE, Entry, EntryKind, Key, Place};
+use crate::error::{Result, bail, error};
 use crate::plan::unresolved::Files;
 
 impl Catalog {
-    /// Makes each file or subfolder of `folder` a temporary view, named by what comes before its first dot. Nothing is
+    /// Makes each file or subfolder of `folder` a table, named by what comes before its first dot. Nothing is
     /// opened until a query uses it. Of several with one name, a Parquet file wins, and then the first in order.
     pub fn add_folder(&mut self, folder: &Path) -> Result<()> {
         let unreadable = |cause| error!(PATH_NOT_FOUND, "cannot list the folder {}: {cause}", folder.display());
@@ -20,7 +20,12 @@ impl Catalog {
             // Hidden files and markers such as `_SUCCESS` are no tables.
             if !stem.is_empty() && !stem.starts_with('_') {
                 let files = Files { paths: vec![path.to_owned()], ..Files::default() };
-                self.put_table(Key::new(Place::Temp, stem), EntryKind::Files(files).into())?;
+                let key = Key::new(Place::Database(DEFAULT_DATABASE.to_owned()), stem);
+                if self.table(&key).is_some_and(|entry| !entry.is_registered) {
+                    bail!(TABLE_OR_VIEW_ALREADY_EXISTS, "{path} has the name of the table or view `{stem}`");
+                }
+                // Not `put_table`: a file's name need not be one that CREATE TABLE would take.
+                self.tables.insert(key, Entry { is_registered: true, ..EntryKind::Files(files).into() }.into());
             }
         }
         Ok(())

@@ -1,14 +1,20 @@
-//! The named things of a session: databases, tables, views, SQL functions and variables. All live in memory.
+//! The named things of a session: databases, tables, views, SQL functions and variables. A warehouse makes some last.
 //!
 //! Names arrive as their dot-separated parts, and are matched without regard to case.
 
+mod document;
 mod entry;
 mod folder;
+mod manifest;
+mod rows;
+mod warehouse;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use entry::*;
+pub use rows::Rows;
+pub use warehouse::{Lease, Warehouse};
 
 use crate::error::{Error, Result, bail, error};
 use crate::types::Scalar;
@@ -56,6 +62,9 @@ pub struct Catalog {
     functions: BTreeMap<Key, Arc<SqlFunction>>,
     /// By name in lower case; see [`Catalog::variable_name`].
     pub variables: BTreeMap<String, Variable>,
+    warehouse: Option<Arc<Warehouse>>,
+    /// The warehouse's list as it was last read or written.
+    manifest: Option<Arc<str>>,
 }
 
 impl Default for Catalog {
@@ -66,6 +75,8 @@ impl Default for Catalog {
             tables: BTreeMap::new(),
             functions: BTreeMap::new(),
             variables: BTreeMap::new(),
+            warehouse: None,
+            manifest: None,
         }
     }
 }

@@ -35,6 +35,9 @@ struct Arguments {
     /// Make each file or subfolder of a folder a table, named by its stem.
     #[arg(long, value_name = "DIR")]
     data: Vec<PathBuf>,
+    /// Keep databases, tables and views in this folder, so that they last.
+    #[arg(long, value_name = "DIR")]
+    warehouse: Option<PathBuf>,
     /// How to print rows.
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -125,7 +128,7 @@ impl Arguments {
     }
 
     fn session(&self) -> Result<Session> {
-        let session = Session::new();
+        let session = self.warehouse.as_ref().map_or_else(|| Ok(Session::new()), Session::with_warehouse)?;
         let settings = [
             ("zeolite.threads", &self.threads),
             ("zeolite.memoryLimit", &self.memory_limit),

@@ -1,5 +1,6 @@
 //! Files as a table: their own columns, those of their partitions, and their names.
 
+use std::fmt::Debug;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, StringViewArray};
@@ -7,6 +8,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use super::FileTable;
 use super::listing::DataFile;
+use super::partitions::unescape;
 use crate::error::Result;
 use crate::eval::Evaluator;
 use crate::plan::{Column, ColumnId, ColumnStatistics, Expr, Reader, ScanRequest, Source, Table};
@@ -21,6 +23,7 @@ pub struct Folder {
     files: Vec<DataFile>,
     fields: Vec<Field>,
     origins: Vec<Origin>,
+    _guard: Option<Arc<dyn Debug + Send + Sync>>,
 }
 
 #[derive(Clone, Debug)]
@@ -46,7 +49,22 @@ impl Folder {
                 }
             }
         }
-        Folder { table, files, fields, origins }
+        Folder { table, files, fields, origins, _guard: None }
+    }
+
+    pub fn holding(self, guard: Arc<dyn Debug + Send + Sync>) -> Folder {
+        Folder { _guard: Some(guard), ..self }
+    }
+
+    pub fn partition_columns(&self) -> Vec<String> {
+        self.files.iter().take(1).flat_map(|file| &file.partition).map(|(key, _)| unescape(key)).collect()
+    }
+
+    pub fn note(&self, field: usize) -> Option<String> {
+        match self.origins[field] {
+            Origin::Field(field) => self.table.note(field),
+            Origin::Files(_) => Some("partition".to_string()),
+        }
     }
 
     fn origin(&self, field: usize) -> Origin {

@@ -12,12 +12,16 @@ use super::records::Codec;
 use crate::error::{Error, Result, bail, error};
 use crate::functions::semistructured::Options;
 
-pub const OPTIONS: &[&str] = &["basePath", "pathGlobFilter", "recursiveFileLookup"];
+pub const OPTIONS: &[&str] = &["basePath", "pathGlobFilter", "recursiveFileLookup", PARTITION_COLUMNS];
+
+/// The option in which a table keeps its PARTITIONED BY, which an empty folder cannot tell. Commas part the names.
+pub const PARTITION_COLUMNS: &str = "partitionColumns";
 
 /// With the id of a write after it, the name of the folder in which an append gathers its files. While that exists, the
 /// files with the id in their name are not part of the table.
 pub const STAGING: &str = "_writing-";
 
+const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 const MAX_DEPTH: usize = 64;
 const MAX_ALTERNATIVES: usize = 10_000;
 
@@ -32,6 +36,10 @@ pub struct DataFile {
 }
 
 impl DataFile {
+    pub fn new(path: PathBuf, size: u64) -> DataFile {
+        DataFile { name: path.display().to_string(), path, size, partition: Vec::new() }
+    }
+
     fn extensions(&self) -> impl Iterator<Item = String> {
         let name = self.name.rsplit('/').next().unwrap_or_default();
         name.split_once('.').into_iter().flat_map(|(_, extensions)| extensions.rsplit('.')).map(str::to_lowercase)
@@ -62,6 +70,22 @@ pub fn local_path(path: &str) -> Result<PathBuf> {
     }
 }
 
+/// A path that means the same from any current folder.
+pub fn absolute_path(path: &str) -> Result<String> {
+    let local = local_path(path)?;
+    Ok(std::path::absolute(&local).map_err(|cause| unreadable(&local, cause))?.to_string_lossy().into_owned())
+}
+
+/// The folder that `path` names, if it is empty or there is nothing there yet. A glob or a file's name names none.
+pub fn vacant_folder(path: &str) -> Result<Option<PathBuf>> {
+    let folder = local_path(path)?;
+    let is_vacant = match folder.read_dir() {
+        Ok(mut entries) => entries.all(|entry| entry.is_ok_and(|it| is_hidden(&it.file_name().to_string_lossy()))),
+        Err(_) => !folder.exists() && !path.contains(WILDCARDS) && folder.extension().is_none() && path != "-",
+    };
+    Ok(is_vacant.then_some(folder))
+}
+
 /// The files of `paths`, each in order of their names.
 pub fn list(paths: &[String], options: &Options) -> Result<Vec<DataFile>> {
     let pattern = |text| Pattern::new(text).map_err(|cause| error!(INVALID_OPTIONS, "bad `pathGlobFilter`: {cause}"));
@@ -79,8 +103,8 @@ pub fn list(paths: &[String], options: &Options) -> Result<Vec<DataFile>> {
             }
             Ok(metadata) if metadata.is_file() => (path.clone(), vec![(path, metadata.len())]),
             Ok(_) => (path.clone(), committed(&path, |found| walk(&path, 0, found))?),
-            Err(_) if written.contains(['*', '?', '[', '{']) => {
-                let is_literal = |part: &Component| !part.as_os_str().to_string_lossy().contains(['*', '?', '[', '{']);
+            Err(_) if written.contains(WILDCARDS) => {
+                let is_literal = |part: &Component| !part.as_os_str().to_string_lossy().contains(WILDCARDS);
                 let base: PathBuf = path.components().take_while(is_literal).collect();
                 let found = committed(&base, |found| expand(&path.to_string_lossy(), found))?;
                 if found.is_empty() {
@@ -95,7 +119,7 @@ pub fn list(paths: &[String], options: &Options) -> Result<Vec<DataFile>> {
             if filters.is_empty() || filters.iter().any(|filter| filter.matches(&name)) {
                 let partition =
                     if finds_partitions { partition(&path, &base, given_base.as_deref())? } else { Vec::new() };
-                files.push(DataFile { name: path.display().to_string(), path, size, partition });
+                files.push(DataFile { partition, ..DataFile::new(path, size) });
             }
         }
     }

@@ -14,11 +14,15 @@ mod records;
 mod text;
 mod write;
 
+use std::fmt::Debug;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use conform::conform;
 use folder::Folder;
-use format::Format;
+pub use format::Format;
+use listing::DataFile;
+pub use listing::{PARTITION_COLUMNS, absolute_path, local_path, vacant_folder};
 pub use memory::MemoryTable;
 pub use range::RangeTable;
 use records::Inputs;
@@ -35,11 +39,53 @@ use crate::types::Field;
 pub trait FileTable: Table {
     /// Scans only the files at these positions, which ascend. `Reader::file` gives a position in the whole list.
     fn scan_files(self: Arc<Self>, request: ScanRequest, files: Vec<usize>) -> Result<Arc<dyn Source>>;
+
+    /// What was detected about a field besides its type. The first field's note also tells the layout of the files.
+    fn note(&self, _field: usize) -> Option<String> {
+        None
+    }
 }
 
 /// Lists the files and finds their columns.
 pub fn open(files: &Files, config: &Config) -> Result<Arc<dyn Table>> {
     open_folder(files, config).map(|folder| Arc::new(folder) as _).map_err(|error| error.at(files.span))
+}
+
+/// The columns of some files, each with a note on what was detected.
+pub fn describe(files: &Files, config: &Config) -> Result<Vec<(Field, Option<String>)>> {
+    let folder = open_folder(files, config).map_err(|error| error.at(files.span))?;
+    Ok(folder.fields().iter().enumerate().map(|(position, field)| (field.clone(), folder.note(position))).collect())
+}
+
+/// Parquet files that are known to exist for as long as `guard` does.
+pub fn open_parquet(
+    paths: Vec<PathBuf>,
+    fields: Vec<Field>,
+    guard: Arc<dyn Debug + Send + Sync>,
+    config: &Config,
+) -> Result<Arc<dyn Table>> {
+    let files = paths.iter().cloned().map(|path| DataFile::new(path, 0)).collect();
+    let table = Arc::new(parquet::ParquetTable::open(paths, Some(fields), config)?);
+    Ok(Arc::new(Folder::new(table, files, Vec::new()).holding(guard)))
+}
+
+/// How to add rows to a table of files, so that they read back with its options; and the table's columns.
+pub fn destination_of(files: &Files, config: &Config) -> Result<(Destination, Vec<Field>)> {
+    let folder = open_folder(files, config)?;
+    let [path] = &files.paths[..] else { return Err(Error::unsupported("writing to a table of several paths")) };
+    if !local_path(path)?.exists() {
+        return Err(Error::unsupported("writing to a table whose path is a glob"));
+    }
+    let format = files.format.as_deref().map_or_else(|| Format::named(folder.format()), Format::named)?;
+    let declared = Options::from_iter(files.options.iter().cloned());
+    let partition_by = match declared.get(PARTITION_COLUMNS) {
+        Some(names) => names.split(',').map(String::from).collect(),
+        None => folder.partition_columns(),
+    };
+    let is_folder = local_path(path)?.is_dir();
+    let destination =
+        Destination { path: path.clone(), partition_by, is_folder, ..Destination::of_reader(format, &files.options) };
+    Ok((destination, folder.fields().to_vec()))
 }
 
 /// If a statement failed with `error` only because a schema was inferred from a sample, it will succeed with this.
@@ -58,7 +104,7 @@ fn open_folder(files: &Files, config: &Config) -> Result<Folder> {
     let found = listing::list(&files.paths, &options)?;
     let format = named.map_or_else(|| Format::of_files(&found), Ok)?;
     let known: &[&[&str]] = match format {
-        Format::Parquet => &[listing::OPTIONS, &["mergeSchema"]],
+        Format::Parquet => &[listing::OPTIONS, &["mergeSchema", "compression"]],
         Format::Csv | Format::Tsv => &[listing::OPTIONS, records::OPTIONS, csv::OPTIONS],
         Format::Json => &[listing::OPTIONS, records::OPTIONS, json::OPTIONS],
         Format::Text => &[listing::OPTIONS, records::OPTIONS, text::OPTIONS],

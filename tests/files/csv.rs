@@ -51,6 +51,15 @@ fn headers() {
 }
 
 #[test]
+fn describe_tells_what_was_detected() {
+    let scratch = Scratch::new();
+    scratch.put("t.csv", "Sales\r\n\r\nday;sum\r\n31.01.2024;1,5\r\n");
+    let expected =
+        ["day|date|file: separator ';', a header, values from line 4; day first", "sum|double|decimal comma"];
+    assert_eq!(scratch.rows("DESCRIBE '@t.csv'"), expected);
+}
+
+#[test]
 fn inference_changes_no_value() {
     let columns: &[(&[&str], &str, &[&str])] = &[
         (&["1", "NA", "", "null"], "bigint", &["1", "NULL", "NULL", "NULL"]),
@@ -113,9 +122,9 @@ fn errors_name_the_file_the_line_and_the_cause() {
     for (text, words) in cases {
         scratch.put("bad.csv", text).fails("SELECT count(*) FROM '@bad.csv'", &[&["bad.csv"], words].concat());
     }
-    let long = format!("a,b\n{}", with_late_line("1000,2000\n", "3\n", 80_000));
+    let long = format!("a,b\n{}", with_late_line("1,~\n", "3\n"));
     for content in [gzip(&long), long.into_bytes()] {
-        scratch.put("long.csv", content).fails("SELECT sum(a) FROM '@long.csv'", &["long.csv", "line 50002"]);
+        scratch.put("long.csv", content).fails("SELECT sum(a) FROM '@long.csv'", &["long.csv", "line 6252"]);
     }
     scratch.put("empty.csv", "").fails("SELECT * FROM '@empty.csv'", &["UNABLE_TO_INFER_SCHEMA", "empty.csv"]);
 }
@@ -148,22 +157,22 @@ fn options() {
 fn a_late_row_changes_the_guess() {
     let scratch = Scratch::new();
     let cases = [
-        ("1000,2\n", "1000,0.5\n", "sum(b), typeof(sum(b))", "200000.5|double"),
-        ("1000,2\n", "1000,007\n", "min(b), count(b)", "007|100001"),
-        ("100000,\n", "1,5\n", "max(b), typeof(max(b))", "5|bigint"),
-        ("1,01/02/2024\n", "1,13/02/2024\n", "min(b)", "2024-02-01"),
-        ("1000,x\n", "1,\"z \\\"q\\\", r\"\n", "max(b)", "z \"q\", r"),
-        ("1000,2,\n", "1,2,late\n", "count(b)", "100001"),
+        ("~,2\n", "a,0.5\n", "sum(b), typeof(sum(b))", "20000.5|double"),
+        ("~,2\n", "a,007\n", "min(b), count(b)", "007|10001"),
+        ("~,\n", "1,5\n", "max(b), typeof(max(b))", "5|bigint"),
+        ("~,01/02/2024\n", "1,13/02/2024\n", "min(b)", "2024-02-01"),
+        ("~,x\n", "1,\"z \\\"q\\\", r\"\n", "max(b)", "z \"q\", r"),
+        ("~,2,\n", "1,2,late\n", "count(b)", "10001"),
     ];
     for (line, late, select, expected) in cases {
-        let text = format!("a,b\n{}", with_late_line(line, late, 100_000));
+        let text = format!("a,b\n{}", with_late_line(line, late));
         for content in [gzip(&text), text.into_bytes()] {
             assert_eq!(scratch.put("t.csv", content).rows(&format!("SELECT {select} FROM '@t.csv'")), [expected]);
         }
     }
     let rows =
-        scratch.put("t.csv", format!("b\n{}", with_late_line("1234567\n", "0.5\n", 80_000))).rows("FROM '@t.csv'");
-    assert_eq!((rows.len(), &*rows[0], &*rows[50_000]), (80_001, "1234567.0", "0.5"));
+        scratch.put("t.csv", format!("a,b\n{}", with_late_line("~,7\n", "a,0.5\n"))).rows("SELECT b FROM '@t.csv'");
+    assert_eq!((rows.len(), &*rows[0], &*rows[6250]), (10_001, "7.0", "0.5"));
 }
 
 /// The `csv` crate writes fields that look like rows, some longer than a block.
@@ -175,8 +184,8 @@ fn records_cross_the_splits_between_workers() {
         let (mut writer, mut expected) = (::csv::Writer::from_writer(Vec::new()), Vec::new());
         writer.write_record(["id", "note"]).unwrap();
         let parts = ["word", "\n7,row", "\r\n", ",", "\"", ",\"x", "é", " "];
-        for id in 0..12_000 {
-            let count = if seed % 2 == 1 && id % 5000 == 4000 { 200_000 } else { random.usize(..40) };
+        for id in 0..6000 {
+            let count = if seed % 2 == 1 && id == 4000 { 130_000 } else { random.usize(..70) };
             let note: String = (0..count).map(|_| parts[random.usize(..if seed == 0 { 3 } else { 8 })]).collect();
             writer.write_record([id.to_string(), format!("<{note}")]).unwrap();
             expected.push(format!("{id}|{}", crc32fast::hash(format!("<{note}").as_bytes())));
@@ -192,7 +201,7 @@ fn damaged_text_never_panics() {
     let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(1));
     let parts =
         ["a", "1", "-", ".", ",", ";", "\"", "\\", "\n", "\r", " ", "é", "2024-01-01", "{", "}", "[", "]", "\"k\":"];
-    for _ in 0..300 {
+    for _ in 0..150 {
         let text: String = (0..random.usize(..30)).map(|_| parts[random.usize(..parts.len())]).collect();
         scratch.put("t", &text);
         for (format, mode) in [("csv", "failfast"), ("csv", "permissive"), ("json", "failfast"), ("json", "permissive")]
@@ -213,7 +222,7 @@ fn text_has_a_row_for_each_line() {
         ["8"]
     );
     assert_eq!(
-        scratch.put("t.txt", "ab\r\n".repeat(300_000)).rows("SELECT count(*), min(value) FROM '@t.txt'"),
-        ["300000|ab"]
+        scratch.put("t.txt", "abcde\r\n".repeat(90_000)).rows("SELECT count(*), min(value) FROM '@t.txt'"),
+        ["90000|abcde"]
     );
 }

@@ -20,7 +20,7 @@ fn a_column_in_one_of_many_files_is_found() {
         scratch.put(&format!("d/{file:03}.csv"), if file == 1 { "a,rare\n1,7\n" } else { "a\n2\n" });
     }
     assert_eq!(scratch.rows("SELECT sum(a), sum(rare) FROM '@d'"), ["199|7"]);
-    assert_eq!(scratch.rows("FROM '@d' WHERE a = 1"), ["1|7"]);
+    assert_eq!(scratch.rows("SELECT * FROM '@d' WHERE a = 1"), ["1|7"]);
 }
 
 #[test]
@@ -46,6 +46,13 @@ fn what_cannot_be_read_is_refused() {
     scratch.put("mixed/a.csv", "a\n1\n").put("mixed/b.json", "{}").fails("FROM '@mixed'", &["a.csv", "b.json"]);
     scratch.put("delta/_delta_log/0.json", "{}").fails("FROM '@delta'", &["Delta Lake"]);
     scratch.put("book.xlsx", b"PK\x03\x04").fails("FROM '@book.xlsx'", &["Excel"]);
+}
+
+#[test]
+fn an_empty_file_with_a_schema_has_no_rows() {
+    let scratch = Scratch::new();
+    scratch.put("t.csv", "").view("(a INT) USING csv OPTIONS (path '@t.csv')");
+    assert_eq!(scratch.rows("SELECT count(*) FROM t JOIN range(3) ON a = id WHERE a > 0"), ["0"]);
 }
 
 #[test]

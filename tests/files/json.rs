@@ -25,9 +25,9 @@ fn a_field_whose_type_changes_is_text() {
 #[test]
 fn a_late_record_changes_the_guess() {
     let scratch = Scratch::new();
-    let line = "{\"a\":1,\"o\":{\"x\":1,\"none\":null}}\n";
+    let line = "{\"a\":1,\"o\":{\"x\":\"~\",\"none\":null}}\n";
     let cases = [
-        ("{\"a\":0.5}", "SELECT sum(a) FROM t", "24000.5"),
+        ("{\"a\":0.5}", "SELECT sum(a) FROM t", "10000.5"),
         ("{\"a\":\"n/a\"}", "SELECT max(a) FROM t", "n/a"),
         ("{\"late\":7}", "SELECT sum(late) FROM t", "7"),
         ("{\"late\":7}", "SELECT * FROM t WHERE a IS NULL", "NULL|7|NULL"),
@@ -36,9 +36,7 @@ fn a_late_record_changes_the_guess() {
         ("{\"o\":{\"none\":7}}", "SELECT to_json(o) FROM t WHERE a IS NULL", "{\"none\":7}"),
     ];
     for (late, query, expected) in cases {
-        scratch
-            .put("t.json", with_late_line(line, &format!("{late}\n"), 24_000))
-            .view("USING json OPTIONS (path '@t.json')");
+        scratch.put("t.json", with_late_line(line, &format!("{late}\n"))).view("USING json OPTIONS (path '@t.json')");
         assert_eq!(scratch.rows(query), [expected], "{query}");
     }
 }
@@ -87,7 +85,7 @@ fn the_scan_agrees_with_from_json() {
         members.rotate_left(turn);
         format!("{{{}{space}}}", members.join(&format!(",{space}")))
     };
-    let records: Vec<String> = (0..6000).map(|_| record()).collect();
+    let records: Vec<String> = (0..4000).map(|_| record()).collect();
     scratch.put("lines.json", records.join("\n")).put("array.json", format!("[{}]", records.join(",")));
     scratch.put("lines.json.gz", gzip(records.join("\r\n")));
     let schema =

@@ -3,6 +3,9 @@
 mod csv;
 mod folders;
 mod json;
+#[cfg(feature = "cli")]
+mod kills;
+mod warehouse;
 mod writing;
 
 use std::io::Write;
@@ -75,7 +78,8 @@ fn gzip(text: impl AsRef<[u8]>) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
-/// `count` lines with an odd one among them, where no sample looks.
-fn with_late_line(line: &str, late: &str, count: usize) -> String {
-    [line.repeat(count * 5 / 8), late.to_string(), line.repeat(count - count * 5 / 8)].concat()
+/// 10,000 lines with an odd one after the 6,250th, where no sample looks. Padding at `~` makes each take 64 bytes.
+fn with_late_line(line: &str, late: &str) -> String {
+    let line = line.replace('~', &"x".repeat(65 - line.len()));
+    [line.repeat(6250), late.to_string(), line.repeat(3750)].concat()
 }

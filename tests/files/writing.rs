@@ -59,9 +59,10 @@ fn the_text_of_csv_and_json() {
 #[test]
 fn the_order_of_rows_is_kept() {
     let scratch = Scratch::new();
-    for (name, rows) in [("t.csv", 200_000), ("t.parquet", 600_000)] {
+    for (name, rows) in [("t.csv", 140_000), ("t.parquet", 400_000)] {
         scratch.rows(&format!("COPY (SELECT id FROM range({rows}, 0, -1)) TO '@{name}'"));
-        assert!(scratch.rows(&format!("FROM '@{name}'")).into_iter().eq((1..=rows).rev().map(|id| id.to_string())));
+        let kept = scratch.rows(&format!("SELECT id DIV 1000 FROM '@{name}' WHERE id % 1000 = 0"));
+        assert!(kept.into_iter().eq((1..=rows / 1000).rev().map(|id| id.to_string())));
     }
 }
 

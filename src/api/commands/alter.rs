@@ -2,11 +2,11 @@
 
 use super::definitions::{already_exists, require_kind};
 use super::tables::position;
+use crate::analyzer::{Analyzer, Matching};
 use crate::api::snapshot::Snapshot;
 use crate::catalog::*;
 use crate::error::{Error, Result, bail};
 use crate::plan::unresolved::*;
-use crate::vector::Vector;
 
 impl Snapshot {
     pub(super) fn alter(&self, catalog: &mut Catalog, kind: ObjectKind, target: &Target, change: Change) -> Result<()> {
@@ -63,19 +63,20 @@ impl Snapshot {
 
     /// Rows that exist take each new column's default.
     fn add_columns(&self, table: &mut StoredTable, columns: Vec<ColumnDefinition>) -> Result<()> {
-        for column in columns {
-            if column.not_null {
-                return Err(Error::unsupported("adding a NOT NULL column"));
-            }
-            let value = self.analyzer().default_value(&column)?;
-            let place = table.columns.len() - table.partition_by.len();
-            table.columns.insert(place, column);
-            table
-                .batches
-                .iter_mut()
-                .for_each(|batch| batch.columns.insert(place, Vector::constant(&value, batch.rows)));
+        if columns.iter().any(|column| column.not_null) {
+            return Err(Error::unsupported("adding a NOT NULL column"));
         }
-        self.check_columns(&table.columns)
+        // A column that a file lacks is NULL.
+        let keeps_rows = self.catalog.warehouse().is_some() && columns.iter().all(|column| column.default.is_none());
+        let (old, names) = (self.rows_of(table)?, Vec::from_iter(table.columns.iter().map(|it| it.name.clone())));
+        let place = table.columns.len() - table.partition_by.len();
+        table.columns.splice(place..place, columns);
+        self.check_columns(&table.columns)?;
+        if !keeps_rows {
+            let fill = |analyzer: Analyzer| analyzer.insertion(&old, &table.columns, Matching::Listed(&names), &[]);
+            table.rows = self.store(fill, Some(&table.fields()))?;
+        }
+        Ok(())
     }
 
     fn change_column(&self, table: &mut StoredTable, name: &str, change: ColumnChange) -> Result<()> {

@@ -8,7 +8,9 @@ use crate::api::snapshot::Snapshot;
 use crate::api::{FunctionInfo, builtin_functions};
 use crate::catalog::*;
 use crate::error::{Result, error};
+use crate::formats;
 use crate::plan::unresolved::*;
+use crate::types::Field;
 
 const COLUMN_HEADINGS: [&str; 3] = ["col_name", "data_type", "comment"];
 
@@ -46,6 +48,13 @@ impl Snapshot {
     }
 
     fn query_columns(&self, query: &Relation) -> Result<Vec<ColumnDefinition>> {
+        if let Relation::Files(files) = query {
+            let column = |(field, comment): (Field, _)| ColumnDefinition {
+                comment,
+                ..ColumnDefinition::new(field.name, field.ty)
+            };
+            return Ok(formats::describe(files, self.config())?.into_iter().map(column).collect());
+        }
         let analysis = self.analyzer().analyze(query)?;
         Ok(analysis.columns().iter().map(|column| ColumnDefinition::new(&*column.name, column.ty.clone())).collect())
     }
@@ -126,8 +135,7 @@ fn details(key: &Key, entry: &Entry) -> Vec<(&'static str, String)> {
     match &entry.kind {
         EntryKind::Table(table) => {
             details.extend(table.format.clone().map(|format| ("Provider", format)));
-            details
-                .push(("Statistics", format!("{} rows", table.batches.iter().map(|batch| batch.rows).sum::<usize>())));
+            details.push(("Statistics", format!("{} rows", table.rows.count())));
         }
         EntryKind::Files(files) => {
             details.extend(files.format.clone().map(|format| ("Provider", format)));

@@ -3,6 +3,7 @@
 mod alter;
 mod definitions;
 mod describe;
+mod external;
 mod listing;
 mod show;
 mod tables;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::definitions::is_view;
 use super::listing::Listing;
-use super::tables::{in_partition, rows_of};
+use super::tables::in_partition;
 use crate::api::builtin_functions;
 use crate::api::snapshot::Snapshot;
 use crate::catalog::*;
@@ -91,7 +91,7 @@ impl Snapshot {
         };
         let predicate = in_partition(table, partition)?.unwrap_or_else(|| Expr::literal(true));
         let keys = table.partition_by.iter().map(|name| ExprKind::Name(Name::Parts(vec![name.clone()])).into());
-        let chosen = Arc::new(Relation::Filter { input: rows_of(table), predicate });
+        let chosen = Arc::new(Relation::Filter { input: self.rows_of(table)?, predicate });
         let distinct: Arc<Relation> = Select { distinct: true, ..Select::new(chosen, keys.collect()) }.into();
         let (fields, batches) = self.collect(|analyzer| analyzer.query(&distinct))?;
         let mut paths = BTreeSet::new();

@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use super::definitions::require_kind;
-use crate::analyzer::Matching;
-use crate::api::snapshot::{Snapshot, local_relation};
+use crate::analyzer::{Analyzer, Matching};
+use crate::api::snapshot::{Snapshot, fields};
 use crate::catalog::*;
 use crate::error::{Error, Result, bail, error};
-use crate::formats;
-use crate::plan::Comparison;
 use crate::plan::unresolved::*;
+use crate::plan::{Comparison, Query};
 use crate::types::{Field, Type};
-use crate::vector::Batch;
 
 /// What USING may name for a table that Zeolite stores itself, where the format changes no answer.
 const FORMATS: &[&str] = &["parquet", "csv", "json", "text", "orc", "avro", "delta", "iceberg", "hive", "textfile"];
@@ -33,22 +31,12 @@ impl Snapshot {
         catalog.put_table(key, Entry { comment: create.comment.clone(), properties, ..kind.into() })
     }
 
-    fn external_table(&self, create: &CreateTable) -> Result<Files> {
-        if create.query.is_some() || create.like.is_some() {
-            return Err(Error::unsupported("writing files"));
-        }
-        let schema = (!create.columns.is_empty()).then(|| create.columns.iter().map(ColumnDefinition::field).collect());
-        let files = Files { schema, ..create.files.clone() };
-        formats::open(&files, self.config())?;
-        Ok(Files { span: Default::default(), ..files })
-    }
-
     fn stored_table(&self, create: &CreateTable) -> Result<StoredTable> {
         let mut table = StoredTable {
             columns: create.columns.clone(),
             partition_by: create.partition_by.clone(),
             format: create.files.format.clone(),
-            batches: Vec::new(),
+            rows: Rows::default(),
         };
         if let Some(format) = table.format.as_deref().filter(|format| !FORMATS.contains(format)) {
             bail!(DATA_SOURCE_NOT_FOUND, "there is no format `{format}`: use parquet, csv, json or text");
@@ -59,15 +47,38 @@ impl Snapshot {
                 table.partition_by.clone_from(&model.partition_by);
             }
         }
-        if let Some(query) = &create.query {
-            let (fields, batches) = self.collect(|analyzer| analyzer.query(query))?;
-            table.columns = fields.into_iter().map(|field| ColumnDefinition::new(field.name, field.ty)).collect();
-            table.batches = batches;
-        }
-        self.check_columns(&table.columns)
-            .and_then(|()| move_partitions_last(&mut table))
-            .map_err(|error| error.moved_to(create.target.span))?;
+        let arrange = |table: &mut StoredTable| {
+            let order = self.check_columns(&table.columns).and_then(|()| move_partitions_last(table));
+            order.map_err(|error| error.moved_to(create.target.span))
+        };
+        let Some(source) = &create.query else { return arrange(&mut table).map(|_| table) };
+        table.rows = self.store(
+            |analyzer| {
+                let mut query = analyzer.query(source)?;
+                table.columns = query.output.iter().map(|it| ColumnDefinition::new(&*it.name, it.ty.clone())).collect();
+                query.output = arrange(&mut table)?.into_iter().map(|column| query.output[column].clone()).collect();
+                Ok(query)
+            },
+            None,
+        )?;
         Ok(table)
+    }
+
+    /// Keeps the rows of a query for a table, under the names of `columns` or else its own.
+    pub(super) fn store(
+        &self,
+        mut analyze: impl FnMut(Analyzer) -> Result<Query>,
+        columns: Option<&[Field]>,
+    ) -> Result<Rows> {
+        self.replanning(|snapshot| {
+            let query = analyze(snapshot.analyzer())?;
+            let fields = columns.map_or_else(|| fields(&query.output), <[Field]>::to_vec);
+            self.catalog.store(&fields, &mut snapshot.execute(query)?, self.config())
+        })
+    }
+
+    pub(super) fn rows_of(&self, table: &StoredTable) -> Result<Arc<Relation>> {
+        Ok(Arc::new(Relation::Provided { name: "table".to_owned(), table: self.catalog.open(table, self.config())? }))
     }
 
     pub(super) fn check_columns(&self, columns: &[ColumnDefinition]) -> Result<()> {
@@ -95,19 +106,19 @@ impl Snapshot {
     }
 
     pub(super) fn insert(&self, catalog: &mut Catalog, insert: &Insert) -> Result<()> {
+        let entry = self.table(&insert.target)?;
+        if let EntryKind::Files(files) = &entry.1.kind
+            && !entry.0.is_temporary()
+            && !entry.1.is_registered
+        {
+            return self.insert_external(files, insert);
+        }
         self.change_table(catalog, &insert.target, |table| {
-            let matching = match &insert.columns[..] {
-                _ if insert.by_name => Matching::ByName,
-                [] => Matching::ByPosition,
-                columns => Matching::Listed(columns),
-            };
-            let values = partition_values(table, &insert.partition)?;
-            let (_, batches) =
-                self.collect(|analyzer| analyzer.insertion(&insert.query, &table.columns, matching, &values))?;
+            let rows = self.store(|analyzer| insertion(analyzer, insert, table), Some(&table.fields()))?;
             if insert.overwrite {
                 self.delete_partition(table, &insert.partition)?;
             }
-            batches.into_iter().try_for_each(|batch| append(&mut table.batches, batch, self.config().batch_rows))
+            table.rows.append(rows, self.config().batch_rows)
         })
     }
 
@@ -125,7 +136,7 @@ impl Snapshot {
         require_kind(key, entry, ObjectKind::Table).map_err(|error| error.at(target.span))?;
         let mut entry = Entry::clone(entry);
         let EntryKind::Table(table) = &mut entry.kind else {
-            return Err(Error::unsupported("changing a table that has a location").at(target.span));
+            return Err(Error::unsupported("this change to a table of files").at(target.span));
         };
         change(table)?;
         catalog.put_table(key.clone(), entry)
@@ -133,20 +144,26 @@ impl Snapshot {
 
     /// Removes the rows that have the values which `partition` gives: all rows, if it gives none.
     pub(super) fn delete_partition(&self, table: &mut StoredTable, partition: &Partition) -> Result<()> {
-        table.batches = match in_partition(table, partition)? {
+        table.rows = match in_partition(table, partition)? {
             Some(matches) => {
-                let others =
-                    Relation::Filter { input: rows_of(table), predicate: ExprKind::Not(Box::new(matches)).into() };
-                self.collect(|analyzer| analyzer.query(&others))?.1
+                let predicate = ExprKind::Not(Box::new(matches)).into();
+                let others = Relation::Filter { input: self.rows_of(table)?, predicate };
+                self.store(|analyzer| analyzer.query(&others), Some(&table.fields()))?
             }
-            None => Vec::new(),
+            None => Rows::default(),
         };
         Ok(())
     }
 }
 
-pub fn rows_of(table: &StoredTable) -> Arc<Relation> {
-    local_relation(table.columns.iter().map(ColumnDefinition::field).collect::<Vec<Field>>(), table.batches.clone())
+/// The rows that an INSERT adds, with the columns of the table.
+pub fn insertion(analyzer: Analyzer, insert: &Insert, table: &StoredTable) -> Result<Query> {
+    let matching = match &insert.columns[..] {
+        _ if insert.by_name => Matching::ByName,
+        [] => Matching::ByPosition,
+        columns => Matching::Listed(columns),
+    };
+    analyzer.insertion(&insert.query, &table.columns, matching, &partition_values(table, &insert.partition)?)
 }
 
 pub fn position(columns: &[ColumnDefinition], name: &str) -> Result<usize> {
@@ -180,7 +197,8 @@ fn partition_values(table: &StoredTable, partition: &Partition) -> Result<Vec<(S
     Ok(partition.iter().filter_map(|(name, value)| Some((name.clone(), value.clone()?))).collect())
 }
 
-fn move_partitions_last(table: &mut StoredTable) -> Result<()> {
+/// Gives the old position of each column.
+pub fn move_partitions_last(table: &mut StoredTable) -> Result<Vec<usize>> {
     let last = table.partition_by.iter().map(|name| position(&table.columns, name)).collect::<Result<Vec<_>>>()?;
     let order: Vec<usize> =
         (0..table.columns.len()).filter(|index| !last.contains(index)).chain(last.clone()).collect();
@@ -191,15 +209,5 @@ fn move_partitions_last(table: &mut StoredTable) -> Result<()> {
         bail!(ALL_PARTITION_COLUMNS_NOT_ALLOWED, "a table cannot be partitioned by all of its columns");
     }
     table.columns = order.iter().map(|&index| table.columns[index].clone()).collect();
-    table.batches.iter_mut().for_each(|batch| *batch = batch.project(&order));
-    Ok(())
-}
-
-/// Merges small batches as a binary counter carries, so that many small inserts leave few batches and copy little.
-fn append(batches: &mut Vec<Batch>, mut batch: Batch, full: usize) -> Result<()> {
-    while let Some(last) = batches.pop_if(|last| last.rows <= batch.rows && last.rows + batch.rows <= full) {
-        batch = Batch::concat(&[last, batch])?;
-    }
-    batches.push(batch);
-    Ok(())
+    Ok(order)
 }

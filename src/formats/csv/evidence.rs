@@ -54,6 +54,16 @@ const TIMESTAMPS: u16 = 0b111 << 12;
 const EVIDENT: u16 = 1 << 9 | 1 << 12;
 
 impl Reading {
+    pub fn note(self) -> Option<&'static str> {
+        match self {
+            Reading::Double(Notation::Grouped) => Some("commas between thousands"),
+            Reading::Double(Notation::DecimalComma) => Some("decimal comma"),
+            Reading::Date(Order::DayFirst) | Reading::Timestamp(Order::DayFirst) => Some("day first"),
+            Reading::Date(Order::MonthFirst) | Reading::Timestamp(Order::MonthFirst) => Some("month first"),
+            _ => None,
+        }
+    }
+
     pub fn ty(self) -> Type {
         match self {
             Reading::Int => Type::Int,

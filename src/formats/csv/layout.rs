@@ -59,6 +59,15 @@ struct Reading {
 }
 
 impl Layout {
+    /// `preamble` is the text before the first row of values.
+    pub fn describe(&self, preamble: &[u8]) -> String {
+        let lines = String::from_utf8_lossy(preamble).replace("\r\n", "\n").matches(['\n', '\r']).count();
+        let header = if self.has_header { "a header" } else { "no header" };
+        let separator = self.dialect.separator.escape_ascii();
+        let escape = self.dialect.escape.map_or(String::new(), |escape| format!(", escape '{}'", char::from(escape)));
+        format!("file: separator '{separator}', {header}, values from line {}{escape}", lines + 1)
+    }
+
     /// Also gives the number of bytes before the first row of values. `sibling` is that of the table's first file.
     pub fn detect(
         head: &[u8],

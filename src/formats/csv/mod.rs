@@ -339,6 +339,17 @@ impl RecordFormat for Csv {
         &self.fields
     }
 
+    fn note(&self, field: usize) -> Option<String> {
+        let mut notes = Vec::new();
+        if let (0, Some((first, preamble))) = (field, &self.first) {
+            notes.push(first.describe(preamble));
+        }
+        if let Schema::Inferred { columns, .. } = &self.schema {
+            notes.extend(columns[field].0.note().map(String::from));
+        }
+        (!notes.is_empty()).then(|| notes.join("; "))
+    }
+
     fn decode(
         &self,
         layout: &Arc<Layout>,

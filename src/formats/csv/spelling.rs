@@ -94,7 +94,8 @@ impl<'a> Number<'a> {
             _ => return None,
         };
         // `12E345` is more likely a code than a number.
-        let is_code = whole > 1 && (unsigned[0] == b'0' || (has_exponent && places.is_none()));
+        let is_code = whole > 1
+            && (unsigned[0] == b'0' || (has_exponent && places.is_none() && unsigned[whole + 1].is_ascii_digit()));
         let is_telephone = whole > 6 && text.starts_with('+');
         let has_digits = whole + places.unwrap_or(0) > 0;
         (has_digits && !is_code && !is_telephone).then_some(Number { text, whole, places, has_exponent })

@@ -60,6 +60,11 @@ pub trait RecordFormat: Send + Sync + 'static {
 
     fn fields(&self) -> &[Field];
 
+    /// See [`super::FileTable::note`].
+    fn note(&self, _field: usize) -> Option<String> {
+        None
+    }
+
     /// Reads some fields of a block. One `scratch` always comes with the same `fields`.
     fn decode(
         &self,

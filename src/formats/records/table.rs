@@ -74,7 +74,7 @@ impl<F: RecordFormat> RecordTable<F> {
             let buffer = [&head[start..][..length], &[0; super::PADDING]].concat().into();
             let block = Block::new(&buffer, file, is_whole).ok()?;
             let batch = self.format.decode(&layout, &block, &self.all_fields(), &mut Default::default()).ok()?;
-            Some(((start + length + 1) as f64 / batch.rows.max(1) as f64, batch))
+            (batch.rows > 0).then(|| ((start + length) as f64 / batch.rows as f64, batch))
         };
         self.preview.get_or_init(read).as_ref()
     }
@@ -116,6 +116,10 @@ impl<F: RecordFormat> Table for RecordTable<F> {
 }
 
 impl<F: RecordFormat> FileTable for RecordTable<F> {
+    fn note(&self, field: usize) -> Option<String> {
+        self.format.note(field)
+    }
+
     fn scan_files(self: Arc<Self>, request: ScanRequest, files: Vec<usize>) -> Result<Arc<dyn Source>> {
         let blocks_of = |&file: &usize| match &self.inputs.files[file] {
             file if file.is_compressed() => 1 + file.size as usize / 256,

@@ -22,6 +22,15 @@ const CSV_OPTIONS: &[&str] = &[
     "ignoreLeadingWhiteSpace", "ignoreTrailingWhiteSpace",
 ];
 
+pub fn known_options(format: Format) -> &'static [&'static [&'static str]] {
+    match format {
+        Format::Parquet => &[&["compression"]],
+        Format::Csv | Format::Tsv => &[TEXT_OPTIONS, DATE_OPTIONS, CSV_OPTIONS],
+        Format::Json => &[TEXT_OPTIONS, DATE_OPTIONS, &["ignoreNullFields"]],
+        Format::Text => &[TEXT_OPTIONS],
+    }
+}
+
 pub enum Encoding {
     Parquet(parquet::Encoder),
     Lines(Box<RowEncoder>, Option<Codec>),
@@ -49,13 +58,7 @@ impl Encoding {
         given: &[(String, String)],
         config: &Config,
     ) -> Result<Encoding> {
-        let known: &[&[&str]] = match format {
-            Format::Parquet => &[&["compression"]],
-            Format::Csv | Format::Tsv => &[TEXT_OPTIONS, DATE_OPTIONS, CSV_OPTIONS],
-            Format::Json => &[TEXT_OPTIONS, DATE_OPTIONS, &["ignoreNullFields"]],
-            Format::Text => &[TEXT_OPTIONS],
-        };
-        check_options(given, known, &format!("writing {}", format.extension()))?;
+        check_options(given, known_options(format), &format!("writing {}", format.extension()))?;
         let options: Options = given.iter().cloned().collect();
         let compression = options.get("compression").or(options.get("codec")).map(str::to_lowercase);
         let encoder = match format {

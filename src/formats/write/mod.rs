@@ -63,6 +63,20 @@ pub struct Destination {
     pub is_folder: bool,
 }
 
+impl Destination {
+    /// An append, with those of a reader's options that bear on writing.
+    pub fn of_reader(format: Format, options: &[(String, String)]) -> Destination {
+        let known = || encoding::known_options(format).iter().copied().flatten();
+        let options = options.iter().filter(|(key, _)| known().any(|name| name.eq_ignore_ascii_case(key)));
+        Destination {
+            format: Some(format.extension().into()),
+            options: options.cloned().collect(),
+            mode: SaveMode::Append,
+            ..Destination::default()
+        }
+    }
+}
+
 /// Writes the rows, and counts them. Nothing changes at the destination unless all goes well.
 pub fn write(
     destination: &Destination,
@@ -99,7 +113,7 @@ fn write_files(
     config: &Config,
 ) -> Result<u64> {
     let Destination { path: written, mode, .. } = destination;
-    let named = DataFile { path: local_path(written)?, name: written.clone(), size: 0, partition: Vec::new() };
+    let named = DataFile::new(local_path(written)?, 0);
     let by_name = named.extension().and_then(|extension| Format::of_extension(&extension));
     let format = match (&destination.format, named.extension().as_deref()) {
         (Some(name), _) if Format::named(name)? == Format::Csv && by_name == Some(Format::Tsv) => Format::Tsv,
