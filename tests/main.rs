@@ -13,6 +13,7 @@ mod library;
 mod limits;
 mod numbers;
 mod operators;
+mod optimizer;
 mod parquet_files;
 #[cfg(unix)]
 mod shell;

@@ -65,7 +65,7 @@ impl Snapshot {
     }
 
     pub fn optimize(&self, query: Query) -> Result<Query> {
-        optimizer::optimize(query, &self.context, ids())
+        optimizer::optimize(query, &self.context, ids(), &[], None)
     }
 
     /// Does `work`, and again with more thorough inference for as long as it fails in a way that a guessed schema could

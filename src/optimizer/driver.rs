@@ -8,25 +8,34 @@ use crate::plan::{Expr, Ids, Plan, Query, Tree};
 
 /// A batch that has not settled after so many rounds stops where it is.
 const MAX_ROUNDS: usize = 50;
+/// A rule that changes one node more often than this is broken.
+const MAX_REWRITES: usize = 10_000;
 
 /// What rules work with.
 pub struct Env<'a> {
     pub context: &'a Context,
     pub ids: &'a Ids,
-    pub estimator: Estimator,
+    pub(super) estimator: Estimator,
+}
+
+impl Env<'_> {
+    /// The rows in so many batches: the unit in which rules say that a plan is too small to be worth reshaping.
+    pub fn batches(&self, count: f64) -> f64 {
+        count * self.context.config.batch_rows as f64
+    }
 }
 
 /// Changes its subject in place, and says whether it did.
 type Rewrite<T> = fn(&mut T, &Env) -> Result<bool>;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Rule {
     name: &'static str,
     required: bool,
     traversal: Traversal,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 enum Traversal {
     TopDown(Rewrite<Plan>),
     BottomUp(Rewrite<Plan>),
@@ -88,7 +97,7 @@ impl<'a> Driver<'a> {
         Driver { env: Env { context, ids, estimator: Estimator::with_samples() }, trace }
     }
 
-    pub fn run(mut self, mut query: Query, batches: &[Batch]) -> Result<Query> {
+    pub fn run(mut self, mut query: Query, batches: &[Batch], extra: &[Rule]) -> Result<Query> {
         let mut settled = false;
         for batch in batches {
             match batch {
@@ -99,7 +108,7 @@ impl<'a> Driver<'a> {
                 }
                 Batch::FixedPoint(_) if settled => {}
                 Batch::FixedPoint(groups) => {
-                    self.settle(&groups.concat(), &mut query)?;
+                    self.settle(&[&groups.concat(), extra].concat(), &mut query)?;
                     settled = true;
                 }
             }
@@ -153,7 +162,13 @@ pub fn any_changed<T>(items: impl IntoIterator<Item = T>, mut rewrite: impl FnMu
 
 fn top_down(plan: &mut Plan, rewrite: &mut dyn FnMut(&mut Plan) -> Result<bool>) -> Result<bool> {
     let mut changed = false;
-    while rewrite(plan)? {
+    for round in 0.. {
+        if !rewrite(plan)? {
+            break;
+        }
+        if round == MAX_REWRITES {
+            return Err(Error::internal("an optimizer rule never stops changing one node"));
+        }
         changed = true;
     }
     Ok(any_changed(plan.inputs_mut(), |input| top_down(input, rewrite))? | changed)

@@ -9,9 +9,14 @@ use super::driver::Rule;
 use super::simplify::as_bool;
 use crate::plan::{Branch, Column, Expr, Join, JoinKind, Limit, Named, Plan, Sort, Values};
 
+/// It also drops a join with one row of no columns.
 pub const PROPAGATE_EMPTY_RELATION: Rule = Rule::bottom_up("PropagateEmptyRelation", |plan, _| {
     match plan {
         Plan::Limit(Limit { limit: Some(0), .. }) | Plan::Sort(Sort { limit: Some(0), .. }) => make_empty(plan),
+        Plan::Join(join) if join.kind == JoinKind::Inner && (is_unit(&join.left) || is_unit(&join.right)) => {
+            let other = if is_unit(&join.left) { join.right.take() } else { join.left.take() };
+            *plan = other.filter(mem::take(&mut join.conditions));
+        }
         Plan::Join(join) => {
             let never_matches =
                 join.conditions.iter().any(|test| test.as_literal().is_some() && as_bool(test) != Some(true));
@@ -41,6 +46,11 @@ pub const PROPAGATE_EMPTY_RELATION: Rule = Rule::bottom_up("PropagateEmptyRelati
 
 fn is_empty(plan: &Plan) -> bool {
     matches!(plan, Plan::Values(values) if values.rows.is_empty())
+}
+
+/// Whether a plan is the one row of a SELECT without FROM.
+pub fn is_unit(plan: &Plan) -> bool {
+    matches!(plan, Plan::Values(values) if values.rows.len() == 1 && values.columns.is_empty())
 }
 
 pub fn make_empty(plan: &mut Plan) {

@@ -19,8 +19,8 @@ mod simplify;
 mod unnest;
 mod validate;
 
-pub use driver::Step;
-use driver::{Batch, Driver, Rule};
+use driver::{Batch, Driver};
+pub use driver::{Env, Rule, Step};
 
 use crate::error::Result;
 use crate::functions::Context;
@@ -74,6 +74,8 @@ const BATCHES: &[Batch] = &[
     SIMPLIFY,
     Batch::Once(&[infer::INFER_FILTERS_FROM_EQUALITIES]),
     SIMPLIFY,
+    Batch::Once(&[reuse::AGGREGATE_TO_WINDOW]),
+    SIMPLIFY,
     Batch::Once(&[reuse::REUSE_COMMON_SUBPLANS, grouping::CASCADE_GROUPING_SETS, reuse::INLINE_CTE]),
     SIMPLIFY,
     Batch::Once(&[grouping::PUSH_AGGREGATE_THROUGH_JOIN]),
@@ -81,16 +83,16 @@ const BATCHES: &[Batch] = &[
     Batch::Once(&[join_order::REORDER_JOINS]),
 ];
 
-/// Leaves no subquery expression, lateral join or DISTINCT aggregate, whichever rules are switched off.
-pub fn optimize(query: Query, context: &Context, ids: &Ids) -> Result<Query> {
-    Driver::new(context, ids, None).run(query, BATCHES)
-}
-
-/// As [`optimize`], with the plan after each rule that changed it.
-pub fn optimize_traced(query: Query, context: &Context, ids: &Ids) -> Result<(Query, Vec<Step>)> {
-    let mut steps = Vec::new();
-    let query = Driver::new(context, ids, Some(&mut steps)).run(query, BATCHES)?;
-    Ok((query, steps))
+/// Leaves no subquery expression, lateral join or DISTINCT aggregate, whichever rules are switched off. The `extra`
+/// rules join each batch that runs to a fixed point, and `trace` gets the plan after each rule that changed it.
+pub fn optimize(
+    query: Query,
+    context: &Context,
+    ids: &Ids,
+    extra: &[Rule],
+    trace: Option<&mut Vec<Step>>,
+) -> Result<Query> {
+    Driver::new(context, ids, trace).run(query, BATCHES, extra)
 }
 
 /// About how many rows a plan gives, judged by statistics alone.

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 
 use super::columns::{Substitution, all_columns, each_column, is_pass_through, is_trivial, pass_through, size};
 use super::driver::Rule;
-use crate::plan::{ColumnId, Expr, JoinKind, Plan, Project};
+use crate::plan::{Column, ColumnId, Expr, JoinKind, Plan, Project};
 
 /// A larger definition stays a column of its own, which keeps long chains of projections from making deep expressions.
 const MAX_INLINED_SIZE: usize = 100;
@@ -34,13 +34,34 @@ pub const COLLAPSE_PROJECT: Rule = Rule::bottom_up("CollapseProject", |plan, _| 
 });
 
 /// A projection that computes nothing is not needed: each operator takes from its input only what is used.
-pub const REMOVE_NOOP_PROJECT: Rule = Rule::bottom_up("RemoveNoopProject", |plan, _| match plan {
-    Plan::Project(project) if project.columns.iter().all(is_pass_through) => {
-        *plan = project.input.take();
-        Ok(true)
+pub const REMOVE_NOOP_PROJECT: Rule = Rule::bottom_up("RemoveNoopProject", |plan, _| {
+    let Plan::Project(project) = plan else { return Ok(false) };
+    let renamed = name_results(project);
+    if !project.columns.iter().all(is_pass_through) {
+        return Ok(renamed);
     }
-    _ => Ok(false),
+    *plan = project.input.take();
+    Ok(true)
 });
+
+/// Gives the results of an aggregate the names that the projection over it would give them.
+fn name_results(project: &mut Project) -> bool {
+    let Plan::Aggregate(aggregate) = &mut *project.input else { return false };
+    let mut uses: HashMap<ColumnId, usize> = HashMap::new();
+    project
+        .columns
+        .iter()
+        .for_each(|named| each_column(&named.expr, &mut |column| *uses.entry(column.id).or_default() += 1));
+    let results = aggregate.aggregates.iter_mut().filter(|call| uses.get(&call.column.id) == Some(&1));
+    let mut results: HashMap<ColumnId, &mut Column> = results.map(|call| (call.column.id, &mut call.column)).collect();
+    let mut changed = false;
+    for named in project.columns.iter_mut().filter(|named| !is_pass_through(named)) {
+        if let Some(result) = named.expr.as_column().and_then(|column| results.get_mut(&column.id)) {
+            (**result, named.expr, changed) = (named.column.clone(), named.column.clone().into(), true);
+        }
+    }
+    changed
+}
 
 /// Lifts a projection from between two joins, so that they can be ordered together. One that computes a value for the
 /// upper join's conditions stays.

@@ -34,10 +34,8 @@ impl Snapshot {
         let is_traced = is_page || mode == ExplainMode::Rules;
         let columns = query.output.iter().map(|column| format!("{}: {}", column.name, column.ty)).collect();
         let analyzed = (is_extended || is_traced).then(|| query.plan.tree());
-        let (query, steps) = match is_traced {
-            true => optimizer::optimize_traced(query, &self.context, ids())?,
-            false => (self.optimize(query)?, Vec::new()),
-        };
+        let mut steps = Vec::new();
+        let query = optimizer::optimize(query, &self.context, ids(), &[], is_traced.then_some(&mut steps))?;
         let optimized = match mode {
             ExplainMode::Cost => Some(with_estimates(&query.plan, query.plan.tree())),
             _ => (is_extended || is_traced).then(|| query.plan.tree()),

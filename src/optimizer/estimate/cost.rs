@@ -20,9 +20,9 @@ fn misses(entries: f64) -> f64 {
     entries / (entries + 10.0 * CACHED_ENTRIES)
 }
 
-/// Testing the rows of a table against its filters or the keys of a join.
-pub fn filtering(rows: f64, filters: usize) -> f64 {
-    rows * (1.0 + filters as f64)
+/// Decompressing a table's pages, which scattered rows all need, and testing its rows.
+pub fn scanning(rows: f64, width: f64, filters: usize) -> f64 {
+    rows * (1.0 + 1.5 * width + filters as f64)
 }
 
 /// Reading the columns of the rows that passed.
@@ -58,5 +58,5 @@ pub fn sorting(rows: f64, width: f64) -> f64 {
 
 /// Storing rows for several readers, who then cannot have them filtered at their source.
 pub fn sharing(rows: f64, width: f64, readers: usize) -> f64 {
-    rows * (1.0 + width) * (6.0 + 2.0 * readers as f64)
+    rows * (1.0 + width) * (3.0 + readers as f64)
 }

@@ -12,7 +12,7 @@ const UNKNOWN_TEST: f64 = 0.25;
 /// The share that pass `<` between two columns.
 const INEQUALITY: f64 = 0.4;
 /// A test of a computed value against a constant, as in HAVING, mostly looks for outliers.
-const THRESHOLD: f64 = 0.1;
+const THRESHOLD: f64 = 0.04;
 /// A column whose values nobody counted is taken to have no more than this when a query asks for one of them.
 const UNCOUNTED_VALUES: f64 = 200.0;
 /// An anti join is never taken to drop all rows.

@@ -12,7 +12,7 @@ use crate::eval::Evaluator;
 use crate::optimizer::columns::{Substitution, all_columns};
 use crate::plan::{Column, ColumnId, Comparison, Expr, Scan};
 use crate::types::Type;
-use crate::vector::Ordinals;
+use crate::vector::{Ordinals, hash_rows};
 
 /// A table of up to so many rows is likely to be sampled whole.
 const SMALL_TABLE: f64 = 100_000.0;
@@ -33,13 +33,17 @@ type Question = (usize, Vec<usize>, Vec<Expr>);
 
 /// Remembers outcomes, since a query asks about each scan several times.
 #[derive(Default)]
-pub struct Sampler(RefCell<HashMap<Question, Option<Outcome>>>);
+pub struct Sampler {
+    outcomes: RefCell<HashMap<Question, Option<Outcome>>>,
+    /// By a table's address and a field.
+    counts: RefCell<HashMap<(usize, usize), Option<f64>>>,
+}
 
 pub fn profile(scan: &Scan, sampler: Option<&Sampler>) -> Profile {
     let rows = scan.table.row_count().max(1.0);
     let id = scan.columns.first().map_or(ColumnId(u64::MAX), |(_, column)| column.id);
     let source = Source { id, rows, kept: rows };
-    let columns = scan.columns.iter().map(|(field, column)| (column.id, spread(scan, *field, &column.ty, source)));
+    let columns = scan.columns.iter().map(|(field, column)| (column.id, spread(scan, *field, source, sampler)));
     let mut profile = Profile { rows, columns: columns.collect(), ..Profile::default() };
 
     // A large table is often stored in order of time, and a sample from a few places then misjudges a period.
@@ -65,27 +69,30 @@ pub fn profile(scan: &Scan, sampler: Option<&Sampler>) -> Profile {
         spread.source.kept = profile.rows;
         spread.distinct = spread.distinct.min(profile.rows);
     }
-    profile.fixed_work = cost::filtering(rows, scan.filters.len());
-    profile.work =
-        profile.fixed_work + cost::decoding(profile.rows, cost::width(scan.columns.iter().map(|(_, column)| column)));
+    let width = cost::width(scan.columns.iter().map(|(_, column)| column));
+    profile.fixed_work = cost::scanning(rows, width, scan.filters.len());
+    profile.work = profile.fixed_work + cost::decoding(profile.rows, width);
     profile
 }
 
-fn spread(scan: &Scan, field: usize, ty: &Type, source: Source) -> Spread {
-    let statistics = scan.table.statistics(field);
+fn spread(scan: &Scan, field: usize, source: Source, sampler: Option<&Sampler>) -> Spread {
+    let (statistics, ty) = (scan.table.statistics(field), &scan.table.fields()[field].ty);
     let ends = [&statistics.min, &statistics.max].map(|end| end.as_ref().and_then(Range::of));
     let range = ends[0].zip(ends[1]).map(|(min, max)| min.hull(max));
+    let has_statistics = statistics.min.is_some() || statistics.null_count.is_some();
+    let counted =
+        statistics.distinct_count.or_else(|| sampler.filter(|_| !has_statistics)?.count_distinct(scan, field));
     let most = match range {
         Some(range) if !ty.is_floating() => range.width(),
         _ if *ty == Type::Boolean => 2.0,
         _ => source.rows,
     };
     Spread {
-        counted: statistics.distinct_count.is_some(),
+        counted: counted.is_some(),
         range,
         present: statistics.null_count.map_or(1.0, |nulls| (1.0 - nulls / source.rows).clamp(0.001, 1.0)),
-        reaches_scan: true,
-        ..Spread::unknown(source).limited_to(statistics.distinct_count.unwrap_or(most))
+        reaches_scan: scan.table.applies_filters(),
+        ..Spread::unknown(source).limited_to(counted.unwrap_or(most))
     }
 }
 
@@ -98,6 +105,21 @@ fn is_period(filter: &Expr, profile: &Profile) -> bool {
 }
 
 impl Sampler {
+    /// The distinct values of a field, if they repeat enough in a sample to tell. This is Chao's estimator.
+    fn count_distinct(&self, scan: &Scan, field: usize) -> Option<f64> {
+        let count = || {
+            let batch = scan.table.sample(&[field]).filter(|batch| batch.rows > 0)?;
+            let mut hashes = hash_rows(&batch.columns, batch.rows).ok()?;
+            hashes.sort_unstable();
+            let runs = || hashes.chunk_by(u64::eq).map(<[u64]>::len);
+            let [once, twice] = [1, 2].map(|length| runs().filter(|&run| run == length).count() as f64);
+            let unseen =
+                if batch.rows as f64 >= scan.table.row_count() { 0.0 } else { once * once / (2.0 * (twice + 1.0)) };
+            (unseen == 0.0 || batch.rows - runs().count() >= MIN_HITS).then(|| runs().count() as f64 + unseen)
+        };
+        *self.counts.borrow_mut().entry((Arc::as_ptr(&scan.table).addr(), field)).or_insert_with(count)
+    }
+
     fn run(&self, scan: &Scan, filters: &[&Expr]) -> Option<Outcome> {
         let is_small = scan.table.row_count() <= SMALL_TABLE;
         let is_tested =
@@ -111,7 +133,7 @@ impl Sampler {
         }
         let filters = filters.iter().map(|filter| by_field.applied(filter)).collect();
         let question = (Arc::as_ptr(&scan.table).addr(), fields, filters);
-        self.0
+        self.outcomes
             .borrow_mut()
             .entry(question)
             .or_insert_with_key(|(_, fields, filters)| sample(scan, fields, filters))

@@ -81,6 +81,12 @@ impl Spread {
         share
     }
 
+    /// The share of this column's rows whose value is among those of so many rows of another.
+    pub fn share_among(self, other: Spread, rows: f64) -> f64 {
+        let (common, overlap) = self.meet(other);
+        other.distinct.min(rows) * overlap / common.domain
+    }
+
     /// The values on which two columns can be equal, and the share of all pairs of rows in which both have such a value.
     pub fn meet(mut self, mut other: Spread) -> (Spread, f64) {
         let mut share = self.present * other.present;

@@ -13,22 +13,22 @@ use crate::optimizer::region::{Region, Set, is_region, members};
 use crate::optimizer::simplify::{is_null, remove_repeats};
 use crate::plan::{Aggregate, AggregateCall, ColumnId, Expr, Join, JoinKind, Named, Plan};
 
-/// Joins of fewer rows than this are left as they are.
-const MIN_ROWS: f64 = 50_000.0;
-/// Estimates of groups are rough, so the new plan must cost at most this share of the old.
+/// Smaller joins are left as they are.
+const MIN_BATCHES: f64 = 8.0;
+/// Estimates of groups are rough, so the new plan's work beyond its scans must be at most this share of the old one's.
 const MAX_COST: f64 = 0.9;
 /// The early groups must be fewer than the rows by this factor.
-const MIN_REDUCTION: f64 = 2.0;
+const MIN_REDUCTION: f64 = 1.5;
 
 /// Splits the relations into early ones, which hold the arguments, and late ones. The early ones are joined and grouped
 /// by the columns that the rest needs. The input of a semi or anti join is treated as one whose repeats are removed.
 pub const PUSH_AGGREGATE_THROUGH_JOIN: Rule = Rule::by_cost("PushAggregateThroughJoin", |plan, env| {
     let (target, aggregate) = match plan {
-        Plan::Aggregate(aggregate) if is_large_region(&aggregate.input) => {
+        Plan::Aggregate(aggregate) if is_large_region(&aggregate.input, env) => {
             let aggregate = aggregate.clone();
             (plan, aggregate)
         }
-        Plan::Join(join) if !join.kind.outputs_right() && is_large_region(&join.right) => {
+        Plan::Join(join) if !join.kind.outputs_right() && is_large_region(&join.right, env) => {
             let (own, mut keys) = (output_ids(&join.right), Vec::new());
             let tests = join.conditions.iter().chain(&join.membership);
             pass_through(&mut keys, tests.flat_map(Expr::columns).filter(|column| own.contains(&column.id)));
@@ -41,16 +41,17 @@ pub const PUSH_AGGREGATE_THROUGH_JOIN: Rule = Rule::by_cost("PushAggregateThroug
         _ => return Ok(false),
     };
     let Some(rewritten) = push(aggregate, env)? else { return Ok(false) };
-    let is_cheaper = profile_in_order(&rewritten, env).work < MAX_COST * profile_in_order(target, env).work;
+    let (new, old) = (profile_in_order(&rewritten, env), profile_in_order(target, env));
+    let is_cheaper = new.work - old.fixed_work < MAX_COST * (old.work - old.fixed_work);
     if is_cheaper {
         *target = rewritten;
     }
     Ok(is_cheaper)
 });
 
-fn is_large_region(plan: &Plan) -> bool {
+fn is_large_region(plan: &Plan, env: &Env) -> bool {
     let is_large = |node: &Plan| match node {
-        Plan::Scan(scan) => scan.table.row_count() >= MIN_ROWS,
+        Plan::Scan(scan) => scan.table.row_count() >= env.batches(MIN_BATCHES),
         other => matches!(other, Plan::SharedScan(_)),
     };
     is_region(plan) && any_node(plan, &is_large)
@@ -69,7 +70,7 @@ fn push(Aggregate { input, keys, mut aggregates }: Aggregate, env: &Env) -> Resu
     let profile = env.estimator.profile(&input);
     let query = Grouping::new(Region::of(*input), keys, aggregates);
     match query.choose_early(&profile, env) {
-        Some(early) if profile.rows >= MIN_ROWS => query.rewrite(early, env),
+        Some(early) if profile.rows >= env.batches(MIN_BATCHES) => query.rewrite(early, env),
         _ => Ok(None),
     }
 }

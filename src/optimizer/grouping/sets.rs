@@ -11,15 +11,15 @@ use crate::optimizer::simplify::remove_repeats;
 use crate::plan::{Aggregate, AggregateCall, Branch, Column, ColumnId, Expand, Expr, Named, Plan, Union, With};
 
 const SHARED_NAME: &str = "grouping_set";
-/// Fewer input rows are as quick to copy, and more sets make too large a plan.
-const MIN_ROWS: f64 = 10_000.0;
+/// Less input is as quick to copy, and more sets make too large a plan.
+const MIN_BATCHES: f64 = 2.0;
 const MAX_SETS: usize = 32;
 
 /// `ROLLUP (a, b)` groups its input by `a, b`, that result by `a`, and that by nothing.
 pub const CASCADE_GROUPING_SETS: Rule = Rule::by_cost("CascadeGroupingSets", |plan, env| {
     let Plan::Aggregate(aggregate) = plan else { return Ok(false) };
     let Plan::Expand(expand) = &*aggregate.input else { return Ok(false) };
-    if expand.projections.len() > MAX_SETS || env.estimator.profile(&expand.input).rows < MIN_ROWS {
+    if expand.projections.len() > MAX_SETS || env.estimator.profile(&expand.input).rows < env.batches(MIN_BATCHES) {
         return Ok(false);
     }
     let (Some(sets), Some(calls)) = (key_values(aggregate, expand), calls_below(aggregate, expand)) else {

@@ -4,7 +4,9 @@ use std::mem;
 
 use hashbrown::HashMap;
 
-use crate::optimizer::columns::{add_filter, conjuncts, each_column, equality, join_key, output_ids};
+use crate::optimizer::columns::{
+    add_filter, conjuncts, each_column, equality, ids_of, join_key, output_ids, reads_any,
+};
 use crate::optimizer::estimate::{Matches, Profile, Spread, cost};
 use crate::optimizer::region::{Region, Set, members};
 use crate::plan::{ColumnId, Comparison, Expr, Join, JoinKind, Plan};
@@ -116,7 +118,13 @@ impl Graph {
 
     fn add_predicate(&mut self, expr: Expr, columns: &Columns) {
         // The first relation is never an attachment, so it can take a predicate that reads no column.
-        let own = columns.relations_of(&expr).max(1);
+        let mut own = columns.relations_of(&expr).max(1);
+        if expr.may_fail() {
+            let used = ids_of(&expr.columns());
+            let guards =
+                self.predicates.iter().filter(|earlier| earlier.sides.is_none() && reads_any(&earlier.expr, &used));
+            own = guards.fold(own, |set, guard| set | guard.relations);
+        }
         let needs = members(own)
             .filter_map(|index| self.relations[index].attachment.as_ref().map(|attachment| attachment.needs));
         let (relations, has_attachment) = needs.fold((own, false), |(all, _), needs| (all | needs, true));
@@ -126,7 +134,7 @@ impl Graph {
         let sides = equality(&expr).map(|(a, b)| (columns.relations_of(a), columns.relations_of(b)));
         match (expr, sides) {
             (Expr::Compare { op, left, right }, Some((a, b)))
-                if a.is_power_of_two() && b.is_power_of_two() && !has_attachment =>
+                if a.is_power_of_two() && b.is_power_of_two() && a | b == relations && a != b && !has_attachment =>
             {
                 let member = |expr: Expr, set: Set| Member {
                     spread: columns.profile.spread(&expr),

@@ -14,6 +14,11 @@ use crate::plan::Side;
 /// The most relations for which every tree is tried.
 const MAX_EXHAUSTIVE: usize = 10;
 
+/// No join filter is trusted to pass a smaller share of rows than this.
+const MIN_PASS: f64 = 0.005;
+/// A join that gives more times the rows of its larger side multiplies them.
+const MAX_GROWTH: f64 = 1.5;
+
 /// The best plan so far for a set of relations.
 struct Candidate {
     rows: f64,
@@ -31,10 +36,8 @@ struct Method {
     split: (Set, Set, Side),
     rows: f64,
     has_keys: bool,
-    /// The relations on the probe side whose scans the join filter could reach.
-    filtered: Set,
-    /// The share of probe rows that would pass it.
-    pass: f64,
+    /// For each key, the relations on the probe side whose scans its filter reaches, and the share of rows that pass.
+    filters: Vec<(Set, f64)>,
 }
 
 pub struct Search {
@@ -162,22 +165,25 @@ impl Search {
         {
             return [None, None];
         }
-        let filtering: f64 = graph.predicates_between(a, b).map(|predicate| predicate.selectivity).product();
+        let keys: Vec<(Spread, Spread)> =
+            graph.classes_between(a, b).map(|class| (common(class, a), common(class, b))).collect();
         let rows = self.best.get(&(a | b)).map(|known| known.rows).unwrap_or_else(|| {
-            let keys: Vec<(Spread, Spread)> =
-                graph.classes_between(a, b).map(|class| (common(class, a), common(class, b))).collect();
+            let filtering: f64 = graph.predicates_between(a, b).map(|predicate| predicate.selectivity).product();
             (first.rows * second.rows * key_selectivity(&keys) * filtering).clamp(1.0, MAX_ROWS)
         });
         let is_key =
             |(x, y): (Set, Set)| [(a, b), (b, a)].iter().any(|(a, b)| x != 0 && y != 0 && x & !a == 0 && y & !b == 0);
-        let has_keys = graph.classes_between(a, b).next().is_some()
-            || graph.predicates_between(a, b).any(|predicate| predicate.sides.is_some_and(is_key));
-        let reached =
-            graph.classes_between(a, b).flat_map(|class| &class.members).filter(|member| member.spread.reaches_scan);
-        let reached = reached.fold(0, |set: Set, member| set | 1 << member.relation);
-        [(a, b, first.rows), (b, a, second.rows)].map(|(probe, build, probe_rows)| {
-            let pass = rows / filtering.max(f64::MIN_POSITIVE) / probe_rows;
-            Some(Method { split: (probe, build, Side::Right), rows, has_keys, filtered: reached & probe, pass })
+        let has_keys =
+            !keys.is_empty() || graph.predicates_between(a, b).any(|predicate| predicate.sides.is_some_and(is_key));
+        [(a, b, second.rows), (b, a, first.rows)].map(|(probe, build, build_rows)| {
+            let filter = |(class, (of_a, of_b)): (&Class, &(Spread, Spread))| {
+                let reached = class.members_in(probe).filter(|member| member.spread.reaches_scan);
+                let pass =
+                    if probe == a { of_a.share_among(*of_b, build_rows) } else { of_b.share_among(*of_a, build_rows) };
+                (reached.fold(0, |set: Set, member| set | 1 << member.relation), pass)
+            };
+            let filters = graph.classes_between(a, b).zip(&keys).map(filter).collect();
+            Some(Method { split: (probe, build, Side::Right), rows, has_keys, filters })
         })
     }
 
@@ -192,8 +198,7 @@ impl Search {
             split: (left, right, build),
             rows,
             has_keys: matches.by_keys.is_some(),
-            filtered,
-            pass,
+            filters: vec![(filtered, pass)],
         };
         let wanted = left_rows * matches.by_keys.unwrap_or(1.0) / self.best[&right].rows;
         let holding_left = method(Side::Left, if attachment.is_filterable { right } else { 0 }, wanted);
@@ -209,9 +214,13 @@ impl Search {
         let (probe_set, build_set) = if side == Side::Right { (left, right) } else { (right, left) };
         let (probe, build, known) = (&self.best[&probe_set], &self.best[&build_set], self.best.get(&(left | right)));
         let rows = known.map_or(method.rows, |known| known.rows);
-        let pass = if method.filtered == 0 { 1.0 } else { method.pass.min(1.0) };
-        let exposed = members(method.filtered).map(|index| probe.reducible[index]).fold(0.0, f64::max);
-        let saved = exposed * (1.0 - pass);
+        let (mut pass, mut exposed, mut saved) = (1.0, 0.0f64, 0.0);
+        for &(reached, share) in method.filters.iter().filter(|(reached, _)| *reached != 0) {
+            let share = share.clamp(MIN_PASS, 1.0);
+            let reducible = members(reached).map(|index| probe.reducible[index]).fold(0.0, f64::max);
+            saved += reducible * pass * (1.0 - share);
+            (pass, exposed) = (pass * share, exposed.max(reducible));
+        }
         let matching = if method.has_keys {
             cost::probing(probe.rows * pass, build.rows)
         } else {
@@ -223,6 +232,8 @@ impl Search {
         if known.is_some_and(|known| known.cost <= cost) {
             return;
         }
+        // Counting on a later filter to tame a join that multiplies rows is a bet that is lost too dearly.
+        let running = if rows > MAX_GROWTH * probe.rows.max(build.rows) || !method.has_keys { 0.0 } else { running };
         let mut reducible = probe.reducible.clone();
         members(probe_set).for_each(|index| reducible[index] += running - saved.min(reducible[index] * (1.0 - pass)));
         members(build_set)

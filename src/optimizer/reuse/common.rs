@@ -15,8 +15,8 @@ use crate::optimizer::join_order::profile_in_order;
 use crate::plan::{Branch, Column, Expr, Named, Plan, With};
 
 const SHARED_NAME: &str = "common";
-/// Less work than this is not worth the search, nor the plan that is harder to read.
-const MIN_WORK: f64 = 1e6;
+/// Less work than touching so many batches is not worth a plan that is harder to read.
+const MIN_BATCHES: f64 = 200.0;
 /// Readers lose the join filters that would have reached their scans, so sharing must win by this factor.
 const MARGIN: f64 = 2.0;
 /// Bounds the time for plans with thousands of like branches.
@@ -124,5 +124,5 @@ fn is_worth_sharing(root: &Plan, plan: &Plan, readers: usize, env: &Env) -> bool
     });
     let profile = profile_in_order(plan, env);
     let stored = cost::sharing(profile.rows, cost::width(&plan.output()), readers);
-    profile.work >= MIN_WORK && profile.work * (readers - 1) as f64 > MARGIN * stored
+    profile.work >= env.batches(MIN_BATCHES) && profile.work * (readers - 1) as f64 > MARGIN * stored
 }

@@ -4,7 +4,9 @@ mod common;
 mod ctes;
 mod fuse;
 mod scalars;
+mod windows;
 
 pub use common::REUSE_COMMON_SUBPLANS;
 pub use ctes::{INLINE_CHEAP_CTE, INLINE_CTE, PUSH_PREDICATES_INTO_CTE};
 pub use scalars::MERGE_SCALAR_AGGREGATES;
+pub use windows::AGGREGATE_TO_WINDOW;

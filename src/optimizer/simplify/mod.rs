@@ -38,7 +38,8 @@ pub const NULL_PROPAGATION: Rule = Rule::exprs("NullPropagation", |expr, _| {
 pub const SIMPLIFY_CASTS: Rule = Rule::exprs("SimplifyCasts", |expr, env| {
     let Expr::Cast { input, to, kernel } = expr else { return Ok(false) };
     *expr = match &mut **input {
-        same if same.ty() == to => same.take(),
+        // One that may fail checks the length of a CHAR or VARCHAR.
+        same if same.ty() == to && !kernel.may_fail => same.take(),
         Expr::Cast { input: narrow, to: wide, kernel: widen }
             if [narrow.ty(), wide, to].iter().all(|ty| ty.is_integer())
                 && !widen.may_fail

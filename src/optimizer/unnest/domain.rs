@@ -8,8 +8,8 @@ use std::mem;
 use crate::analyzer::{bind, renaming};
 use crate::error::{Error, Result, bail};
 use crate::optimizer::columns::{
-    ColumnSet, Substitution, add_filter, equality, extend, fresh, ids_of, is_not_null, named, output_ids, pass_through,
-    reads_any, shared_scan, values_as_union,
+    ColumnSet, Substitution, add_filter, equality, extend, fresh, ids_of, is_not_null, is_trivial, named, output_ids,
+    pass_through, reads_any, reads_only, shared_scan, values_as_union,
 };
 use crate::optimizer::driver::{Env, visit_mut};
 use crate::optimizer::properties::is_repeatable;
@@ -36,20 +36,25 @@ pub struct Domain<'a> {
 }
 
 impl<'a> Domain<'a> {
-    pub fn new(left: &Plan, outer: Vec<Column>, env: &'a Env<'a>) -> Result<Domain<'a>> {
-        let is_opaque = |ty: &Type| matches!(ty, Type::Map(..) | Type::Variant);
-        if let Some(column) = outer.iter().find(|column| column.ty.contains(&is_opaque)) {
+    /// Moves to `left` what `right` computes from outer columns alone, since an equality can then stand for the result.
+    pub fn new(left: &mut Plan, right: &mut Plan, env: &'a Env<'a>) -> Result<Domain<'a>> {
+        let (used, mut computed) = (ids_of(&right.outer_columns()), Vec::new());
+        visit_mut(right, &mut |node| {
+            node.exprs_mut().into_iter().for_each(|expr| take_outer_parts(expr, &used, &mut computed, env));
+        });
+        let outer = right.outer_columns();
+        if let Some(column) = outer.iter().find(|column| is_opaque(&column.ty)) {
             let (name, ty) = (&column.name, column.ty.to_string().to_uppercase());
             bail!(
                 UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY,
                 "this subquery cannot use `{name}`, an outer column of type {ty}"
             );
         }
-        let outer_ids = ids_of(&outer);
-        let source = smallest_source(left, &outer_ids);
-        let shared = (!is_repeatable(source)).then(|| env.ids.next());
-        let source = shared.map_or_else(|| source.clone(), |id| shared_scan(id, SHARED_NAME, &left.output()));
-        Ok(Domain { outer, outer_ids, source, shared, env })
+        let source = extend(smallest_source(left, &used).clone(), computed.clone());
+        *left = extend(left.take(), computed);
+        let shared = (!is_repeatable(&source)).then(|| env.ids.next());
+        let source = shared.map_or(source, |id| shared_scan(id, SHARED_NAME, &left.output()));
+        Ok(Domain { outer_ids: ids_of(&outer), outer, source, shared, env })
     }
 
     /// The conditions that pair outer rows with the rows made for them.
@@ -296,4 +301,29 @@ fn smallest_source<'a>(plan: &'a Plan, columns: &ColumnSet) -> &'a Plan {
         _ => return plan,
     };
     if columns.is_subset(&output_ids(input)) { smallest_source(input, columns) } else { plan }
+}
+
+/// Whether values cannot be told apart, and so cannot make a domain.
+fn is_opaque(ty: &Type) -> bool {
+    ty.contains(&|ty| matches!(ty, Type::Map(..) | Type::Variant))
+}
+
+/// Replaces by new columns the largest parts of an expression that read only outer columns. A part that may fail stays
+/// behind its guards, unless there is no other way.
+fn take_outer_parts(expr: &mut Expr, outer: &ColumnSet, computed: &mut Vec<Named>, env: &Env) {
+    if is_trivial(expr) || !reads_any(expr, outer) {
+        return;
+    }
+    let is_movable = !matches!(expr, Expr::Lambda { .. }) && reads_only(expr, outer) && expr.is_deterministic();
+    if !is_movable
+        || is_opaque(expr.ty())
+        || (expr.may_fail() && !expr.columns().iter().any(|column| is_opaque(&column.ty)))
+    {
+        return expr.children_mut().into_iter().for_each(|child| take_outer_parts(child, outer, computed, env));
+    }
+    let position = computed.iter().position(|named| named.expr == *expr).unwrap_or_else(|| {
+        computed.push(named(expr.clone(), "outer", env.ids));
+        computed.len() - 1
+    });
+    *expr = computed[position].column.clone().into();
 }

@@ -9,6 +9,8 @@ use crate::optimizer::columns::{
     ColumnSet, extend, ids_of, is_pass_through, is_true, named, pass_through, reads_any, when,
 };
 use crate::optimizer::driver::{Env, Rule};
+use crate::optimizer::empty::is_unit;
+use crate::optimizer::simplify::as_bool;
 use crate::plan::{Column, Expr, Filter, Hint, Join, JoinKind, Named, Plan, Project, Sort, With};
 
 /// It works from the outermost join in, so a right side uses outer columns only from its own left side.
@@ -33,6 +35,14 @@ fn decorrelate(mut join: Join, env: &Env) -> Result<Plan> {
     if join.kind == JoinKind::Inner && matches!(*join.right, Plan::Project(_) | Plan::Filter(_) | Plan::Generate(_)) {
         return Ok(lift_top_node(join));
     }
+    if let Plan::Generate(generate) = &mut *join.right
+        && join.kind == JoinKind::Left
+        && join.conditions.iter().all(|condition| as_bool(condition) == Some(true))
+        && is_unit(&generate.input)
+    {
+        (*generate.input, generate.outer) = (*join.left, true);
+        return Ok(*join.right);
+    }
     let mut uncorrelated = (*join.right).clone();
     let predicates = pull_up_predicates(&mut uncorrelated, &ids_of(&outer));
     if uncorrelated.outer_columns().is_empty() {
@@ -40,7 +50,7 @@ fn decorrelate(mut join: Join, env: &Env) -> Result<Plan> {
         join.conditions.splice(0..0, predicates);
         return Ok(Plan::Join(join));
     }
-    let mut domain = Domain::new(&join.left, outer, env)?;
+    let mut domain = Domain::new(&mut join.left, &mut join.right, env)?;
     let bound = domain.bind(&mut join.right)?;
     join.conditions.splice(0..0, domain.conditions(&bound));
     Ok(domain.finish(join))
@@ -129,7 +139,7 @@ fn join_one_row(mut join: Join, env: &Env) -> Result<Plan> {
 }
 
 /// Adds the columns of `right`'s row to each row of `left`. Where one of `tests` is not true, there is no such row.
-fn beside(left: Plan, right: Plan, tests: &mut Vec<Expr>, env: &Env) -> Result<Plan> {
+fn beside(mut left: Plan, mut right: Plan, tests: &mut Vec<Expr>, env: &Env) -> Result<Plan> {
     Ok(match right {
         Plan::Values(mut values) => {
             let row = values.columns.into_iter().zip(values.rows.remove(0));
@@ -148,14 +158,14 @@ fn beside(left: Plan, right: Plan, tests: &mut Vec<Expr>, env: &Env) -> Result<P
             extend(plan, computed.map(|Named { column, expr }| Named { column, expr: guarded(tests, expr) }).collect())
         }
         _ if right.outer_columns().is_empty() => left.join(JoinKind::Inner, right, Vec::new()),
-        Plan::Aggregate(mut aggregate) => {
-            let mut domain = Domain::new(&left, Plan::Aggregate(aggregate.clone()).outer_columns(), env)?;
+        _ => {
+            let mut domain = Domain::new(&mut left, &mut right, env)?;
+            let Plan::Aggregate(mut aggregate) = right else { unreachable!("no other node is known to have one row") };
             let bound = domain.bind(&mut aggregate.input)?;
             let (grouped, results) = group_by(aggregate, &domain.substitution(&bound), &bound, env)?;
             let join = Join::new(JoinKind::Left, left, grouped, domain.conditions(&bound));
             extend(domain.finish(join), results)
         }
-        _ => unreachable!("no other node is known to have one row"),
     })
 }
 

@@ -1,0 +1,265 @@
+//! For each rule, queries that it rewrites and queries that it must leave, with snapshots of their plans.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+
+use regex::{Captures, Regex};
+use tempfile::TempDir;
+use zeolite::Session;
+
+use super::{EXCLUDED_RULES, write_parquet};
+use crate::common;
+
+const TABLES: &[&str] = &[
+    "CREATE TABLE t (a INT, b INT, s STRING)",
+    "INSERT INTO t VALUES (1, 1, '1'), (2, 0, 'x'), (2, NULL, '3'), (NULL, 4, NULL), (5, 5, '5')",
+    "CREATE TABLE u (x INT, y INT)",
+    "INSERT INTO u VALUES (1, 10), (2, 20), (2, NULL), (NULL, 40)",
+    "CREATE TABLE shops AS SELECT int(id) AS shop, 'n' || id AS name, int(id % 100) AS town FROM range(200)",
+    "CREATE TABLE items AS SELECT int(id) AS item, 'c' || id % 5 AS color FROM range(50)",
+];
+
+/// A session, and the folder of its one table in Parquet, whose scans take join filters.
+fn session() -> (Session, TempDir) {
+    let (session, folder) = (common::session(), tempfile::tempdir().unwrap());
+    let sales =
+        session.sql("SELECT int(id % 200) AS shop, int(id % 50) AS item, id AS amount FROM range(2000)").unwrap();
+    write_parquet(&sales, &folder.path().join("sales.parquet"));
+    session.register_folder(folder.path()).unwrap();
+    TABLES.iter().for_each(|statement| drop(common::rows(&session, statement).unwrap()));
+    // Rules measure what is worth reshaping in batches.
+    session.set("zeolite.batchRows", "16").unwrap();
+    (session, folder)
+}
+
+/// The optimized plan, with ids numbered in order of appearance.
+fn plan(session: &Session, sql: &str) -> String {
+    let text = common::rows(session, &format!("EXPLAIN EXTENDED {sql}")).unwrap().join("\n");
+    let (_, rest) = text.split_once("== Optimized Logical Plan ==\n").unwrap();
+    let (plan, _) = rest.split_once("\n== Physical Plan ==").unwrap();
+    let mut numbers = HashMap::new();
+    let renumber = |id: &Captures| {
+        let next = numbers.len() + 1;
+        format!("#{}", numbers.entry(id[0].to_owned()).or_insert(next))
+    };
+    Regex::new(r"#\d+").unwrap().replace_all(plan, renumber).into_owned()
+}
+
+fn sorted_rows(session: &Session, sql: &str) -> Vec<String> {
+    let mut rows = common::rows(session, sql).unwrap();
+    rows.sort();
+    rows
+}
+
+/// Switching the rule off changes the plans of the firing queries alone, and no query's rows.
+fn check(rule: &str, firing: &[&str], declining: &[&str]) {
+    let ((session, _folder), mut snapshot) = (session(), String::new());
+    for (queries, fires) in [(firing, true), (declining, false)] {
+        for sql in queries {
+            let [(with_rule, rows), (without_rule, same_rows), (_, plain_rows)] = ["", rule, "*"].map(|excluded| {
+                session.set(EXCLUDED_RULES, excluded).unwrap();
+                (plan(&session, sql), sorted_rows(&session, sql))
+            });
+            assert_eq!(with_rule != without_rule, fires, "{sql}\n{with_rule}\n{without_rule}");
+            assert_eq!((&rows, &rows), (&same_rows, &plain_rows), "{sql}");
+            writeln!(snapshot, "{}: {sql}\n{with_rule}", if fires { "fires" } else { "declines" }).unwrap();
+        }
+    }
+    assert_snapshot(rule, &snapshot);
+}
+
+/// A required rule cannot be switched off, so only its plans are checked.
+fn check_required(rule: &str, queries: &[&str]) {
+    let (session, _folder) = session();
+    session.set(EXCLUDED_RULES, rule).unwrap();
+    assert_snapshot(rule, &queries.iter().map(|sql| format!("{sql}\n{}\n", plan(&session, sql))).collect::<String>());
+}
+
+fn assert_snapshot(rule: &str, text: &str) {
+    insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::assert_snapshot!(rule, text);
+    });
+}
+
+macro_rules! rules {
+    ($($test:ident: $rule:literal fires $firing:tt declines $declining:tt)*) => {$(
+        #[test]
+        fn $test() {
+            check($rule, &$firing, &$declining);
+        }
+    )*};
+}
+
+#[test]
+fn rewrite_subqueries() {
+    check_required(
+        "RewriteSubqueries",
+        &[
+            "SELECT a FROM t WHERE a IN (SELECT x FROM u)",
+            "SELECT a FROM t WHERE a NOT IN (SELECT x FROM u)",
+            "SELECT a FROM t WHERE b = 0 OR a IN (SELECT x FROM u)",
+            "SELECT a FROM t WHERE EXISTS (SELECT * FROM u)",
+        ],
+    );
+}
+
+#[test]
+fn decorrelate_lateral_joins() {
+    check_required(
+        "DecorrelateLateralJoins",
+        &[
+            "SELECT a FROM t WHERE NOT EXISTS (SELECT * FROM u WHERE x = a AND y > b)",
+            "SELECT (SELECT count(*) FROM u WHERE x = a) FROM t",
+            "SELECT (SELECT max(y) FROM u WHERE x < a) FROM t",
+            "SELECT a, y FROM t, LATERAL (SELECT y FROM u WHERE x = a ORDER BY y LIMIT 1)",
+        ],
+    );
+}
+
+#[test]
+fn rewrite_distinct_aggregates() {
+    check_required(
+        "RewriteDistinctAggregates",
+        &[
+            "SELECT a, count(DISTINCT b), max(s) FROM t GROUP BY a",
+            "SELECT a, count(DISTINCT b), count(DISTINCT s) FROM t GROUP BY a",
+            "SELECT min(DISTINCT b) FROM t",
+        ],
+    );
+}
+
+rules! {
+    constant_folding: "ConstantFolding"
+        fires ["SELECT a + (2 * 3) FROM t"]
+        declines ["SELECT CASE WHEN a > 9 THEN 1L div 0L END FROM t"]
+    null_propagation: "NullPropagation"
+        fires ["SELECT a + NULL FROM t"]
+        declines ["SELECT greatest(a, NULL) FROM t"]
+    simplify_casts: "SimplifyCasts"
+        fires ["SELECT smallint(bigint(a)) FROM t"]
+        declines ["SELECT bigint(smallint(a)) FROM t"]
+    simplify_comparisons: "SimplifyComparisons"
+        fires ["SELECT a FROM t WHERE 1 < a AND b <=> NULL"]
+        declines ["SELECT a FROM t WHERE b < a"]
+    unwrap_cast_in_comparison: "UnwrapCastInComparison"
+        fires ["SELECT a FROM t WHERE a < 3L AND b IN (0.0, 1.0)"]
+        declines ["SELECT a FROM t WHERE a < 2.5 AND b < 5000000000"]
+    simplify_conditionals: "SimplifyConditionals"
+        fires ["SELECT CASE WHEN false THEN a WHEN true THEN b ELSE 0 END, coalesce(NULL, a, 1, b) FROM t"]
+        declines ["SELECT CASE WHEN a > 1 THEN b ELSE 0 END FROM t"]
+    boolean_simplification: "BooleanSimplification"
+        fires ["SELECT NOT (a < 2 OR (b = 1 AND true)) FROM t"]
+        declines ["SELECT NOT (a <=> b), a > 1 AND NULL FROM t"]
+    extract_common_factors: "ExtractCommonFactors"
+        fires ["SELECT a FROM t, u WHERE (a = x AND b < y) OR (x = a AND b > y)"]
+        declines ["SELECT a FROM t WHERE (b > 0 AND a div b = 1) OR (b < 0 AND a div b = 1)"]
+    optimize_in: "OptimizeIn"
+        fires ["SELECT a FROM t WHERE (a = 1 OR a IN (2, 1)) AND b IN (0)"]
+        declines ["SELECT a FROM t WHERE a = 1 OR b = 0"]
+    column_pruning: "ColumnPruning"
+        fires [
+            "SELECT a FROM (SELECT a, sum(b) FROM t GROUP BY a)",
+            "SELECT a FROM t LEFT JOIN (SELECT x, max(y) FROM u GROUP BY x) ON a = x",
+        ]
+        declines ["SELECT * FROM t"]
+    collapse_project: "CollapseProject"
+        fires ["SELECT c * 2 FROM (SELECT a + b AS c FROM t)"]
+        declines ["SELECT c * c FROM (SELECT a + b AS c FROM t)"]
+    remove_noop_project: "RemoveNoopProject"
+        fires ["SELECT b, a FROM t"]
+        declines ["SELECT b + a FROM t"]
+    prune_filters: "PruneFilters"
+        fires ["SELECT a FROM t WHERE a > 1 AND 1 = 1 AND a > 1", "SELECT a FROM t WHERE 1 = 0"]
+        declines ["SELECT a FROM t WHERE a = a"]
+    push_down_predicates: "PushDownPredicates"
+        fires [
+            "SELECT a, count(*) FROM t, u WHERE a = x AND y > 10 GROUP BY a HAVING a <> 1 AND count(*) > 1",
+            "SELECT * FROM (SELECT a FROM t UNION ALL SELECT x FROM u) WHERE a > 1",
+        ]
+        declines [
+            "SELECT * FROM (SELECT a FROM t LIMIT 2) WHERE a > 1",
+            "SELECT * FROM (SELECT a, rank() OVER (ORDER BY a) FROM t) WHERE a > 1",
+            "SELECT * FROM t LEFT JOIN u ON a = x AND b > 0",
+            "SELECT * FROM t JOIN u ON b * y > 0 AND a div b > 0",
+        ]
+    pull_up_projects: "PullUpProjects"
+        fires ["SELECT c, color FROM (SELECT a, b + y AS c FROM t JOIN u ON a = x) JOIN items ON a = item"]
+        declines ["SELECT c, color FROM items LEFT JOIN (SELECT a, b + y AS c FROM t JOIN u ON a = x) ON a = item"]
+    eliminate_outer_join: "EliminateOuterJoin"
+        fires ["SELECT a, y FROM t LEFT JOIN u ON a = x WHERE y > 10", "SELECT a, y FROM t FULL JOIN u ON a = x WHERE b > 0"]
+        declines ["SELECT a, y FROM t LEFT JOIN u ON a = x WHERE coalesce(y, 11) > 10"]
+    outer_join_to_anti_join: "OuterJoinToAntiJoin"
+        fires ["SELECT a, y FROM t LEFT JOIN u ON a = x WHERE x IS NULL"]
+        declines ["SELECT a, y FROM t LEFT JOIN u ON a = x WHERE y IS NULL"]
+    simplify_single_join: "SimplifySingleJoin"
+        fires ["SELECT a FROM t WHERE a = (SELECT max(x) FROM u)", "SELECT a FROM t WHERE a = (SELECT x FROM u WHERE y = 20)"]
+        declines ["SELECT (SELECT x FROM u WHERE y = b) FROM t"]
+    simplify_null_aware_join: "SimplifyNullAwareJoin"
+        fires ["SELECT a FROM t WHERE a > 0 AND a NOT IN (SELECT x FROM u WHERE x > 1)"]
+        declines ["SELECT a FROM t WHERE a > 0 AND a NOT IN (SELECT x FROM u)"]
+    remove_redundant_aggregates: "RemoveRedundantAggregates"
+        fires ["SELECT DISTINCT a, sum(b) FROM t GROUP BY a", "SELECT max(a) FROM (SELECT DISTINCT a, b FROM t)"]
+        declines ["SELECT DISTINCT sum(b) FROM t GROUP BY a", "SELECT sum(a) FROM (SELECT DISTINCT a, b FROM t)"]
+    remove_redundant_group_keys: "RemoveRedundantGroupKeys"
+        fires ["SELECT a, a + 1, count(*) FROM t GROUP BY a, a + 1"]
+        declines ["SELECT a, a + b, count(*) FROM t GROUP BY a, a + b"]
+    limit_push_down: "LimitPushDown"
+        fires ["SELECT a + 1 FROM t ORDER BY b LIMIT 2 OFFSET 1", "SELECT a FROM t UNION ALL SELECT x FROM u LIMIT 9"]
+        declines ["SELECT DISTINCT a FROM t LIMIT 9"]
+    eliminate_sorts: "EliminateSorts"
+        fires ["SELECT sum(a) FROM (SELECT a FROM t ORDER BY b)"]
+        declines ["SELECT first(a) FROM (SELECT a FROM t ORDER BY b)"]
+    propagate_empty_relation: "PropagateEmptyRelation"
+        fires ["SELECT a, y FROM t LEFT JOIN (SELECT * FROM u WHERE false) ON a = x"]
+        declines ["SELECT count(*) FROM t WHERE false"]
+    combine_unions: "CombineUnions"
+        fires ["SELECT a FROM t UNION ALL SELECT * FROM (SELECT x FROM u UNION ALL SELECT y FROM u)"]
+        declines ["SELECT a FROM t UNION ALL SELECT * FROM (SELECT x FROM u UNION SELECT y FROM u)"]
+    infer_filters_from_disjunctions: "InferFiltersFromDisjunctions"
+        fires ["SELECT a FROM t JOIN u ON a = x WHERE (b = 1 AND y = 10) OR (b = 0 AND y = 20)"]
+        declines ["SELECT a FROM t JOIN u ON a = x WHERE b = 1 OR y = 20"]
+    infer_filters_from_equalities: "InferFiltersFromEqualities"
+        fires ["SELECT a, y FROM t LEFT JOIN u ON a = x WHERE a > 1"]
+        declines ["SELECT a, y FROM t LEFT JOIN u ON a = x AND x > 1"]
+    inline_cte: "InlineCTE"
+        fires ["WITH c AS (SELECT a, rank() OVER (ORDER BY b) AS r FROM t) SELECT a FROM c WHERE r = 1"]
+        declines ["WITH c AS (SELECT a, rank() OVER (ORDER BY b) AS r FROM t) SELECT * FROM c JOIN c d USING (r)"]
+    inline_cheap_cte: "InlineCheapCTE"
+        fires ["WITH c AS (SELECT a, b FROM t) SELECT * FROM c JOIN c d ON c.a = d.b"]
+        declines ["WITH c AS (SELECT item, sum(amount) AS n FROM sales GROUP BY item) SELECT * FROM c JOIN c d USING (n)"]
+    push_predicates_into_cte: "PushPredicatesIntoCTE"
+        fires ["WITH c AS (SELECT item, sum(amount) AS n FROM sales GROUP BY item) \
+                SELECT * FROM c, c d WHERE c.item = 1 AND d.item = 2 AND c.n < d.n"]
+        declines ["WITH c AS (SELECT item, sum(amount) AS n FROM sales GROUP BY item) \
+                   SELECT * FROM c, c d WHERE c.item = 1 AND c.n < d.n"]
+    merge_scalar_aggregates: "MergeScalarAggregates"
+        fires ["SELECT (SELECT sum(amount) FROM sales WHERE item < 9), (SELECT max(amount) FROM sales WHERE item > 40)"]
+        declines ["SELECT (SELECT sum(amount) FROM sales), (SELECT max(town) FROM shops)"]
+    reuse_common_subplans: "ReuseCommonSubplans"
+        fires ["SELECT * FROM (SELECT item, sum(amount) AS n FROM sales GROUP BY item) \
+                WHERE n = (SELECT max(n) FROM (SELECT sum(amount) AS n FROM sales GROUP BY item))"]
+        declines ["SELECT * FROM (SELECT item, sum(amount) AS n FROM sales GROUP BY item) \
+                   WHERE n > (SELECT max(n) FROM (SELECT sum(amount) AS n FROM sales GROUP BY shop))"]
+    aggregate_to_window: "AggregateToWindow"
+        fires ["SELECT amount FROM sales s JOIN shops USING (shop) \
+                WHERE name = 'n7' AND amount > (SELECT avg(amount) FROM sales WHERE shop = s.shop)"]
+        declines ["SELECT amount FROM sales s WHERE amount > (SELECT avg(amount) FROM sales WHERE shop = s.shop)"]
+    cascade_grouping_sets: "CascadeGroupingSets"
+        fires ["SELECT shop, item, sum(amount), count(*) FROM sales GROUP BY ROLLUP (shop, item)"]
+        declines ["SELECT shop, item, median(amount) FROM sales GROUP BY ROLLUP (shop, item)"]
+    push_aggregate_through_join: "PushAggregateThroughJoin"
+        fires [
+            "SELECT color, sum(amount), count(*) FROM sales JOIN items USING (item) GROUP BY color",
+            "SELECT name, count(amount) FROM shops LEFT JOIN sales USING (shop) GROUP BY name",
+        ]
+        declines [
+            "SELECT name, count(*) FROM shops LEFT JOIN sales ON shops.shop = amount GROUP BY name",
+            "SELECT name, sum(1000 div amount) FROM sales JOIN shops USING (shop) WHERE town > 0 GROUP BY name",
+        ]
+    reorder_joins: "ReorderJoins"
+        fires [
+            "SELECT amount FROM shops, items, sales WHERE sales.shop = shops.shop AND sales.item = items.item AND town = 3",
+            "SELECT a FROM t WHERE a IN (SELECT item FROM sales)",
+        ]
+        declines ["SELECT a FROM t WHERE a NOT IN (SELECT item FROM sales)"]
+}
