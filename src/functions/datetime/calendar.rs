@@ -194,7 +194,7 @@ mod tests {
     #[test]
     fn every_date_comes_back_from_its_parts() {
         let mut random = fastrand::Rng::with_seed(2);
-        for days in [i32::MIN, i32::MAX].into_iter().chain((0..20_000).map(|_| random.i32(..))) {
+        for days in [i32::MIN, i32::MAX].into_iter().chain((0..20_000).map(|_| random.i32(..)).collect::<Vec<_>>()) {
             let date = Civil::from_days(days);
             let (near, months) = (days >> random.u32(..8), random.i32(..) >> random.u32(8..32));
             if let (moved, false) = add_near_months(near, months) {
