@@ -162,8 +162,8 @@ impl<'a> Operands<'a> {
         let (context, ignore_nulls) = (self.context, self.ignore_nulls);
         let within_group = std::mem::take(&mut self.within_group);
         let mut label = label.to_owned();
-        if ignore_nulls == Some(true) {
-            label += " ignore nulls";
+        if let Some(ignores) = ignore_nulls {
+            label += if ignores { " ignore nulls" } else { " respect nulls" };
         }
         for key in &within_group {
             label += if key.descending { " desc" } else { " asc" };
