@@ -1,22 +1,24 @@
 //! The groups that one worker has met, with the state of each aggregate.
 
+use std::sync::Arc;
+
 use super::Grouping;
 use crate::error::Result;
 use crate::functions::aggregate::{Accumulator, Groups};
 use crate::vector::{Batch, KeyTable, Vector, gather, set_rows};
 
-pub struct GroupTable<'a> {
-    grouping: &'a Grouping,
+pub struct GroupTable {
+    grouping: Arc<Grouping>,
     /// `None` without keys, when there is always one group.
     pub keys: Option<KeyTable>,
     accumulators: Vec<Box<dyn Accumulator>>,
 }
 
-impl<'a> GroupTable<'a> {
-    pub fn new(grouping: &'a Grouping) -> GroupTable<'a> {
+impl GroupTable {
+    pub fn new(grouping: &Arc<Grouping>) -> GroupTable {
         let keys = (!grouping.keys.is_empty()).then(|| KeyTable::new(grouping.keys.iter().cloned()));
         let accumulators = grouping.calls.iter().map(|call| call.function.accumulator()).collect();
-        let mut table = GroupTable { grouping, keys, accumulators };
+        let mut table = GroupTable { grouping: grouping.clone(), keys, accumulators };
         table.grow();
         table
     }
@@ -75,17 +77,22 @@ impl<'a> GroupTable<'a> {
 
     /// The keys and the states. The table starts anew.
     pub fn export(&mut self) -> Result<Batch> {
-        self.take(|accumulator| accumulator.export().map(Vector::Flat))
+        self.drain(|accumulator| accumulator.export().map(Vector::Flat))
     }
 
     /// The keys and the results. The table starts anew.
     pub fn finish(&mut self) -> Result<Batch> {
-        self.take(|accumulator| accumulator.finish())
+        self.drain(|accumulator| accumulator.finish())
     }
 
-    fn take(&mut self, column: fn(&mut dyn Accumulator) -> Result<Vector>) -> Result<Batch> {
+    /// Leaves an empty table.
+    pub fn take(&mut self) -> GroupTable {
+        std::mem::replace(self, GroupTable::new(&self.grouping))
+    }
+
+    fn drain(&mut self, column: fn(&mut dyn Accumulator) -> Result<Vector>) -> Result<Batch> {
         let rows = self.len();
-        let GroupTable { keys, accumulators, .. } = std::mem::replace(self, GroupTable::new(self.grouping));
+        let GroupTable { keys, accumulators, .. } = self.take();
         let mut columns = keys.map_or(Ok(Vec::new()), KeyTable::into_columns)?;
         for mut accumulator in accumulators {
             columns.push(column(&mut *accumulator)?);

@@ -9,13 +9,12 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use groups::GroupTable;
 use partial::Partial;
-use runs::Runs;
 
 use super::exchange::{Consumer, Exchange, Partition};
 use super::held::{pipeline_of, together};
 use super::inputs::Inputs;
 use super::piece::{self, Piece};
-use super::pipeline::{Batches, morsels, single, slices};
+use super::pipeline::{Batches, slices};
 use super::sink::drain;
 use super::sort::Keys;
 use super::{Context, Pipelines};
@@ -59,16 +58,16 @@ pub fn open(plan: &Plan, aggregate: &Aggregate, cx: &Context) -> Result<Pipeline
     {
         return Ok(pipeline_of([result], cx));
     }
-    let groups = partials.iter().map(Partial::groups).sum();
-    let all_ascend = partials.iter().all(Partial::has_only_ascended);
-    let outputs = cx.map(groups, partials, |partial| partial.finish(all_ascend))?;
-    let merging = cx.clone();
-    if all_ascend {
-        let runs = Runs::new(outputs.into_iter().map(|output| (output.runs, output.memory)), cx);
-        let count = runs.partitions();
-        return Ok(single(morsels(count, move |part| grouping.merge(runs.partition(part), Vec::new(), &merging))));
+    let runs = partials.iter_mut().map(Partial::take_runs).collect::<Result<Vec<_>>>()?;
+    let chains = runs::chains(runs.into_iter().flatten().collect());
+    if partials.iter().all(Partial::is_empty) && runs::are_short(&chains, cx) {
+        return Ok(runs::finish(chains, cx));
     }
-    let (states, rows) = outputs.into_iter().map(|output| (output.states, output.rows)).unzip();
+    let (mut shares, runs): (Vec<_>, _) = (partials.into_iter().map(|partial| (partial, Vec::new())).collect(), chains.into_iter().flatten());
+    (0..shares.len()).cycle().zip(runs).for_each(|(share, run)| shares[share].1.push(run));
+    let groups = shares.iter().map(|(partial, runs)| partial.groups() + runs.len() * cx.batches(1)).sum();
+    let (states, rows) = cx.map(groups, shares, |(partial, runs)| partial.finish(runs))?.into_iter().unzip();
+    let merging = cx.clone();
     let compute = move |mut sides: Partition| grouping.merge(sides.remove(0), sides.remove(0), &merging);
     let consumer = Consumer { operator: OPERATOR, held_sides: 2, compute: Arc::new(compute) };
     Exchange::new(vec![states, rows], consumer, cx)?.into_shared_pipeline()
@@ -76,7 +75,7 @@ pub fn open(plan: &Plan, aggregate: &Aggregate, cx: &Context) -> Result<Pipeline
 
 impl Grouping {
     /// The results of the groups that these states and rows belong to.
-    fn merge(&self, mut states: Vec<Piece>, rows: Vec<Piece>, cx: &Context) -> Result<Batches> {
+    fn merge(self: &Arc<Self>, mut states: Vec<Piece>, rows: Vec<Piece>, cx: &Context) -> Result<Batches> {
         if self.is_ordered && states.len() > 1 {
             // These states carry their morsel's number.
             let (all, _memory) = together(states, std::iter::empty(), OPERATOR, cx)?;

@@ -1,5 +1,8 @@
 //! One worker's share of an aggregate. It reduces the rows where that pays, and steps aside where it does not.
 
+use std::sync::Arc;
+
+use super::runs::Run;
 use super::{GroupTable, Grouping, OPERATOR};
 use crate::error::Result;
 use crate::exec::exchange::Scatter;
@@ -7,10 +10,10 @@ use crate::exec::partitioning::Partitioning;
 use crate::exec::sink::{Sink, numbered};
 use crate::exec::{Context, working_bytes};
 use crate::runtime::{Reservation, memory_is_tight};
-use crate::vector::{Batch, KeyTable};
+use crate::vector::{Batch, KeyTable, Ordinals};
 
 // Numbers of groups, in batches.
-/// Ascending keys never come back, so their table is emptied while it is still in the cache.
+/// Ascending keys never come back, so their table is put aside before growing it costs much.
 const RUN: usize = 8;
 /// A hash table this large is slow enough to ask whether it reduces the rows.
 const LARGE_TABLE: usize = 32;
@@ -23,27 +26,21 @@ const BYPASS_BATCHES: usize = 256;
 
 pub struct Partial<'a> {
     grouping: &'a Grouping,
-    table: GroupTable<'a>,
+    table: GroupTable,
     table_memory: Reservation,
     morsel: Option<usize>,
     /// The rows and the new groups of the current trial.
     trial: (usize, usize),
     rows_to_bypass: usize,
-    output: Output,
+    runs: Vec<Run>,
+    states: Scatter,
+    /// Rows that were not aggregated.
+    rows: Scatter,
     cx: &'a Context,
 }
 
-pub struct Output {
-    pub states: Scatter,
-    /// Rows that were not aggregated.
-    pub rows: Scatter,
-    /// States whose keys ascend.
-    pub runs: Vec<Batch>,
-    pub memory: Reservation,
-}
-
 impl<'a> Partial<'a> {
-    pub fn new(grouping: &'a Grouping, cx: &'a Context) -> Partial<'a> {
+    pub fn new(grouping: &'a Arc<Grouping>, cx: &'a Context) -> Partial<'a> {
         let scatter = || Scatter::new(Partitioning::by_columns((0..grouping.keys.len()).collect()), OPERATOR, cx);
         Partial {
             grouping,
@@ -52,59 +49,75 @@ impl<'a> Partial<'a> {
             morsel: None,
             trial: (0, 0),
             rows_to_bypass: 0,
-            output: Output { states: scatter(), rows: scatter(), runs: Vec::new(), memory: Reservation::new(OPERATOR) },
+            runs: Vec::new(),
+            states: scatter(),
+            rows: scatter(),
             cx,
         }
     }
 
     pub fn groups(&self) -> usize {
-        self.table.len() + self.output.runs.iter().map(|run| run.rows).sum::<usize>()
+        self.table.len()
     }
 
     fn has_scattered(&self) -> bool {
-        self.output.states.rows() + self.output.rows.rows() > 0
+        self.states.rows() + self.rows.rows() > 0
     }
 
-    fn ascends(&self) -> bool {
-        !self.grouping.is_ordered && self.table.keys.as_ref().is_some_and(KeyTable::is_ascending)
+    pub fn is_empty(&self) -> bool {
+        self.table.len() == 0 && !self.has_scattered()
     }
 
-    pub fn has_only_ascended(&self) -> bool {
-        self.ascends() && !self.has_scattered()
+    /// The first key and the last, if the table is a run.
+    fn run_keys(&self) -> Option<(i64, i64)> {
+        self.table.keys.as_ref()?.ascending_range().filter(|_| !self.grouping.is_ordered)
     }
 
     /// The results, if the table holds all that this worker has seen.
     pub fn finish_alone(&mut self) -> Result<Option<Batch>> {
-        (!self.has_scattered() && self.output.runs.is_empty()).then(|| self.table.finish()).transpose()
+        (!self.has_scattered() && self.runs.is_empty()).then(|| self.table.finish()).transpose()
     }
 
-    pub fn finish(mut self, keep_runs: bool) -> Result<Output> {
+    pub fn take_runs(&mut self) -> Result<Vec<Run>> {
+        self.end_run()?;
+        Ok(std::mem::take(&mut self.runs))
+    }
+
+    /// The scattered states, with those of `runs`, and the scattered rows.
+    pub fn finish(mut self, runs: Vec<Run>) -> Result<(Scatter, Scatter)> {
+        self.runs = runs;
         self.flush()?;
-        if !keep_runs {
-            self.scatter_runs()?;
-        }
-        Ok(self.output)
+        Ok((self.states, self.rows))
     }
 
-    fn scatter_runs(&mut self) -> Result<()> {
-        for run in std::mem::take(&mut self.output.runs) {
-            self.output.memory.resize(self.output.memory.bytes() - run.bytes())?;
-            self.output.states.add(run)?;
-        }
-        Ok(())
+    fn end_run(&mut self) -> Result<()> {
+        let Some(keys) = self.run_keys() else { return Ok(()) };
+        let mut memory = std::mem::replace(&mut self.table_memory, Reservation::new(OPERATOR));
+        memory.resize(self.table.bytes())?;
+        self.runs.push(Run { table: self.table.take(), keys, _memory: memory });
+        if memory_is_tight() || self.has_scattered() { self.flush() } else { Ok(()) }
     }
 
+    /// Ends the run, and gives the first key of `batch` one of its own. That key may be the last of another run, and
+    /// the run of the other rows, which it gives, then need not be merged with that one.
+    fn start_run(&mut self, batch: Batch) -> Result<Batch> {
+        self.end_run()?;
+        let Some(Ordinals { values: keys, .. }) = Ordinals::of(&batch.columns[0]) else { return Ok(batch) };
+        let rows = keys.iter().take_while(|&&key| key == keys[0]).count();
+        self.table.update(&batch.slice(0, rows))?;
+        self.end_run()?;
+        Ok(batch.slice(rows, batch.rows - rows))
+    }
+
+    /// Scatters all states.
     fn flush(&mut self) -> Result<()> {
+        for mut run in std::mem::take(&mut self.runs) {
+            self.states.add(run.table.export()?)?;
+        }
         let Some(morsel) = self.morsel.filter(|_| self.table.len() > 0) else { return Ok(()) };
-        let ascends = self.ascends();
         let states = self.table.export()?;
         self.table_memory.resize(0)?;
-        if ascends {
-            self.output.memory.grow(states.bytes())?;
-            self.output.runs.push(states);
-            return if memory_is_tight() || self.has_scattered() { self.scatter_runs() } else { Ok(()) };
-        }
-        self.output.states.add(if self.grouping.is_ordered { numbered(states, morsel) } else { states })
+        self.states.add(if self.grouping.is_ordered { numbered(states, morsel) } else { states })
     }
 
     /// Decides how to go on after a batch of so many rows brought so many new groups.
@@ -112,7 +125,7 @@ impl<'a> Partial<'a> {
         let (groups, is_hashed) = (self.table.len(), self.table.keys.as_ref().is_some_and(KeyTable::is_hashed));
         let is_full = (is_hashed && groups >= self.cx.batches(FULL_TABLE))
             || self.table.bytes() > working_bytes(self.cx.config.threads);
-        if is_full || (self.ascends() && groups >= self.cx.batches(RUN)) {
+        if is_full {
             return self.flush();
         }
         if is_hashed && groups >= self.cx.batches(LARGE_TABLE) && !self.grouping.is_ordered {
@@ -127,16 +140,20 @@ impl<'a> Partial<'a> {
 }
 
 impl Sink for Partial<'_> {
-    fn push(&mut self, batch: Batch, morsel: usize) -> Result<()> {
-        // Another worker has the rows in between, which runs should not span.
-        let ends_run = || self.ascends() && self.table.len() >= self.cx.batches(1);
-        if self.morsel != Some(morsel) && (self.grouping.is_ordered || ends_run()) {
+    fn push(&mut self, mut batch: Batch, morsel: usize) -> Result<()> {
+        let is_new_morsel = self.morsel != Some(morsel);
+        if is_new_morsel && self.grouping.is_ordered {
             self.flush()?;
         }
         self.morsel = Some(morsel);
         if self.rows_to_bypass > 0 {
             self.rows_to_bypass = self.rows_to_bypass.saturating_sub(batch.rows);
-            return self.output.rows.add(batch);
+            return self.rows.add(batch);
+        }
+        // Other workers have the rows between two morsels, which a run should not span.
+        let run_length = if is_new_morsel { self.cx.batches(1) / 8 } else { self.cx.batches(RUN) };
+        if self.table.len() >= run_length && self.run_keys().is_some() {
+            batch = self.start_run(batch)?;
         }
         let known = self.table.len();
         self.table.update(&batch)?;

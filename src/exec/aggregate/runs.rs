@@ -1,48 +1,51 @@
-//! States whose one key ascends, as it does over sorted files. Cutting them by ranges needs no hashing and no copy.
+//! Tables whose one key ascends, as it does over sorted files. Only those whose ranges overlap need to be merged.
 
-use arrow::buffer::ScalarBuffer;
+use parking_lot::Mutex;
 
-use crate::exec::Context;
-use crate::exec::piece::Piece;
+use super::GroupTable;
+use crate::error::Result;
+use crate::exec::pipeline::{morsels, single, slices};
+use crate::exec::{Context, Pipelines};
 use crate::runtime::Reservation;
-use crate::vector::{Batch, Ordinals};
+use crate::vector::Batch;
 
-/// About how many batches of states make a partition.
-const PARTITION_BATCHES: usize = 8;
+/// One worker merges at most so many batches of groups. Beyond that an exchange is quicker.
+const CHAIN_BATCHES: usize = 64;
 
-pub struct Runs {
-    /// Each with its keys, in the order of their first keys.
-    runs: Vec<(ScalarBuffer<i64>, Batch)>,
-    /// The least key of each partition but the first.
-    bounds: Vec<i64>,
-    _memory: Vec<Reservation>,
+pub struct Run {
+    pub table: GroupTable,
+    /// The ordinals of the first key and the last.
+    pub keys: (i64, i64),
+    pub _memory: Reservation,
 }
 
-impl Runs {
-    pub fn new(parts: impl Iterator<Item = (Vec<Batch>, Reservation)>, cx: &Context) -> Runs {
-        let (runs, memory): (Vec<_>, _) = parts.unzip();
-        let with_keys = |run: Batch| Some((Ordinals::of(&run.columns[0])?.values, run));
-        let mut runs: Vec<_> = runs.into_iter().flatten().filter_map(with_keys).collect();
-        runs.sort_by_key(|(keys, _)| keys[0]);
-        let every_batch = runs.iter().flat_map(|(keys, _)| keys.iter().copied().step_by(cx.config.batch_rows));
-        let mut sample: Vec<i64> = every_batch.collect();
-        sample.sort_unstable();
-        let bounds = sample.into_iter().step_by(PARTITION_BATCHES).skip(1).collect();
-        Runs { runs, bounds, _memory: memory }
+/// Runs in the order of their keys, grouped so that no key is in two chains.
+pub fn chains(mut runs: Vec<Run>) -> Vec<Vec<Run>> {
+    runs.sort_by_key(|run| run.keys);
+    let (mut chains, mut last) = (Vec::<Vec<Run>>::new(), i64::MIN);
+    for run in runs {
+        let (first, end) = run.keys;
+        match chains.last_mut() {
+            Some(chain) if first <= last => chain.push(run),
+            _ => chains.push(vec![run]),
+        }
+        last = last.max(end);
     }
+    chains
+}
 
-    pub fn partitions(&self) -> usize {
-        self.bounds.len() + 1
-    }
+pub fn are_short(chains: &[Vec<Run>], cx: &Context) -> bool {
+    chains.iter().all(|chain| chain[1..].iter().map(|run| run.table.len()).sum::<usize>() <= cx.batches(CHAIN_BATCHES))
+}
 
-    pub fn partition(&self, partition: usize) -> Vec<Piece> {
-        let low = partition.checked_sub(1).map_or(i64::MIN, |before| self.bounds[before]);
-        let is_below_end = |key: i64| self.bounds.get(partition).is_none_or(|&end| key < end);
-        let started = self.runs.iter().take_while(|(keys, _)| is_below_end(keys[0]));
-        let piece = |(keys, run): &(ScalarBuffer<i64>, Batch)| {
-            let (start, end) = (keys.partition_point(|&key| key < low), keys.partition_point(|&key| is_below_end(key)));
-            (start < end).then(|| run.slice(start, end - start).into())
-        };
-        started.filter(|(keys, _)| keys[keys.len() - 1] >= low).filter_map(piece).collect()
-    }
+/// The results, with a morsel for each chain.
+pub fn finish(chains: Vec<Vec<Run>>, cx: &Context) -> Pipelines {
+    let (chains, batch_rows): (Vec<_>, _) = (chains.into_iter().map(Mutex::new).collect(), cx.config.batch_rows);
+    single(morsels(chains.len(), move |chain| Ok(slices(merge(std::mem::take(&mut chains[chain].lock()))?, batch_rows))))
+}
+
+fn merge(mut chain: Vec<Run>) -> Result<Batch> {
+    let Some((first, rest)) = chain.split_first_mut() else { return Ok(Batch::default()) };
+    rest.iter_mut().try_for_each(|run| first.table.merge(&run.table.export()?))?;
+    first.table.finish()
 }

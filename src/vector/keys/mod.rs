@@ -70,9 +70,9 @@ impl KeyTable {
         self.len
     }
 
-    /// Whether the keys, in the order of their ids, are one ascending column of ordinals without NULLs.
-    pub fn is_ascending(&self) -> bool {
-        self.index.is_none()
+    /// The ordinals of the first key and the last, if the keys are one ascending column of ordinals without NULLs.
+    pub fn ascending_range(&self) -> Option<(i64, i64)> {
+        self.parts[0].ends().filter(|_| self.index.is_none())
     }
 
     /// Whether finding a key takes a hash table, which slows down as it outgrows the caches.

@@ -29,6 +29,11 @@ impl Part {
         self.values.len()
     }
 
+    /// The integers of the first key and the last.
+    pub fn ends(&self) -> Option<(i64, i64)> {
+        Some((*self.values.first()?, *self.values.last()?))
+    }
+
     pub fn interned(&self) -> usize {
         self.interner.as_ref().map_or(0, Interner::len)
     }
