@@ -55,6 +55,15 @@ impl Scatter {
         self.rows
     }
 
+    /// Whether all rows so far are in partitions.
+    pub fn has_just_cut(&self) -> bool {
+        self.pending.is_empty()
+    }
+
+    pub fn first_partition(&self) -> &[Piece] {
+        self.partitions.first().map_or(&[], Vec::as_slice)
+    }
+
     /// All rows so far, in no particular order, unless some are on disk.
     pub fn rows_in_memory(&self) -> Option<Vec<Batch>> {
         let cut =

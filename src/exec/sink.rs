@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use arrow::array::Int64Array;
+use arrow::array::Int32Array;
 
 use super::{Context, Pipelines};
 use crate::error::Result;
@@ -41,6 +41,6 @@ pub fn drain<S: Sink>(pipelines: Pipelines, cx: &Context, new_sink: impl Fn() ->
 
 /// Adds the number of its morsel to a batch as a last column. A stable sort by it restores the order of the input.
 pub fn numbered(mut batch: Batch, morsel: usize) -> Batch {
-    batch.columns.push(Vector::Constant { value: Arc::new(Int64Array::from(vec![morsel as i64])), rows: batch.rows });
+    batch.columns.push(Vector::Constant { value: Arc::new(Int32Array::from(vec![morsel as i32])), rows: batch.rows });
     batch
 }

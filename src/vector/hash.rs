@@ -25,14 +25,13 @@ pub fn hash_bytes(bytes: &[u8]) -> u64 {
     mix(hasher.finish(), 0)
 }
 
-#[inline(always)]
-pub fn hash_view(strings: &BinaryViewArray, row: usize) -> u64 {
-    let view = strings.views()[row];
-    if view as u32 as usize <= INLINE_BYTES {
-        mix(view as u64, (view >> 64) as u64)
-    } else {
-        hash_bytes(strings.value(row))
-    }
+/// The hashes of NULLs are arbitrary.
+pub fn hash_views(strings: &BinaryViewArray) -> Vec<u64> {
+    let hash = |(row, &view): (usize, &u128)| match view as u32 as usize {
+        ..=INLINE_BYTES => mix(view as u64, (view >> 64) as u64),
+        _ => hash_bytes(strings.value(row)),
+    };
+    strings.views().iter().enumerate().map(hash).collect()
 }
 
 pub fn hash_column(column: &Vector) -> Result<Vec<u64>> {
@@ -41,10 +40,7 @@ pub fn hash_column(column: &Vector) -> Result<Vec<u64>> {
     }
     let mut hashes: Vec<u64> = match Ordinals::of(column) {
         Some(ordinals) => ordinals.values.iter().map(|&value| mix(value as u64, 0)).collect(),
-        None => {
-            let strings = comparable_bytes(&column.to_array()?)?;
-            (0..column.len()).map(|row| hash_view(&strings, row)).collect()
-        }
+        None => hash_views(&comparable_bytes(&column.to_array()?)?),
     };
     if let Some(nulls) = column.nulls().map(NullBuffer::into_inner) {
         (!&nulls).set_indices().for_each(|row| hashes[row] = NULL_HASH);
@@ -52,11 +48,13 @@ pub fn hash_column(column: &Vector) -> Result<Vec<u64>> {
     Ok(hashes)
 }
 
-/// A hash of each row for partitioning, unrelated to those that tables use inside a partition.
+/// A hash of each row for partitioning. Its top bits are unrelated to those that tables use inside a partition.
 pub fn hash_rows(columns: &[Vector], rows: usize) -> Result<Vec<u64>> {
-    let mut hashes = vec![0; rows];
-    for column in columns {
+    let Some((first, rest)) = columns.split_first() else { return Ok(vec![0; rows]) };
+    let mut hashes = hash_column(first)?;
+    for column in rest {
         hashes.iter_mut().zip(hash_column(column)?).for_each(|(hash, next)| *hash = mix(next, *hash));
     }
+    hashes.iter_mut().for_each(|hash| *hash = (*hash ^ *hash >> 32).wrapping_mul(0x94d0_49bb_1331_11eb));
     Ok(hashes)
 }

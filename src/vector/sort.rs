@@ -1,27 +1,29 @@
-//! Sorting rows by packing their keys, or as much of them as fits, into integers.
-
-use std::ops::{BitOrAssign, ShlAssign};
+//! Sorting rows by packing as much of their keys as fits into one word each, and then settling ties with the rest.
 
 use arrow::array::{Array, BinaryViewArray};
 use arrow::compute::SortOptions;
+use rayon::prelude::*;
 
 use super::views::comparable_bytes;
-use super::{Ordinals, Vector};
+use super::{Ordinals, Vector, simd};
 use crate::error::Result;
 
 /// Fewer rows than this are not worth sharing out.
 const PARALLEL_ROWS: usize = 1 << 16;
 
-/// A sort key as a sequence of unsigned digits, most significant first.
+/// Keys of at most so many bits are sorted by counting.
+const COUNTED_BITS: u32 = 12;
+
+/// A sort key as a sequence of unsigned digits, most significant first. All NULLs have the same digits.
 enum Key {
-    /// One digit of `bits` bits: the distance from `origin`, which is the value that sorts first.
-    Number { values: Ordinals, origin: i64, bits: u32 },
+    /// One digit: the value with these bits flipped.
+    Number { values: Ordinals, flip: u64 },
     /// Seven bytes to a digit, followed by how many of the seven are there.
-    Bytes { values: BinaryViewArray, descending: bool },
+    Bytes { values: BinaryViewArray, flip: u64 },
 }
 
-/// A digit of one of the keys. Each key of `Bytes` has as many as its longest value needs.
-#[derive(Clone, Copy)]
+/// A digit of one of the keys.
+#[derive(Clone, Copy, Default)]
 struct Cursor {
     key: usize,
     /// How many bytes of the key lie before the digit.
@@ -32,7 +34,7 @@ struct Cursor {
 /// this runs on one.
 pub fn sort_order(keys: &[(Vector, SortOptions)], rows: usize) -> Result<Vec<u32>> {
     let mut digits = Vec::new();
-    for (column, options) in keys {
+    for (column, options) in keys.iter().filter(|(column, _)| !matches!(column, Vector::Constant { .. })) {
         if let Some(nulls) = column.nulls() {
             let values = Ordinals { values: nulls.iter().map(i64::from).collect(), nulls: None };
             digits.push(Key::number(values, !options.nulls_first));
@@ -40,7 +42,7 @@ pub fn sort_order(keys: &[(Vector, SortOptions)], rows: usize) -> Result<Vec<u32
         digits.push(Key::new(column, options.descending)?);
     }
     let mut order: Vec<u32> = (0..rows as u32).collect();
-    sort_from(&digits, Cursor { key: 0, depth: 0 }, &mut order);
+    sort_all(&digits, vec![(&mut order, Cursor::default())]);
     Ok(order)
 }
 
@@ -70,138 +72,197 @@ impl Key {
         if let Some(coded) = column.as_coded().filter(|coded| coded.values.len() * 2 < coded.codes.len()) {
             let ranks = ranks(&coded.values.clone().into())?;
             let values = coded.codes.iter().map(|&code| ranks[code as usize]).collect();
-            return Ok(Key::number(Ordinals { values, nulls: column.nulls() }, descending));
+            return Ok(Key::number(Ordinals { values, nulls: None }, descending));
         }
-        Ok(Key::Bytes { values: comparable_bytes(&column.to_array()?)?, descending })
+        Ok(Key::Bytes { values: comparable_bytes(&column.to_array()?)?, flip: if descending { !0 } else { 0 } })
     }
 
-    fn number(values: Ordinals, descending: bool) -> Key {
-        let (low, high) = values.range().unwrap_or_default();
-        Key::Number {
-            values,
-            origin: if descending { high } else { low },
-            bits: 64 - high.abs_diff(low).leading_zeros(),
+    fn number(mut values: Ordinals, descending: bool) -> Key {
+        // NULLs take a value that is there anyway, so as not to widen the range.
+        if let Some(nulls) = values.nulls.take() {
+            let (usual, mut all) =
+                (nulls.valid_indices().next().map_or(0, |row| values.values[row]), values.values.to_vec());
+            (!nulls.inner()).set_indices().for_each(|row| all[row] = usual);
+            values.values = all.into();
         }
+        Key::Number { values, flip: if descending { i64::MAX as u64 } else { 1 << 63 } }
     }
 
-    fn bits(&self) -> u32 {
-        if let Key::Number { bits, .. } = self { *bits } else { 64 }
-    }
-
-    /// All NULLs have the same digits.
-    #[inline(always)]
-    fn digit(&self, row: usize, depth: usize) -> u64 {
+    /// Writes a digit for each of `rows`, and gives the least, the greatest, and whether a value goes on past it.
+    fn digits(&self, rows: &[u32], depth: usize, digits: &mut [u64]) -> Span {
+        let (mut goes_on, pairs) = (false, digits.iter_mut().zip(rows));
         match self {
-            Key::Number { values, .. } if values.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) => 0,
-            Key::Number { values, origin, .. } => values.values[row].abs_diff(*origin),
-            Key::Bytes { values, descending } => {
-                let rest = if values.is_null(row) { &[] } else { values.value(row).get(depth..).unwrap_or_default() };
-                let digit = match rest.first_chunk::<8>() {
-                    Some(bytes) => u64::from_be_bytes(*bytes) & !0xff | 8,
-                    None => (0..)
-                        .zip(rest)
-                        .fold(rest.len() as u64, |digit, (i, &byte)| digit | u64::from(byte) << (56 - 8 * i)),
-                };
-                if *descending { !digit } else { digit }
+            Key::Number { values, flip } => {
+                let values = &values.values[..];
+                pairs.for_each(|(digit, &row)| *digit = values[row as usize] as u64 ^ flip);
             }
+            Key::Bytes { values, flip } => pairs.for_each(|(digit, &row)| {
+                let bytes = if values.is_null(row as usize) { 0 } else { bytes_digit(values, row as usize, depth) };
+                goes_on |= bytes as u8 == 8;
+                *digit = bytes ^ flip;
+            }),
         }
-    }
-
-    /// Whether the value of `row` goes on past the digit at `depth`.
-    fn continues(&self, row: usize, depth: usize) -> bool {
-        matches!(self, Key::Bytes { values, .. } if values.is_valid(row) && values.value(row).len() > depth + 7)
+        let (low, high) = simd(
+            #[inline(always)]
+            || digits.iter().fold((u64::MAX, 0), |(low, high), &digit| (low.min(digit), high.max(digit))),
+        );
+        Span { low, high, goes_on }
     }
 }
 
-/// For each value, how many distinct ones are smaller.
+#[derive(Clone, Copy)]
+struct Span {
+    low: u64,
+    high: u64,
+    goes_on: bool,
+}
+
+impl Span {
+    fn and(self, other: Span) -> Span {
+        Span { low: self.low.min(other.low), high: self.high.max(other.high), goes_on: self.goes_on | other.goes_on }
+    }
+}
+
+#[inline(always)]
+fn bytes_digit(values: &BinaryViewArray, row: usize, depth: usize) -> u64 {
+    let view = values.views()[row];
+    let left = (view as u32 as usize).saturating_sub(depth);
+    let bytes = if view as u32 as usize <= super::INLINE_BYTES {
+        // A short string is padded with zeros in its view.
+        ((view >> 32).unbounded_shr(8 * depth.min(16) as u32) as u64).swap_bytes()
+    } else {
+        let value = values.value(row);
+        let start = depth.min(value.len() - 8);
+        let word = value[start..].first_chunk().map_or(0, |bytes| u64::from_be_bytes(*bytes));
+        word.unbounded_shl(8 * (depth - start).min(8) as u32)
+    };
+    bytes & !0xff | left.min(8) as u64
+}
+
+/// For each value, how many distinct ones are smaller. All NULLs have the same rank.
 fn ranks(values: &Vector) -> Result<Vec<i64>> {
     let order = sort_order(&[(values.clone(), SortOptions::default())], values.len())?;
     let bytes = comparable_bytes(&values.to_array()?)?;
+    let value = |row: u32| bytes.is_valid(row as usize).then(|| bytes.value(row as usize));
     let mut ranks = vec![0; order.len()];
-    for (rank, ties) in (0..).zip(order.chunk_by(|&a, &b| bytes.value(a as usize) == bytes.value(b as usize))) {
+    for (rank, ties) in (0..).zip(order.chunk_by(|&a, &b| value(a) == value(b))) {
         ties.iter().for_each(|&row| ranks[row as usize] = rank);
     }
     Ok(ranks)
 }
 
-/// Sorts `rows`, which ascend and tie on all digits before `from`. Ties are settled in a loop and not by recursion,
-/// since long equal strings would make that deep.
-fn sort_from(keys: &[Key], from: Cursor, rows: &mut [u32]) {
-    let mut pending = vec![(0..rows.len(), from)];
-    let row_bits = usize::BITS - rows.len().leading_zeros();
-    while let Some((range, from)) = pending.pop() {
-        // The digits that fit beside the row number, up to and including one of bytes.
-        let (mut end, mut bits) = (from.key, row_bits);
-        while end < keys.len()
-            && bits + keys[end].bits() <= 128
-            && (end == from.key || matches!(keys[end - 1], Key::Number { .. }))
-        {
-            (end, bits) = (end + 1, bits + keys[end].bits());
+/// Rows that tie on all digits before the cursor.
+type Ties<'a> = (&'a mut [u32], Cursor);
+
+fn is_shared(rows: usize) -> bool {
+    rows >= PARALLEL_ROWS && rayon::current_thread_index().is_some()
+}
+
+/// Ties are settled in a loop and not by recursion, since long equal strings would make that deep.
+fn sort_all(keys: &[Key], mut pending: Vec<Ties>) {
+    let mut buffers = Buffers::default();
+    while let Some((rows, from)) = pending.pop() {
+        let (count, earlier) = (rows.len(), pending.len());
+        buffers.sort(keys, rows, from, &mut pending);
+        if is_shared(count) {
+            buffers = Buffers::default();
         }
-        if end == from.key {
-            continue;
-        }
-        let depth = if end == from.key + 1 { from.depth } else { 0 };
-        let may_tie = end < keys.len() || matches!(keys[end - 1], Key::Bytes { .. });
-        let sort = if bits <= 64 { sort_packed::<u64> } else { sort_packed::<u128> };
-        for ties in sort(&keys[from.key..end], from.depth, row_bits, &mut rows[range.clone()], may_tie) {
-            let ties = range.start + ties.start..range.start + ties.end;
-            let continues = keys[end - 1].continues(rows[ties.start] as usize, depth);
-            pending.push((
-                ties,
-                if continues { Cursor { key: end - 1, depth: depth + 7 } } else { Cursor { key: end, depth: 0 } },
-            ));
+        if pending.len() > earlier + 64 && is_shared(count) {
+            let ties = pending.split_off(earlier).into_par_iter();
+            ties.fold(Vec::new, |mut share, ties| {
+                share.push(ties);
+                share
+            })
+            .for_each(|share| sort_all(keys, share));
         }
     }
 }
 
-trait Packed: Copy + Ord + Send + From<u64> + Into<u128> + ShlAssign<u32> + BitOrAssign {}
-impl Packed for u64 {}
-impl Packed for u128 {}
-
-/// Sorts `rows` by one digit of each key, and gives the runs that tie if `find_ties`.
-fn sort_packed<P: Packed>(
-    keys: &[Key],
-    depth: usize,
-    row_bits: u32,
-    rows: &mut [u32],
-    find_ties: bool,
-) -> Vec<std::ops::Range<usize>> {
-    let mut packed = vec![P::from(0); rows.len()];
-    for key in keys {
-        let bits = key.bits();
-        for (packed, &row) in packed.iter_mut().zip(&*rows) {
-            *packed <<= bits;
-            *packed |= P::from(key.digit(row as usize, depth));
-        }
-    }
-    for (packed, &row) in packed.iter_mut().zip(&*rows) {
-        *packed <<= row_bits;
-        *packed |= P::from(row.into());
-    }
-    if rows.len() >= PARALLEL_ROWS && rayon::current_thread_index().is_some() {
-        sort_in_parallel(&mut packed);
-    } else {
-        packed.sort_unstable();
-    }
-    rows.iter_mut()
-        .zip(&packed)
-        .for_each(|(row, &packed)| *row = (packed.into() as u64 & ((1 << row_bits) - 1)) as u32);
-    let (mut ties, mut start) = (Vec::new(), 0);
-    for run in packed.chunk_by(|&a, &b| (a.into() ^ b.into()) >> row_bits == 0).take_while(|_| find_ties) {
-        ties.extend((run.len() > 1).then_some(start..start + run.len()));
-        start += run.len();
-    }
-    ties
+#[derive(Default)]
+struct Buffers {
+    /// For each row, some of its digits and then its number.
+    packed: Vec<u64>,
+    digits: Vec<u64>,
 }
 
-/// The standard library's sort is faster than rayon's, so rayon only shares out the halves.
-fn sort_in_parallel<P: Packed>(values: &mut [P]) {
-    if values.len() < PARALLEL_ROWS * 4 || values.is_sorted() {
-        return values.sort_unstable();
+impl Buffers {
+    /// Sorts ascending rows by as many digits as fit, and adds those that still tie to `pending`.
+    fn sort<'a>(&mut self, keys: &[Key], mut rows: &'a mut [u32], from: Cursor, pending: &mut Vec<Ties<'a>>) {
+        let [first, .., last] = *rows else { return };
+        let row_bits = 32 - (last - first).leading_zeros();
+        let (bits, next) = self.pack(keys, rows, from, 64 - row_bits);
+        if bits == 0 {
+            return;
+        }
+        let packed = &mut self.packed[..];
+        if bits <= COUNTED_BITS && rows.len() >> bits > 0 && rows.len() > 64 {
+            let (order, starts) = sort_by_id(&packed.iter().map(|&key| key as u32).collect::<Vec<_>>(), 1 << bits);
+            let sorted = super::gather(rows, &order);
+            rows.copy_from_slice(&sorted);
+            let sizes =
+                starts.windows(2).map(|bounds| (bounds[1] - bounds[0]) as usize).filter(|_| next.key < keys.len());
+            let groups = sizes.filter_map(|size| rows.split_off_mut(..size));
+            return pending.extend(groups.filter(|ties| ties.len() > 1).map(|ties| (ties, next)));
+        }
+        packed.iter_mut().zip(&*rows).for_each(|(key, &row)| *key = *key << row_bits | u64::from(row - first));
+        sort_words(packed);
+        rows.iter_mut().zip(&*packed).for_each(|(row, &key)| *row = first + (key & ((1 << row_bits) - 1)) as u32);
+        if next.key < keys.len() {
+            let sizes = packed.chunk_by(|a, b| (a ^ b) >> row_bits == 0).map(<[u64]>::len);
+            let groups = sizes.filter_map(|size| rows.split_off_mut(..size));
+            pending.extend(groups.filter(|ties| ties.len() > 1).map(|ties| (ties, next)));
+        }
     }
-    let (low, _, high) = values.select_nth_unstable(values.len() / 2);
-    rayon::join(|| sort_in_parallel(low), || sort_in_parallel(high));
+
+    /// Packs digits into at most `room` bits, each as its distance from the least. Gives the bits used, and the first
+    /// digit that is not wholly in them: rows that tie on its top bits need fewer for it in the next round.
+    fn pack(&mut self, keys: &[Key], rows: &[u32], mut at: Cursor, room: u32) -> (u32, Cursor) {
+        let mut used = 0;
+        // Packing the top of a digit gains little once rows are few beside the keys that tell them apart.
+        let enough = (usize::BITS - rows.len().leading_zeros() + 16).min(room);
+        while at.key < keys.len() && used < enough {
+            let digits = if used == 0 { &mut self.packed } else { &mut self.digits };
+            digits.resize(rows.len(), 0);
+            let write = |(digits, rows): (&mut [u64], &[u32])| keys[at.key].digits(rows, at.depth, digits);
+            let Span { low, high, goes_on } = match is_shared(rows.len()) {
+                true => {
+                    let parts = digits.par_chunks_mut(PARALLEL_ROWS).zip(rows.par_chunks(PARALLEL_ROWS));
+                    parts.map(write).reduce(|| Span { low: u64::MAX, high: 0, goes_on: false }, Span::and)
+                }
+                false => write((digits, rows)),
+            };
+            let needed = 64 - (high - low).leading_zeros();
+            let (bits, dropped) = (needed.min(room - used), needed.saturating_sub(room - used));
+            if used == 0 {
+                self.packed.iter_mut().for_each(|digit| *digit = (*digit - low) >> dropped);
+            } else if bits > 0 {
+                let pairs = self.packed.iter_mut().zip(&self.digits);
+                pairs.for_each(|(key, digit)| *key = *key << bits | (digit - low) >> dropped);
+            }
+            used += bits;
+            if dropped == 0 {
+                at = if goes_on { Cursor { depth: at.depth + 7, ..at } } else { Cursor { key: at.key + 1, depth: 0 } };
+            }
+        }
+        (used, at)
+    }
+}
+
+/// Sorts distinct words. The standard library's sort is faster than rayon's, so rayon only shares out the parts.
+fn sort_words(words: &mut [u64]) {
+    if !is_shared(words.len() / 2) || words.is_sorted() {
+        return words.sort_unstable();
+    }
+    let mut sample: Vec<u64> = words.iter().copied().step_by(words.len() / 255).collect();
+    let (half, mut below) = (sample.len() / 2, 0);
+    let pivot = *sample.select_nth_unstable(half).1;
+    for position in 0..words.len() {
+        let word = words[position];
+        words.swap(position, below);
+        below += usize::from(word < pivot);
+    }
+    let (low, high) = words.split_at_mut(below);
+    rayon::join(|| sort_words(low), || sort_words(high));
 }
 
 #[cfg(test)]
@@ -215,8 +276,8 @@ mod tests {
     #[test]
     fn the_order_is_that_of_a_stable_sort_with_comparators() {
         let mut random = fastrand::Rng::with_seed(5);
-        for _ in 0..400 {
-            let rows = random.usize(..150);
+        for round in 0..400 {
+            let rows = if round % 100 == 0 { PARALLEL_ROWS * 2 + round } else { random.usize(..150) };
             let key = |_| {
                 let ty = random.choice(&TYPES).unwrap();
                 (random_column(&mut random, ty, rows), SortOptions::new(random.bool(), random.bool()))
@@ -233,7 +294,7 @@ mod tests {
                     .iter()
                     .fold(std::cmp::Ordering::Equal, |order, next| order.then(next(a as usize, b as usize)))
             });
-            assert_eq!(sort_order(&keys, rows).unwrap(), expected);
+            assert!(rayon::scope(|_| sort_order(&keys, rows)).unwrap() == expected, "round {round}");
         }
     }
 }

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use arrow::array::new_null_array;
+use arrow::datatypes::DataType;
+
 use super::Grouping;
 use crate::error::Result;
 use crate::functions::aggregate::{Accumulator, Groups};
-use crate::vector::{Batch, KeyTable, Vector, gather, set_rows};
+use crate::vector::{ABSENT, Batch, KeyCaches, KeyTable, Vector, gather, mask, set_rows};
 
 pub struct GroupTable {
     grouping: Arc<Grouping>,
@@ -25,6 +28,10 @@ impl GroupTable {
 
     pub fn len(&self) -> usize {
         self.keys.as_ref().map_or(1, KeyTable::len)
+    }
+
+    pub fn key_layouts(&self) -> &[DataType] {
+        &self.grouping.keys
     }
 
     pub fn bytes(&self) -> usize {
@@ -47,6 +54,30 @@ impl GroupTable {
     /// Folds in rows of keys and arguments.
     pub fn update(&mut self, batch: &Batch) -> Result<()> {
         let ids = self.assign(batch)?;
+        self.update_groups(batch, ids)
+    }
+
+    /// As [`GroupTable::update`] for the rows whose keys the table has. Gives the other rows.
+    pub fn update_known(&mut self, batch: &Batch, caches: &mut KeyCaches) -> Result<Vec<u32>> {
+        let Some(keys) = &self.keys else { return self.update(batch).map(|()| Vec::new()) };
+        let ids = keys.find(&batch.columns[..self.grouping.keys.len()], caches)?;
+        let is_known = mask(&ids, |id| id != ABSENT);
+        let known = set_rows(&is_known);
+        if !known.is_empty() && !self.accumulators.is_empty() {
+            let is_used = |position| {
+                self.grouping.calls.iter().any(|call| call.args.contains(&position) || call.filter == Some(position))
+            };
+            let unused = Vector::Constant { value: new_null_array(&DataType::Null, 1), rows: known.len() };
+            let column = |(position, column): (usize, &Vector)| {
+                if is_used(position) { column.take(&known) } else { Ok(unused.clone()) }
+            };
+            let columns = batch.columns.iter().enumerate().map(column).collect::<Result<_>>()?;
+            self.update_groups(&Batch::new(columns, known.len()), Some(gather(&ids, &known)))?;
+        }
+        Ok(set_rows(&!&is_known))
+    }
+
+    fn update_groups(&mut self, batch: &Batch, ids: Option<Vec<u32>>) -> Result<()> {
         // For the latest FILTER, which the next calls often share: its column, its rows and their groups.
         let mut selection: Option<(usize, Vec<u32>, Option<Vec<u32>>)> = None;
         for (call, accumulator) in self.grouping.calls.iter().zip(&mut self.accumulators) {

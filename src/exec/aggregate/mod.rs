@@ -1,5 +1,6 @@
 //! Hash aggregation: each worker aggregates its rows, and an exchange brings the states of each group together.
 
+mod frozen;
 mod groups;
 mod partial;
 mod runs;
@@ -63,7 +64,8 @@ pub fn open(plan: &Plan, aggregate: &Aggregate, cx: &Context) -> Result<Pipeline
     if partials.iter().all(Partial::is_empty) && runs::are_short(&chains, cx) {
         return Ok(runs::finish(chains, cx));
     }
-    let (mut shares, runs): (Vec<_>, _) = (partials.into_iter().map(|partial| (partial, Vec::new())).collect(), chains.into_iter().flatten());
+    let (mut shares, runs): (Vec<_>, _) =
+        (partials.into_iter().map(|partial| (partial, Vec::new())).collect(), chains.into_iter().flatten());
     (0..shares.len()).cycle().zip(runs).for_each(|(share, run)| shares[share].1.push(run));
     let groups = shares.iter().map(|(partial, runs)| partial.groups() + runs.len() * cx.batches(1)).sum();
     let (states, rows) = cx.map(groups, shares, |(partial, runs)| partial.finish(runs))?.into_iter().unzip();
@@ -82,6 +84,7 @@ impl Grouping {
             states = vec![all.take(&Keys::default().then_by(all.columns.len() - 1).order(&all, cx)?)?.into()];
         }
         let (mut table, mut memory) = (GroupTable::new(self), Reservation::new(OPERATOR));
+        table.keys.iter_mut().for_each(|keys| keys.expect(states.iter().chain(&rows).map(|piece| piece.rows).sum()));
         for (pieces, are_states) in [(states, true), (rows, false)] {
             for batch in piece::read(pieces, cx.config.batch_rows) {
                 cx.check()?;

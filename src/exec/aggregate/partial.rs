@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::frozen::{Frozen, ROWS_PER_KEY};
 use super::runs::Run;
 use super::{GroupTable, Grouping, OPERATOR};
 use crate::error::Result;
@@ -15,23 +16,22 @@ use crate::vector::{Batch, KeyTable, Ordinals};
 // Numbers of groups, in batches.
 /// Ascending keys never come back, so their table is put aside before growing it costs much.
 const RUN: usize = 8;
-/// A hash table this large is slow enough to ask whether it reduces the rows.
+/// A hash table this large is frozen, if more than one row in `NEW_KEYS` still brings a new key.
 const LARGE_TABLE: usize = 32;
+const NEW_KEYS: usize = 8;
 /// A hash table this large is emptied.
 const FULL_TABLE: usize = 512;
-
-/// How many batches show whether a table reduces the rows, and how many pass it by if it does not.
-const TRIAL_BATCHES: usize = 8;
-const BYPASS_BATCHES: usize = 256;
 
 pub struct Partial<'a> {
     grouping: &'a Grouping,
     table: GroupTable,
     table_memory: Reservation,
     morsel: Option<usize>,
-    /// The rows and the new groups of the current trial.
-    trial: (usize, usize),
-    rows_to_bypass: usize,
+    /// How many rows the table has had.
+    table_rows: usize,
+    frozen: Option<Frozen>,
+    /// Whether keys have lately repeated enough to pay for a large table.
+    keys_repeat: bool,
     runs: Vec<Run>,
     states: Scatter,
     /// Rows that were not aggregated.
@@ -47,8 +47,9 @@ impl<'a> Partial<'a> {
             table: GroupTable::new(grouping),
             table_memory: Reservation::new(OPERATOR),
             morsel: None,
-            trial: (0, 0),
-            rows_to_bypass: 0,
+            table_rows: 0,
+            frozen: None,
+            keys_repeat: false,
             runs: Vec::new(),
             states: scatter(),
             rows: scatter(),
@@ -125,15 +126,14 @@ impl<'a> Partial<'a> {
         let (groups, is_hashed) = (self.table.len(), self.table.keys.as_ref().is_some_and(KeyTable::is_hashed));
         let is_full = (is_hashed && groups >= self.cx.batches(FULL_TABLE))
             || self.table.bytes() > working_bytes(self.cx.config.threads);
+        self.table_rows += rows;
         if is_full {
+            (self.frozen, self.keys_repeat) = (None, std::mem::take(&mut self.table_rows) * 2 > groups * ROWS_PER_KEY);
             return self.flush();
         }
-        if is_hashed && groups >= self.cx.batches(LARGE_TABLE) && !self.grouping.is_ordered {
-            self.trial = (self.trial.0 + rows, self.trial.1 + new_groups);
-            if self.trial.0 >= self.cx.batches(TRIAL_BATCHES) {
-                let (rows, new_groups) = std::mem::take(&mut self.trial);
-                self.rows_to_bypass = if new_groups * 4 > rows * 3 { self.cx.batches(BYPASS_BATCHES) } else { 0 };
-            }
+        let is_large = is_hashed && groups >= self.cx.batches(LARGE_TABLE);
+        if is_large && new_groups * NEW_KEYS > rows && !self.keys_repeat && !self.grouping.is_ordered {
+            self.frozen = Some(Frozen::new(&self.table, &self.rows));
         }
         self.table_memory.resize(self.table.bytes())
     }
@@ -146,9 +146,11 @@ impl Sink for Partial<'_> {
             self.flush()?;
         }
         self.morsel = Some(morsel);
-        if self.rows_to_bypass > 0 {
-            self.rows_to_bypass = self.rows_to_bypass.saturating_sub(batch.rows);
-            return self.rows.add(batch);
+        if let Some(frozen) = &mut self.frozen {
+            if !frozen.push(batch, &mut self.table, &mut self.rows)? {
+                (self.frozen, self.keys_repeat) = (None, true);
+            }
+            return self.adapt(0, 0);
         }
         // Other workers have the rows between two morsels, which a run should not span.
         let run_length = if is_new_morsel { self.cx.batches(1) / 8 } else { self.cx.batches(RUN) };

@@ -41,7 +41,9 @@ pub fn are_short(chains: &[Vec<Run>], cx: &Context) -> bool {
 /// The results, with a morsel for each chain.
 pub fn finish(chains: Vec<Vec<Run>>, cx: &Context) -> Pipelines {
     let (chains, batch_rows): (Vec<_>, _) = (chains.into_iter().map(Mutex::new).collect(), cx.config.batch_rows);
-    single(morsels(chains.len(), move |chain| Ok(slices(merge(std::mem::take(&mut chains[chain].lock()))?, batch_rows))))
+    single(morsels(chains.len(), move |chain| {
+        Ok(slices(merge(std::mem::take(&mut chains[chain].lock()))?, batch_rows))
+    }))
 }
 
 fn merge(mut chain: Vec<Run>) -> Result<Batch> {

@@ -1,33 +1,34 @@
 //! From packed keys to ids.
 
 use super::ABSENT;
-use super::interner::Slots;
 use super::packing::{Packing, Words};
+use super::slots::{Room, Slots};
+use super::word_table::WordTable;
 use crate::vector::hash::mix;
-use crate::vector::prefetch;
+use crate::vector::{mask, prefetch, set_rows};
 
 /// How many rows to index at a time when there are many, so that the working arrays stay in the cache.
 pub const BLOCK_ROWS: usize = 4096;
 
-/// How many rows ahead a probe asks for its slot.
-pub const LOOKAHEAD: usize = 16;
-
 /// An array may have this many entries for each row seen, and at most this many bits in its index.
-const DIRECT_ENTRIES_PER_ROW: usize = 64;
+const DIRECT_ENTRIES_PER_ROW: usize = 12;
 const DIRECT_BITS: u32 = 25;
 
 /// Ids are stored plus one, so that zeroed memory is an empty table.
 pub enum Index {
     /// An entry for every possible key.
     Direct(Vec<u32>),
-    /// Open addressing over keys of one word.
-    Word(WordTable),
+    OneWord(WordTable<1>),
+    TwoWords(WordTable<2>),
     /// Longer keys lie end to end in the order of their ids.
-    Words { slots: Slots, keys: Vec<u64> },
+    Words {
+        slots: Slots,
+        keys: Vec<u64>,
+    },
 }
 
 fn suits_array(packing: &Packing, rows_seen: usize) -> bool {
-    packing.bits() <= DIRECT_BITS && 1 << packing.bits() <= (rows_seen + 64) * DIRECT_ENTRIES_PER_ROW
+    packing.bits() <= DIRECT_BITS && 1 << packing.bits() <= (rows_seen + 512) * DIRECT_ENTRIES_PER_ROW
 }
 
 impl Index {
@@ -36,13 +37,14 @@ impl Index {
         if suits_array(packing, rows_seen) {
             return Index::Direct(vec![0; 1 << packing.bits()]);
         }
-        if packing.width() > 1 {
-            return Index::Words { slots: Slots::default(), keys: Vec::new() };
-        }
         if packing.bits() > DIRECT_BITS {
             packing.use_spare_bits();
         }
-        Index::Word(WordTable::default())
+        match packing.width() {
+            1 => Index::OneWord(WordTable::default()),
+            2 => Index::TwoWords(WordTable::default()),
+            _ => Index::Words { slots: Slots::default(), keys: Vec::new() },
+        }
     }
 
     pub fn should_become_direct(&self, packing: &Packing, rows_seen: usize) -> bool {
@@ -52,64 +54,72 @@ impl Index {
     pub fn bytes(&self) -> usize {
         match self {
             Index::Direct(ids) => size_of_val(&ids[..]),
-            Index::Word(table) => size_of_val(&table.slots[..]),
+            Index::OneWord(table) => table.bytes(),
+            Index::TwoWords(table) => table.bytes(),
             Index::Words { slots, keys } => slots.bytes() + keys.capacity() * 8,
         }
     }
 
-    /// The id of each row, and the rows that brought new keys. There are `known` keys so far.
-    pub fn insert(&mut self, words: &Words, known: usize) -> (Vec<u32>, Vec<u32>) {
-        let mut new_rows = Vec::new();
-        let mut add = |row: usize| {
-            new_rows.push(row as u32);
-            (known + new_rows.len()) as u32
-        };
-        let ids = match self {
-            Index::Direct(entries) => {
-                let entries = &mut entries[..];
-                let mut ids: Vec<u32> = words[0].iter().map(|&key| entries[key as usize].wrapping_sub(1)).collect();
-                // Looking first and adding after lets the loads of the common pass overlap.
-                if ids.contains(&ABSENT) {
-                    for (row, (id, &key)) in ids.iter_mut().zip(&words[0]).enumerate().filter(|row| *row.1.0 == ABSENT)
-                    {
-                        let entry = &mut entries[key as usize];
-                        if *entry == 0 {
-                            *entry = add(row);
-                        }
-                        *id = *entry - 1;
-                    }
-                }
-                ids
-            }
-            Index::Word(table) => table.insert(&words[0], known, add),
+    /// The id of each row, and the rows that brought new keys.
+    pub fn insert(&mut self, words: &Words, room: Room) -> (Vec<u32>, Vec<u32>) {
+        match self {
+            Index::Direct(entries) => insert_direct(entries, &words[0], room.keys),
+            Index::OneWord(table) => table.insert(words, room),
+            Index::TwoWords(table) => table.insert(words, room),
             Index::Words { slots, keys } => {
-                let hashes = hash_words(words);
-                slots.reserve(known + hashes.len());
-                let id = |row: usize| {
-                    slots.probe(&hashes, row, |id| equals(keys, id, words, row)).unwrap_or_else(|vacant| {
+                let (hashes, mut new_rows) = (hash_words(words), Vec::new());
+                slots.reserve(hashes.len(), room);
+                let mut ids = find_words(slots, keys, words, &hashes);
+                for row in absent_rows(&ids).into_iter().map(|row| row as usize) {
+                    ids[row] = slots.probe(hashes[row], |id| equals(keys, id, words, row)).unwrap_or_else(|vacant| {
                         keys.extend(words.iter().map(|column| column[row]));
-                        slots.fill(vacant, hashes[row], add(row) - 1)
-                    })
-                };
-                (0..hashes.len()).map(id).collect()
+                        new_rows.push(row as u32);
+                        slots.fill(vacant, hashes[row], (room.keys + new_rows.len() - 1) as u32)
+                    });
+                }
+                (ids, new_rows)
             }
-        };
-        (ids, new_rows)
+        }
     }
 
     pub fn find(&self, words: &Words) -> Vec<u32> {
         match self {
-            Index::Direct(entries) => words[0].iter().map(|&key| entries[key as usize].wrapping_sub(1)).collect(),
-            Index::Word(table) => {
-                (0..words[0].len()).map(|row| table.slots[table.position(&words[0], row)].id.wrapping_sub(1)).collect()
-            }
-            Index::Words { slots, keys } => {
-                let hashes = hash_words(words);
-                let id = |row| slots.probe(&hashes, row, |id| equals(keys, id, words, row)).unwrap_or(ABSENT);
-                (0..hashes.len()).map(id).collect()
-            }
+            Index::Direct(entries) => find_direct(entries, &words[0]),
+            Index::OneWord(table) => table.find(words),
+            Index::TwoWords(table) => table.find(words),
+            Index::Words { slots, keys } => find_words(slots, keys, words, &hash_words(words)),
         }
     }
+}
+
+pub fn absent_rows(ids: &[u32]) -> Vec<u32> {
+    if ids.contains(&ABSENT) { set_rows(&mask(ids, |id| id == ABSENT)) } else { Vec::new() }
+}
+
+fn find_direct(entries: &[u32], keys: &[u64]) -> Vec<u32> {
+    keys.iter().map(|&key| entries[key as usize].wrapping_sub(1)).collect()
+}
+
+/// Looking first and adding after lets the loads of the common pass overlap.
+fn insert_direct(entries: &mut [u32], keys: &[u64], known: usize) -> (Vec<u32>, Vec<u32>) {
+    let mut ids = find_direct(entries, keys);
+    let (mut new_rows, mut added) = (absent_rows(&ids), 0);
+    for position in 0..new_rows.len() {
+        let row = new_rows[position];
+        let entry = &mut entries[keys[row as usize] as usize];
+        let is_new = *entry == 0;
+        new_rows[added] = row;
+        added += usize::from(is_new);
+        *entry = std::hint::select_unpredictable(is_new, (known + added) as u32, *entry);
+        ids[row as usize] = *entry - 1;
+    }
+    new_rows.truncate(added);
+    (ids, new_rows)
+}
+
+fn find_words(slots: &Slots, keys: &[u64], words: &Words, hashes: &[u64]) -> Vec<u32> {
+    let fetch = |ids: &[u32]| ids.iter().for_each(|&id| prefetch(keys, id as usize * words.len()));
+    slots.find(hashes, fetch, |row, id| equals(keys, id, words, row))
 }
 
 fn hash_words(words: &Words) -> Vec<u64> {
@@ -123,61 +133,4 @@ fn hash_words(words: &Words) -> Vec<u64> {
 #[inline(always)]
 fn equals(keys: &[u64], id: u32, words: &Words, row: usize) -> bool {
     keys[id as usize * words.len()..].iter().zip(words).all(|(&known, column)| known == column[row])
-}
-
-#[derive(Clone, Copy, Default)]
-#[repr(C, packed(4))]
-struct Slot {
-    key: u64,
-    id: u32,
-}
-
-pub struct WordTable {
-    /// A power of two of them, at most half full.
-    slots: Vec<Slot>,
-}
-
-impl Default for WordTable {
-    fn default() -> WordTable {
-        WordTable { slots: vec![Slot::default(); 2] }
-    }
-}
-
-impl WordTable {
-    #[inline(always)]
-    fn home(&self, key: u64) -> usize {
-        (mix(key, 0) >> (64 - self.slots.len().trailing_zeros())) as usize
-    }
-
-    /// The slot that holds `keys[row]`, or the empty one where it belongs.
-    #[inline(always)]
-    fn position(&self, keys: &[u64], row: usize) -> usize {
-        if let Some(&ahead) = keys.get(row + LOOKAHEAD) {
-            prefetch(&self.slots, self.home(ahead));
-        }
-        let mut position = self.home(keys[row]);
-        while (self.slots[position].key != keys[row]) & (self.slots[position].id != 0) {
-            position = (position + 1) & (self.slots.len() - 1);
-        }
-        position
-    }
-
-    fn insert(&mut self, keys: &[u64], known: usize, mut add: impl FnMut(usize) -> u32) -> Vec<u32> {
-        if (known + keys.len()) * 2 > self.slots.len() {
-            let larger = vec![Slot::default(); ((known + keys.len()) * 3).next_power_of_two()];
-            for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot.id != 0) {
-                let position = self.position(&[slot.key], 0);
-                self.slots[position] = slot;
-            }
-        }
-        let id = |row: usize| {
-            let position = self.position(keys, row);
-            let slot = &mut self.slots[position];
-            if slot.id == 0 {
-                *slot = Slot { key: keys[row], id: add(row) };
-            }
-            slot.id - 1
-        };
-        (0..keys.len()).map(id).collect()
-    }
 }

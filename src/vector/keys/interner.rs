@@ -1,78 +1,30 @@
-//! Numbering distinct byte strings.
+//! Numbering the distinct values of a type that has no ordinals, by their bytes.
 
-use arrow::array::{Array, BinaryViewArray, ByteView};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, BinaryViewArray, ByteView};
 use arrow::buffer::Buffer;
+use arrow::datatypes::DataType;
+use arrow::row::{RowConverter, SortField};
 
-use super::ABSENT;
-use super::index::{BLOCK_ROWS, LOOKAHEAD};
+use super::index::{BLOCK_ROWS, absent_rows};
+use super::slots::{Room, Slots};
 use crate::error::Result;
-use crate::vector::hash::hash_view;
+use crate::vector::hash::hash_views;
 use crate::vector::prefetch;
-use crate::vector::views::INLINE_BYTES;
+use crate::vector::views::{INLINE_BYTES, comparable_bytes};
 
-const LARGEST_BLOCK: usize = 8 << 20;
+const LARGEST_BLOCK: usize = 4 << 20;
 
-/// An open-addressing table of ids whose keys lie elsewhere. A slot has the top half of the hash above the id plus one.
-pub struct Slots(Vec<u64>);
-
-impl Default for Slots {
-    fn default() -> Slots {
-        Slots(vec![0; 2])
-    }
-}
-
-impl Slots {
-    pub fn bytes(&self) -> usize {
-        size_of_val(&self.0[..])
-    }
-
-    #[inline(always)]
-    fn home(&self, hash: u64) -> usize {
-        (hash >> 32 << 32 >> (64 - self.0.len().trailing_zeros())) as usize
-    }
-
-    /// Makes room for this many ids in all.
-    pub fn reserve(&mut self, ids: usize) {
-        if ids * 2 > self.0.len() {
-            let old = std::mem::replace(&mut self.0, vec![0; (ids * 3).next_power_of_two()]);
-            for slot in old.into_iter().filter(|&slot| slot != 0) {
-                if let Err(vacant) = self.probe(&[slot], 0, |_| false) {
-                    self.0[vacant] = slot;
-                }
-            }
-        }
-    }
-
-    /// The id with the hash of `row` that `is_equal` accepts, or else the vacant slot where it belongs.
-    #[inline(always)]
-    pub fn probe(&self, hashes: &[u64], row: usize, is_equal: impl Fn(u32) -> bool) -> Result<u32, usize> {
-        if let Some(&ahead) = hashes.get(row + LOOKAHEAD) {
-            prefetch(&self.0, self.home(ahead));
-        }
-        let mut position = self.home(hashes[row]);
-        loop {
-            match self.0[position] {
-                0 => return Err(position),
-                slot if (slot ^ hashes[row]) >> 32 == 0 && is_equal(slot as u32 - 1) => return Ok(slot as u32 - 1),
-                _ => position = (position + 1) & (self.0.len() - 1),
-            }
-        }
-    }
-
-    #[inline(always)]
-    pub fn fill(&mut self, vacant: usize, hash: u64, id: u32) -> u32 {
-        self.0[vacant] = hash >> 32 << 32 | u64::from(id + 1);
-        id
-    }
-}
-
-/// Keeps a copy of each distinct string, in Arrow's view layout.
+/// Keeps a copy of each distinct value, in Arrow's view layout.
 #[derive(Default)]
 pub struct Interner {
     slots: Slots,
     views: Vec<u128>,
     blocks: Vec<Vec<u8>>,
     block_bytes: usize,
+    /// Whether a value came from anything but an array of strings.
+    has_binary: bool,
 }
 
 impl Interner {
@@ -84,55 +36,67 @@ impl Interner {
         self.slots.bytes() + self.views.capacity() * 16 + self.block_bytes
     }
 
-    /// The number of each string, with new ones added; 0 for a NULL.
-    pub fn insert(&mut self, strings: &BinaryViewArray) -> Vec<u32> {
-        let mut ids = Vec::with_capacity(strings.len());
+    /// The number of each value, with new ones added; 0 for a NULL. The values are the first of `rows_left` rows.
+    pub fn insert(&mut self, values: &ArrayRef, rows_left: usize) -> Result<Vec<u32>> {
+        self.has_binary |= *values.data_type() != DataType::Utf8View;
+        let (strings, mut all_ids) = (comparable_bytes(values)?, Vec::with_capacity(values.len()));
         for start in (0..strings.len()).step_by(BLOCK_ROWS) {
             let block = strings.slice(start, BLOCK_ROWS.min(strings.len() - start));
-            let hashes = hashes(&block);
-            self.slots.reserve(self.len() + block.len());
-            ids.extend((0..block.len()).map(|row| {
-                if block.is_null(row) {
-                    return 0;
-                }
-                self.probe(&block, &hashes, row).unwrap_or_else(|vacant| {
+            let expected = (self.len() * 4).min(self.len() + rows_left.saturating_sub(start));
+            self.slots.reserve(block.len(), Room { keys: self.len(), expected });
+            let hashes = hash_views(&block);
+            let mut ids = self.find_hashed(&block, &hashes);
+            block.nulls().iter().for_each(|nulls| (!nulls.inner()).set_indices().for_each(|row| ids[row] = 0));
+            for row in absent_rows(&ids).into_iter().map(|row| row as usize) {
+                ids[row] = self.slots.probe(hashes[row], |id| self.equals(&block, row, id)).unwrap_or_else(|vacant| {
                     let id = self.push(&block, row);
                     self.slots.fill(vacant, hashes[row], id)
-                })
-            }));
+                });
+            }
+            all_ids.extend(ids);
         }
-        ids
+        Ok(all_ids)
     }
 
-    /// The number of each string, or [`ABSENT`].
-    pub fn find(&self, strings: &BinaryViewArray) -> Vec<u32> {
-        let hashes = hashes(strings);
-        (0..strings.len()).map(|row| self.probe(strings, &hashes, row).unwrap_or(ABSENT)).collect()
+    /// The number of each value, or [`super::ABSENT`].
+    pub fn find(&self, values: &ArrayRef) -> Result<Vec<u32>> {
+        let strings = comparable_bytes(values)?;
+        Ok(self.find_hashed(&strings, &hash_views(&strings)))
+    }
+
+    fn find_hashed(&self, strings: &BinaryViewArray, hashes: &[u64]) -> Vec<u32> {
+        let is_large = self.len() > 1 << 12;
+        let fetch = |ids: &[u32]| {
+            ids.iter().take_while(|_| is_large).for_each(|&id| prefetch(&self.views, id as usize));
+            for &id in ids.iter().take_while(|_| is_large && !self.blocks.is_empty()) {
+                let ByteView { length, buffer_index, offset, .. } = self.views[id as usize].into();
+                // What a short string's view has in these places leads nowhere, which does no harm.
+                let block = &self.blocks[(buffer_index as usize).min(self.blocks.len() - 1)];
+                prefetch(block, offset as usize);
+                prefetch(block, offset as usize + length as usize);
+            }
+        };
+        self.slots.find(hashes, fetch, |row, id| self.equals(strings, row, id))
     }
 
     #[inline(always)]
-    fn probe(&self, strings: &BinaryViewArray, hashes: &[u64], row: usize) -> Result<u32, usize> {
-        // By now the slot of this later row has arrived, and says which view to ask for.
-        if let Some(&ahead) = hashes.get(row + LOOKAHEAD / 2) {
-            prefetch(&self.views, (self.slots.0[self.slots.home(ahead)] as u32 as usize).saturating_sub(1));
+    fn equals(&self, strings: &BinaryViewArray, row: usize, id: u32) -> bool {
+        let (view, known) = (strings.views()[row], self.views[id as usize]);
+        if view as u32 as usize <= INLINE_BYTES {
+            return known == view;
         }
-        let view = strings.views()[row];
-        self.slots.probe(hashes, row, |id| {
-            let known = self.views[id as usize];
-            if view as u32 as usize <= INLINE_BYTES {
-                return known == view;
-            }
-            let ByteView { length, buffer_index, offset, .. } = known.into();
-            known as u64 == view as u64
-                && self.blocks[buffer_index as usize][offset as usize..][..length as usize] == *strings.value(row)
-        })
+        let ByteView { length, buffer_index, offset, .. } = known.into();
+        known as u64 == view as u64
+            && self.blocks[buffer_index as usize][offset as usize..][..length as usize] == *strings.value(row)
     }
 
+    #[inline(always)]
     fn push(&mut self, strings: &BinaryViewArray, row: usize) -> u32 {
-        let (mut view, bytes) = (strings.views()[row], strings.value(row));
-        if bytes.len() > INLINE_BYTES {
+        let mut view = strings.views()[row];
+        if view as u32 as usize > INLINE_BYTES {
+            let bytes = strings.value(row);
             if self.blocks.last().is_none_or(|block| block.capacity() - block.len() < bytes.len()) {
-                let size = self.block_bytes.clamp(1024, LARGEST_BLOCK).max(bytes.len());
+                let size = (self.block_bytes / 2).clamp(1024, LARGEST_BLOCK).max(bytes.len());
                 self.blocks.push(Vec::with_capacity(size));
                 self.block_bytes += size;
             }
@@ -145,12 +109,20 @@ impl Interner {
         self.views.len() as u32 - 1
     }
 
-    pub fn into_array(self) -> Result<BinaryViewArray> {
+    /// The values in the order of their numbers.
+    #[expect(unsafe_code, reason = "checking each string's UTF-8 again costs as much as interning it")]
+    pub fn into_array(self, layout: &DataType) -> Result<ArrayRef> {
         let buffers: Vec<Buffer> = self.blocks.into_iter().map(Buffer::from_vec).collect();
-        Ok(BinaryViewArray::try_new(self.views.into(), buffers, None)?)
+        let bytes = BinaryViewArray::try_new(self.views.into(), buffers, None)?;
+        Ok(match layout {
+            // SAFETY: each value is a whole value of an array of strings, so it is UTF-8.
+            DataType::Utf8View if !self.has_binary => Arc::new(unsafe { bytes.to_string_view_unchecked() }),
+            DataType::BinaryView => Arc::new(bytes),
+            _ => {
+                let converter = RowConverter::new(vec![SortField::new(layout.clone())])?;
+                let parser = converter.parser();
+                converter.convert_rows(bytes.bytes_iter().map(|row| parser.parse(row)))?.remove(0)
+            }
+        })
     }
-}
-
-fn hashes(strings: &BinaryViewArray) -> Vec<u64> {
-    (0..strings.len()).map(|row| hash_view(strings, row)).collect()
 }

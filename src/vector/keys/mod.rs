@@ -8,12 +8,15 @@ mod index;
 mod interner;
 mod packing;
 mod part;
+mod slots;
+mod word_table;
 
 use arrow::datatypes::DataType;
 pub use dense::DenseKeys;
 use index::Index;
 use packing::Packing;
 use part::Part;
+use slots::Room;
 
 use super::{DictionaryCache, Ordinals, Vector};
 use crate::error::{Result, bail};
@@ -29,6 +32,8 @@ pub struct KeyTable {
     parts: Vec<Part>,
     len: usize,
     rows_seen: usize,
+    /// How many rows there will be in all, if that is known.
+    rows_expected: usize,
     /// `None` while a lone key has only ascended, so that a row either repeats the last key or has a new one.
     index: Option<(Packing, Index)>,
     caches: KeyCaches,
@@ -49,20 +54,29 @@ impl KeyTable {
     /// A table for keys of one or more columns.
     pub fn new(layouts: impl IntoIterator<Item = DataType>) -> KeyTable {
         let parts = layouts.into_iter().map(Part::new).collect();
-        KeyTable { parts, len: 0, rows_seen: 0, index: None, caches: KeyCaches::default() }
+        KeyTable { parts, len: 0, rows_seen: 0, rows_expected: 0, index: None, caches: KeyCaches::default() }
     }
 
-    /// A table of the keys in `columns` that is ready for [`KeyTable::find`], and the id of each row.
+    /// Says how many rows will be inserted in all, which saves growing in small steps.
+    pub fn expect(&mut self, rows: usize) {
+        self.rows_expected = rows;
+    }
+
+    /// A table of the keys in `columns` that serves only for [`KeyTable::find`], and the id of each row.
     pub fn build(columns: &[Vector]) -> Result<(KeyTable, Vec<u32>)> {
-        let mut table = KeyTable::new(columns.iter().map(Vector::data_type));
-        let (rows, mut ids) = (columns[0].len(), Vec::new());
+        let (mut table, rows) = (KeyTable::new(columns.iter().map(Vector::data_type)), columns[0].len());
+        table.expect(rows);
         let integers = table.integers(columns)?;
-        table.rows_seen = rows;
-        table.reindex(&integers);
+        let (packing, mut index) = table.empty_index(&table.stored(), &integers);
+        let mut ids = Vec::with_capacity(rows);
         for start in (0..rows).step_by(index::BLOCK_ROWS) {
             let slice = |column: &Ordinals| column.slice(start, index::BLOCK_ROWS.min(rows - start));
-            ids.extend(table.insert_indexed(&integers.iter().map(slice).collect::<Vec<_>>())?);
+            let (block, new_rows) =
+                index.insert(&packing.pack(&integers.iter().map(slice).collect::<Vec<_>>()).0, table.room());
+            table.count(block.len(), new_rows.len())?;
+            ids.extend(block);
         }
+        table.index = Some((packing, index));
         Ok((table, ids))
     }
 
@@ -88,56 +102,77 @@ impl KeyTable {
     /// The id of each row, with new keys added.
     pub fn insert(&mut self, columns: &[Vector]) -> Result<Vec<u32>> {
         let integers = self.integers(columns)?;
-        self.rows_seen += columns[0].len();
         if let ([part], None) = (&mut self.parts[..], &self.index)
             && let Some(ids) = part.append_ascending(&integers[0])
         {
-            self.len = part.len();
-            return self.check_size().map(|()| ids);
+            let added = part.len() - self.len;
+            return self.count(ids.len(), added).map(|()| ids);
         }
-        self.insert_indexed(&integers)
+        loop {
+            let (room, rows) = (self.room(), self.rows_in_sight(&integers));
+            if let Some((packing, index)) = &mut self.index
+                && !index.should_become_direct(packing, rows)
+                && let (words, None) = packing.pack(&integers)
+            {
+                let (ids, new_rows) = index.insert(&words, room);
+                self.parts.iter_mut().zip(&integers).for_each(|(part, column)| part.append(column, &new_rows));
+                return self.count(ids.len(), new_rows.len()).map(|()| ids);
+            }
+            self.reindex(&integers);
+        }
     }
 
     fn integers(&mut self, columns: &[Vector]) -> Result<Vec<Ordinals>> {
+        let rows_left = self.rows_expected.saturating_sub(self.rows_seen);
         let parts = self.parts.iter_mut().zip(self.caches.for_columns(columns.len()));
-        parts.zip(columns).map(|((part, cache), column)| part.add_integers(column, cache)).collect()
+        parts.zip(columns).map(|((part, cache), column)| part.add_integers(column, rows_left, cache)).collect()
     }
 
-    fn insert_indexed(&mut self, integers: &[Ordinals]) -> Result<Vec<u32>> {
-        loop {
-            if let Some((packing, index)) = &mut self.index
-                && !index.should_become_direct(packing, self.rows_seen)
-                && let (words, None) = packing.pack(integers)
-            {
-                let (ids, new_rows) = index.insert(&words, self.len);
-                self.parts.iter_mut().zip(integers).for_each(|(part, column)| part.append(column, &new_rows));
-                self.len += new_rows.len();
-                return self.check_size().map(|()| ids);
-            }
-            self.reindex(integers);
-        }
-    }
-
-    fn check_size(&self) -> Result<()> {
+    fn count(&mut self, rows: usize, new_keys: usize) -> Result<()> {
+        self.rows_seen += rows;
+        self.len += new_keys;
         if self.len > MAX_KEYS {
             bail!(LIMIT_EXCEEDED, "a table cannot hold more than {MAX_KEYS} distinct keys");
         }
         Ok(())
     }
 
-    /// Makes a packing that fits the known keys and `incoming`, and an index of the known keys.
+    fn rows_in_sight(&self, incoming: &[Ordinals]) -> usize {
+        self.rows_expected.max(self.rows_seen + incoming[0].values.len())
+    }
+
+    /// The more of the rows so far brought a new key, the more of the rest are taken to.
+    fn room(&self) -> Room {
+        let repeats = self.rows_seen - self.len;
+        let growth = (self.len / (repeats + 8)).clamp(3, 256);
+        let expected =
+            (self.len * growth).max(1 << 15).min(self.len + self.rows_expected.saturating_sub(self.rows_seen));
+        Room { keys: self.len, expected }
+    }
+
+    /// A packing that fits the known keys and `incoming`, and an index for it.
+    fn empty_index(&mut self, known: &[Ordinals], incoming: &[Ordinals]) -> (Packing, Index) {
+        let mut packing = Packing::fitting(known, incoming, self.index.take().map(|(packing, _)| packing));
+        let index = Index::suiting(&mut packing, self.rows_in_sight(incoming));
+        (packing, index)
+    }
+
+    fn stored(&self) -> Vec<Ordinals> {
+        self.parts.iter().map(Part::stored).collect()
+    }
+
     fn reindex(&mut self, incoming: &[Ordinals]) {
-        let known: Vec<Ordinals> = self.parts.iter().map(Part::stored).collect();
-        let mut packing = Packing::fitting(&known, incoming, self.index.take().map(|(packing, _)| packing));
-        let mut index = Index::suiting(&mut packing, self.rows_seen);
+        let (known, expected) = (self.stored(), self.room().expected);
+        let (packing, mut index) = self.empty_index(&known, incoming);
         for start in (0..self.len).step_by(index::BLOCK_ROWS) {
             let slice = |column: &Ordinals| column.slice(start, index::BLOCK_ROWS.min(self.len - start));
-            index.insert(&packing.pack(&known.iter().map(slice).collect::<Vec<_>>()).0, start);
+            let room = Room { keys: start, expected: expected.max(self.len * 3 / 2) };
+            index.insert(&packing.pack(&known.iter().map(slice).collect::<Vec<_>>()).0, room);
         }
         self.index = Some((packing, index));
     }
 
-    /// The id of each row, or [`ABSENT`], in a table made by [`KeyTable::build`].
+    /// The id of each row, or [`ABSENT`], in a table that [`KeyTable::is_hashed`] or was made by [`KeyTable::build`].
     pub fn find(&self, columns: &[Vector], caches: &mut KeyCaches) -> Result<Vec<u32>> {
         let Some((packing, index)) = &self.index else { return Ok(vec![ABSENT; columns[0].len()]) };
         let parts = self.parts.iter().zip(caches.for_columns(columns.len())).zip(columns);
@@ -170,10 +205,10 @@ mod tests {
     #[test]
     fn ids_agree_with_a_plain_map() {
         let mut random = fastrand::Rng::with_seed(4);
-        for _ in 0..300 {
+        for round in 0..300 {
             let types: Vec<_> = (0..random.usize(1..5)).map(|_| random.choice(&TYPES).unwrap()).collect();
             let mut batch = || {
-                let rows = random.usize(..200);
+                let rows = random.usize(..if round % 50 == 0 { 9000 } else { 200 });
                 Batch::new(types.iter().map(|ty| random_column(&mut random, ty, rows)).collect(), rows)
             };
             let (batches, probe) = ([batch(), batch(), batch()], batch());

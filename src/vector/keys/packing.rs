@@ -90,10 +90,17 @@ impl Packing {
         self.width
     }
 
-    /// Shares out the unused bits of a one-word key, which cost a hash table nothing.
+    /// Shares out the unused bits of each word, which cost a hash table nothing.
     pub fn use_spare_bits(&mut self) {
-        let each = 64u32.saturating_sub(self.bits()) / self.fields.len() as u32;
-        self.fields.iter_mut().for_each(|field| field.widen(field.bits + each));
+        let (mut spare, mut sharers) = (vec![64; self.width], vec![0; self.width]);
+        for field in &self.fields {
+            spare[field.value_at.word] -= field.bits;
+            spare[field.null_at.word] -= u32::from(field.nullable);
+            sharers[field.value_at.word] += 1;
+        }
+        for field in &mut self.fields {
+            field.widen(field.bits + spare[field.value_at.word] / sharers[field.value_at.word]);
+        }
         self.place();
     }
 
@@ -130,11 +137,11 @@ impl Packing {
 
 /// Puts the distances of `values` from `base` in `words`, and gives the OR of those distances.
 fn add_field(words: &mut Vec<u64>, values: &[i64], base: i64, largest: u64, shift: u32) -> u64 {
-    words.resize(values.len(), 0);
     simd(
         #[inline(always)]
         || {
             let mut seen = 0;
+            words.resize(values.len(), 0);
             for (word, value) in words.iter_mut().zip(values) {
                 let distance = value.wrapping_sub(base) as u64;
                 seen |= distance;

@@ -1,14 +1,11 @@
 //! One column of a key: how its values become integers, and the integer of each known key.
 
-use std::sync::Arc;
-
 use arrow::array::{Array, ArrayRef, NullBufferBuilder, UInt32Array, new_null_array};
 use arrow::datatypes::DataType;
-use arrow::row::{RowConverter, SortField};
 
 use super::interner::Interner;
 use crate::error::Result;
-use crate::vector::views::comparable_bytes;
+use crate::vector::gather::take_nulls;
 use crate::vector::{Coded, DictionaryCache, Ordinals, Vector, concat, has_ordinals, is_bytes, simd, take_or_null};
 
 pub struct Part {
@@ -42,27 +39,27 @@ impl Part {
         self.values.capacity() * 8 + self.interner.as_ref().map_or(0, Interner::bytes)
     }
 
-    /// The integers of a column, with new values interned.
-    pub fn add_integers(&mut self, column: &Vector, cache: &mut DictionaryCache<Vec<u32>>) -> Result<Ordinals> {
-        integers(column, cache, |array| {
-            let bytes = comparable_bytes(array)?;
-            Ok(self.interner.get_or_insert_default().insert(&bytes))
-        })
+    /// The integers of a column, which starts `rows_left` rows, with new values interned.
+    pub fn add_integers(
+        &mut self,
+        column: &Vector,
+        rows_left: usize,
+        cache: &mut DictionaryCache<Vec<u32>>,
+    ) -> Result<Ordinals> {
+        integers(column, cache, |array| self.interner.get_or_insert_default().insert(array, rows_left))
     }
 
     /// The integers of a column, with one that no key has for a value that is not interned.
     pub fn find_integers(&self, column: &Vector, cache: &mut DictionaryCache<Vec<u32>>) -> Result<Ordinals> {
-        integers(column, cache, |array| {
-            let bytes = comparable_bytes(array)?;
-            Ok(self.interner.as_ref().map(|interner| interner.find(&bytes)).unwrap_or_default())
-        })
+        integers(column, cache, |array| self.interner.as_ref().map_or(Ok(Vec::new()), |interner| interner.find(array)))
     }
 
     /// Keeps `rows` of `column` as new keys.
     pub fn append(&mut self, column: &Ordinals, rows: &[u32]) {
-        self.values.extend(rows.iter().map(|&row| column.values[row as usize]));
-        match &column.nulls {
-            Some(nulls) => rows.iter().for_each(|&row| self.nulls.append(nulls.is_valid(row as usize))),
+        let values = &column.values[..];
+        self.values.extend(rows.iter().map(|&row| values[row as usize]));
+        match take_nulls(column.nulls.as_ref(), rows) {
+            Some(nulls) => self.nulls.append_buffer(&nulls),
             None => self.nulls.append_n_non_nulls(rows.len()),
         }
     }
@@ -104,7 +101,10 @@ impl Part {
         let Some(interner) = self.interner else {
             return Ok(Ordinals { values: self.values.into(), nulls }.into_vector(&self.layout));
         };
-        let distinct = decode(interner, &self.layout)?;
+        let distinct = interner.into_array(&self.layout)?;
+        if nulls.is_none() && self.values.iter().copied().eq(0..distinct.len() as i64) {
+            return Ok(Vector::Flat(distinct));
+        }
         let codes = self.values.iter().map(|&id| id as u32);
         if !is_bytes(&self.layout) || distinct.len() * 8 > codes.len() {
             return Ok(Vector::Flat(take_or_null(&distinct, &UInt32Array::new(codes.collect(), nulls))?));
@@ -136,18 +136,4 @@ fn integers(
         _ => number(&column.to_array()?)?.into_iter().map(i64::from).collect(),
     };
     Ok(Ordinals { values, nulls: column.nulls() })
-}
-
-/// The inverse of [`comparable_bytes`], for all interned values.
-fn decode(interner: Interner, layout: &DataType) -> Result<ArrayRef> {
-    let bytes = interner.into_array()?;
-    Ok(match layout {
-        DataType::BinaryView => Arc::new(bytes),
-        DataType::Utf8View => Arc::new(bytes.to_string_view()?),
-        _ => {
-            let converter = RowConverter::new(vec![SortField::new(layout.clone())])?;
-            let parser = converter.parser();
-            converter.convert_rows(bytes.bytes_iter().map(|row| parser.parse(row)))?.remove(0)
-        }
-    })
 }
