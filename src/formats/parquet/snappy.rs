@@ -176,6 +176,8 @@ mod avx2 {
             let store = |at: usize, bytes| _mm_storeu_si128(output.add(at).cast(), bytes);
             let (first, mut read) = (input.as_ptr(), read);
             while read < count && written < limit {
+// The next step waits for this load alone, so it must not sink below the others.
+let size = usize::from(steps.size.as_ptr().add(read).read_volatile());
                 let (literal, literal_size) = (load(first.add(read + 1)), steps.literal_size.get_unchecked(read));
                 let second = first.add(read).add(usize::from(*literal_size));
                 let (tag, trailer) = (usize::from(*second), second.add(1).cast::<u16>().read_unaligned());
@@ -188,7 +190,7 @@ mod avx2 {
                     // One store for both, since an unaligned store is the dearest part of a step.
                     let is_literal = _mm_cmpgt_epi8(_mm_set1_epi8(*literal_size as i8), literal_sizes);
                     store(written, _mm_blendv_epi8(load(output.add(from)), literal, is_literal));
-                    (read, written) = (read + usize::from(*steps.size.get_unchecked(read)), written + len);
+                    (read, written) = (read + size, written + len);
                     continue;
                 }
                 std::hint::cold_path();
