@@ -10,7 +10,7 @@ use arrow::datatypes::DataType;
 use super::buffers::Padded;
 use super::file::damaged;
 use super::hybrid::{Codes, Validity};
-use super::kernels::{Kernels, OVERRUN};
+use super::kernels::{Kernels, OVERRUN, highest};
 use super::pages::{Encoding, Header, PageKind, Pages};
 use super::rows::{Rows, mask_bytes};
 use super::schema::Storage;
@@ -326,7 +326,7 @@ impl Body {
 fn check_codes(codes: &[u32], entries: usize) -> Result<()> {
     let highest = simd(
         #[inline(always)]
-        || codes.iter().fold(0, |highest, &code| code.max(highest)),
+        || highest(codes),
     );
     if codes.is_empty() || (highest as usize) < entries {
         Ok(())

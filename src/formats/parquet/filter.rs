@@ -1,5 +1,6 @@
 //! Filters inside the scan. The one that rejects the most rows for its cost runs first.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,8 +9,8 @@ use arrow::buffer::{BooleanBuffer, Buffer};
 
 use super::bounds::{Bounds, Outcomes};
 use super::column::ColumnReader;
-use super::kernels::Kernels;
-use super::rows::{Rows, mask_bytes};
+use super::kernels::{Kernels, SHORT_TABLE};
+use super::rows::{Rows, mask_bytes, mask_words};
 use crate::error::{Error, Result};
 use crate::eval::Evaluator;
 use crate::plan::{ColumnId, Comparison, Expr, ScanRequest};
@@ -18,9 +19,8 @@ use crate::vector::{Batch, KeyFilter, Vector, filled};
 
 /// How many rows or dictionary entries are tested at once.
 const PIECE_ROWS: usize = 4096;
-/// While this share of the rows remains, codes are tested for all rows, which is cheaper than picking them.
-const DENSE_FOR_CODES: f64 = 0.15;
-const DENSE_FOR_NUMBERS: f64 = 0.6;
+/// A share of the rows.
+const DENSE: f64 = 0.75;
 /// A join's filter that passes more than this share of the rows costs more than it saves.
 const USELESS_SHARE: f64 = 0.85;
 /// What reading and decompressing a byte counts for, in nanoseconds. Other uses of the column share the cost.
@@ -213,37 +213,38 @@ impl Filter {
         if let (Some(Some(Verdicts::Same(passes))), true) = (&self.verdicts, uses_codes) {
             return Ok(if *passes { rows } else { Rows::Range(0..0) });
         }
-        let rows = rows.listed_below(match () {
-            _ if uses_codes => DENSE_FOR_CODES,
-            _ if self.has_fixed_width && !self.keeps_place => DENSE_FOR_NUMBERS,
-            _ => f64::INFINITY,
-        });
-        if let Rows::Listed(list) = rows {
-            let bits =
-                self.test_in_pieces(list.chunks(PIECE_ROWS).map(|piece| (Rows::Listed(piece.into()), true)), readers)?;
+        let (span, has_short_table) =
+            (rows.span(), matches!(&self.verdicts, Some(Some(Verdicts::Each(table))) if table.len() == SHORT_TABLE));
+        let rows = rows.thinned();
+        let Rows::Marked { bits: marks, .. } = &rows else {
+            let passing = self.test_all(&rows, readers)?;
+            let Rows::Listed(list) = rows else { return Ok(Rows::marked(span.start, passing)) };
             let mut list = list.into_owned();
-            Kernels::best().compress(&mut list, 0, &mask_bytes(&bits));
+            Kernels::best().compress(&mut list, 0, &mask_bytes(&passing));
             return Ok(Rows::Listed(list.into()));
-        }
-        let span = rows.span();
-        let pieces = span.clone().step_by(PIECE_ROWS).map(|start| start..span.end.min(start + PIECE_ROWS));
-        let passing = self.test_in_pieces(
-            pieces.map(|piece| (Rows::Range(piece.clone()), !rows.within(&piece).is_empty())),
-            readers,
-        )?;
-        let bits = if let Rows::Marked { bits, .. } = &rows { bits & &passing } else { passing };
-        Ok(if bits.has_false() { Rows::Marked { start: span.start, bits } } else { rows })
+        };
+        // For a cheap and harmless test, picking the rows costs more than it saves.
+        let is_dense = rows.count() as f64 > span.len() as f64 * DENSE;
+        let is_cheap = uses_codes || (self.has_fixed_width && !self.keeps_place);
+        let passing = if (is_cheap && is_dense) || (uses_codes && has_short_table) {
+            marks & &self.test_all(&Rows::Range(span.clone()), readers)?
+        } else {
+            let mut words = mask_words(marks);
+            Kernels::best().deposit(&mask_words(&self.test_all(&rows, readers)?), &mut words);
+            BooleanBuffer::new(Buffer::from_iter(words.into_iter().map(u64::to_le)), 0, span.len())
+        };
+        Ok(Rows::marked(span.start, passing))
     }
 
-    /// A bit for each row of each piece. Those of a piece that is not needed are clear.
-    fn test_in_pieces<'a>(
-        &self,
-        pieces: impl Iterator<Item = (Rows<'a>, bool)>,
-        readers: &mut [ColumnReader],
-    ) -> Result<BooleanBuffer> {
-        let mut bits = BooleanBufferBuilder::new(PIECE_ROWS * 8);
-        for (rows, is_needed) in pieces {
-            bits.append_buffer(&if is_needed { self.test_rows(&rows, readers)? } else { filled(rows.count(), false) });
+    /// A bit for each of the rows.
+    fn test_all(&self, rows: &Rows, readers: &mut [ColumnReader]) -> Result<BooleanBuffer> {
+        let (mut bits, Range { mut start, end }) = (BooleanBufferBuilder::new(rows.count()), rows.span());
+        while start < end {
+            let (piece, next) = rows.piece(start, PIECE_ROWS);
+            if !piece.is_empty() {
+                bits.append_buffer(&self.test_rows(&piece, readers)?);
+            }
+            start = next;
         }
         Ok(bits.finish())
     }
@@ -292,7 +293,7 @@ impl Filter {
         }
         let mut table: Vec<u32> =
             mask_bytes(&bits).as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
-        table.resize(bits.len().div_ceil(32).max(8), 0);
+        table.resize(bits.len().div_ceil(32).max(SHORT_TABLE), 0);
         Ok(Some(Verdicts::Each(table)))
     }
 }

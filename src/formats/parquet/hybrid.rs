@@ -135,19 +135,24 @@ impl Codes {
             Codes::Indexed { bytes, width, runs } => simd(
                 #[inline(always)]
                 || {
-                    let Some(&first) = indexes.first() else { return };
-                    let mut next = 0;
-                    for run in &runs[runs.partition_point(|run| run.end <= first)..] {
-                        let packed = &bytes.with_padding()[if run.is_packed { run.content as usize } else { 0 }..];
-                        while indexes[next] < run.end {
-                            let within = (indexes[next] - run.start) as usize;
-                            indexes[next] =
-                                if run.is_packed { packed_value(packed, *width, within) } else { run.content };
-                            next += 1;
-                            if next == indexes.len() {
-                                return;
+                    let (bytes, width, mut rest) = (bytes.with_padding(), *width, indexes);
+                    let mut runs =
+                        &runs[runs.partition_point(|run| rest.first().is_none_or(|&first| run.end <= first))..];
+                    while let (Some(&Run { start, end, is_packed, content }), false) =
+                        (runs.split_off_first(), rest.is_empty())
+                    {
+                        let mut done = 0;
+                        if is_packed {
+                            let packed = &bytes[content as usize..];
+                            while let Some(index) = rest.get_mut(done).filter(|index| **index < end) {
+                                (*index, done) = (packed_value(packed, width, (*index - start) as usize), done + 1);
+                            }
+                        } else {
+                            while let Some(index) = rest.get_mut(done).filter(|index| **index < end) {
+                                (*index, done) = (content, done + 1);
                             }
                         }
+                        rest = &mut rest[done..];
                     }
                 },
             ),

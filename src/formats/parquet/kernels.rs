@@ -5,6 +5,9 @@
 /// How many values a kernel may write after those that it keeps.
 pub const OVERRUN: usize = 32;
 
+/// The words of a table of bits that fits in a register.
+pub const SHORT_TABLE: usize = 8;
+
 /// The instructions to use. Holding one that says AVX2 proves that the processor has it.
 #[derive(Clone, Copy)]
 pub struct Kernels {
@@ -35,6 +38,34 @@ pub fn repeat(value: u32, count: usize, out: &mut Vec<u32>) {
 #[inline(always)]
 fn is_set(bits: &[u8], index: usize) -> bool {
     bits[index / 8] >> (index % 8) & 1 == 1
+}
+
+#[inline(always)]
+fn deposit_with(bits: &[u64], mask: &mut [u64], deposit: impl Fn(u64, u64) -> u64) {
+    let mut used = 0;
+    for word in mask {
+        let pair = u128::from(bits[(used / 64 + 1).min(bits.len() - 1)]) << 64 | u128::from(bits[used / 64]);
+        (*word, used) = (deposit((pair >> (used % 64)) as u64, *word), used + word.count_ones() as usize);
+    }
+}
+
+#[inline(always)]
+pub fn highest(codes: &[u32]) -> u32 {
+    codes.iter().fold(0, |highest, &code| code.max(highest))
+}
+
+/// Converts the slot at each position. Checking them all first lets the loop be unrolled.
+#[inline(always)]
+pub fn gather<S: Copy, T>(slots: &[S], positions: &[u32], convert: impl Fn(S) -> T) -> Vec<T> {
+    assert!(positions.is_empty() || (highest(positions) as usize) < slots.len());
+    let mut values = Vec::with_capacity(positions.len());
+    for (value, &position) in values.spare_capacity_mut().iter_mut().zip(positions) {
+        // SAFETY: no position is past the last slot.
+        value.write(convert(unsafe { *slots.get_unchecked(position as usize) }));
+    }
+    // SAFETY: a value was written for each position.
+    unsafe { values.set_len(positions.len()) };
+    values
 }
 
 impl Kernels {
@@ -90,7 +121,24 @@ impl Kernels {
         }));
     }
 
-    /// For each code, its bit of `table`, which has eight words or more. A code past the end gets any bit.
+    /// Replaces each set bit of `mask` by the next of `bits`, which has more than enough.
+    pub fn deposit(self, bits: &[u64], mask: &mut [u64]) {
+        #[cfg(target_arch = "x86_64")]
+        if self.has_avx2 {
+            // SAFETY: that level includes BMI2.
+            return unsafe { avx2::deposit(bits, mask) };
+        }
+        deposit_with(bits, mask, |mut source, mut places| {
+            let mut word = 0;
+            while places != 0 {
+                word |= (source & 1) << places.trailing_zeros();
+                (source, places) = (source >> 1, places & (places - 1));
+            }
+            word
+        });
+    }
+
+    /// For each code, its bit of `table`, which must not be empty. A code past the end gets any bit.
     pub fn look_up(self, table: &[u32], codes: &[u32]) -> Vec<u8> {
         let bit = |code: u32| (table[(code as usize / 32).min(table.len() - 1)] >> (code % 32) & 1) as u8;
         let byte = |codes: &[u32]| codes.iter().rev().fold(0, |byte, &code| byte << 1 | bit(code));
@@ -208,6 +256,11 @@ mod avx2 {
         unsafe { out.set_len(len + count) };
     }
 
+    #[target_feature(enable = "bmi2,popcnt")]
+    pub fn deposit(bits: &[u64], mask: &mut [u64]) {
+        super::deposit_with(bits, mask, |source, places| _pdep_u64(source, places));
+    }
+
     #[target_feature(enable = "avx2")]
     pub fn look_up(table: &[u32], groups: &[[u32; 8]], bits: &mut [u8]) {
         let pick = |words, codes| {
@@ -215,7 +268,7 @@ mod avx2 {
             _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_sllv_epi32(words, to_sign))) as u8
         };
         let pairs = bits.iter_mut().zip(groups.iter().map(|&codes| cast::<_, __m256i>(codes)));
-        if let Ok(small) = <[u32; 8]>::try_from(table) {
+        if let Ok(small) = <[u32; super::SHORT_TABLE]>::try_from(table) {
             for (byte, codes) in pairs {
                 *byte = pick(_mm256_permutevar8x32_epi32(cast(small), _mm256_srli_epi32::<5>(codes)), codes);
             }
@@ -250,6 +303,18 @@ mod tests {
             let mut out = vec![7];
             kernels.unpack(&bytes, width, first, count, &mut out);
             assert_eq!(out[1..], (first..first + count).map(value).collect::<Vec<u32>>());
+        });
+    }
+
+    #[test]
+    fn bits_are_deposited_in_order() {
+        for_each_level(|kernels, random| {
+            let mask: Vec<u64> =
+                (0..4).map(|_| random.choice([0, u64::MAX, random.clone().u64(..)]).unwrap()).collect();
+            let (bits, mut result): (Vec<u64>, _) = ((0..5).map(|_| random.u64(..)).collect(), mask.clone());
+            kernels.deposit(&bits, &mut result);
+            let (bit, mut next) = (|words: &[u64], at: usize| words[at / 64] >> (at % 64) & 1 == 1, 0..);
+            assert!((0..256).all(|at| bit(&result, at) == (bit(&mask, at) && bit(&bits, next.next().unwrap()))));
         });
     }
 

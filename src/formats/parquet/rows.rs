@@ -5,7 +5,10 @@ use std::ops::Range;
 
 use arrow::buffer::BooleanBuffer;
 
-use crate::vector::set_rows;
+use crate::vector::{set_rows, simd};
+
+/// With fewer than one row in so many, it is quicker to unpack each by itself than to unpack all and drop the rest.
+const SPARSE: usize = 8;
 
 /// Rows in ascending order, in the form that suits how many of their span they are.
 #[derive(Clone)]
@@ -20,10 +23,17 @@ pub enum Rows<'a> {
 }
 
 impl Rows<'_> {
+    pub fn marked(start: usize, bits: BooleanBuffer) -> Rows<'static> {
+        if bits.has_false() { Rows::Marked { start, bits } } else { Rows::Range(start..start + bits.len()) }
+    }
+
     pub fn count(&self) -> usize {
         match self {
             Rows::Range(range) => range.len(),
-            Rows::Marked { bits, .. } => bits.count_set_bits(),
+            Rows::Marked { bits, .. } => simd(
+                #[inline(always)]
+                || bits.bit_chunks().iter_padded().map(|word| word.count_ones() as usize).sum(),
+            ),
             Rows::Listed(rows) => rows.len(),
         }
     }
@@ -88,18 +98,25 @@ impl Rows<'_> {
         }
     }
 
-    /// The same rows as a list, if they are less than this share of their span.
-    pub fn listed_below(self, share: f64) -> Self {
+    /// The same rows, as a list if they are few.
+    pub fn thinned(self) -> Self {
         match self {
-            Rows::Marked { ref bits, .. } if (self.count() as f64) < bits.len() as f64 * share => {
-                Rows::Listed(self.to_list(0).into())
-            }
+            Rows::Marked { ref bits, .. } if self.count() * SPARSE < bits.len() => Rows::Listed(self.to_list(0).into()),
             _ => self,
         }
     }
 }
 
-/// The bytes of a mask, from its first bit on and with clear bits after its last.
+/// The words of a mask, from its first bit on. They end with at least one clear bit.
+pub fn mask_words(bits: &BooleanBuffer) -> Vec<u64> {
+    let chunks = bits.bit_chunks();
+    let mut words = Vec::with_capacity(chunks.chunk_len() + 1);
+    words.extend(chunks.iter());
+    words.push(chunks.remainder_bits());
+    words
+}
+
+/// As [`mask_words`], in bytes.
 pub fn mask_bytes(bits: &BooleanBuffer) -> Vec<u8> {
     let chunks = bits.bit_chunks();
     let mut bytes = vec![[0; 8]; chunks.chunk_len() + 1];

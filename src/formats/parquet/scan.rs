@@ -22,8 +22,6 @@ use crate::vector::Batch;
 const STRIPE_ROWS: usize = 64 << 10;
 /// A worker's stripes start small, for a query that needs few rows, and so that filters soon find their order.
 const FIRST_STRIPE_ROWS: usize = 4096;
-/// With fewer than this share of the rows left, each is unpacked by itself.
-const DENSE_FOR_OUTPUT: f64 = 0.15;
 /// A row group is split only if each part gets this many rows, since each has to read the dictionaries.
 const MIN_SPLIT_ROWS: usize = 128 << 10;
 const MAX_SPLIT_ROWS: usize = 1 << 20;
@@ -183,7 +181,7 @@ impl Worker {
             rest.start = stripe.end;
             self.readers.iter_mut().for_each(|reader| reader.release_before(stripe.start));
             let selected = select(&mut self.filters, Rows::Range(stripe), &mut self.readers, share_of_rest)?;
-            self.selected = selected.listed_below(DENSE_FOR_OUTPUT);
+            self.selected = selected.thinned();
             self.delivered = self.selected.span().start;
         }
     }

@@ -176,8 +176,8 @@ mod avx2 {
             let store = |at: usize, bytes| _mm_storeu_si128(output.add(at).cast(), bytes);
             let (first, mut read) = (input.as_ptr(), read);
             while read < count && written < limit {
-// The next step waits for this load alone, so it must not sink below the others.
-let size = usize::from(steps.size.as_ptr().add(read).read_volatile());
+                // The next step waits for this load alone, so it must not sink below the others.
+                let size = usize::from(steps.size.as_ptr().add(read).read_volatile());
                 let (literal, literal_size) = (load(first.add(read + 1)), steps.literal_size.get_unchecked(read));
                 let second = first.add(read).add(usize::from(*literal_size));
                 let (tag, trailer) = (usize::from(*second), second.add(1).cast::<u16>().read_unaligned());

@@ -1,5 +1,6 @@
 //! The values of a dictionary or of a plain page, from which rows are picked by position.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,12 +10,15 @@ use arrow::datatypes::DataType;
 
 use super::buffers::{Padded, Pool};
 use super::file::damaged;
+use super::kernels::gather;
 use super::pages::Encoding;
 use super::schema::Storage;
 use super::strings;
 use super::transforms::{join_streams, undo_deltas};
 use crate::error::Result;
-use crate::vector::{Narrow, Native, Vector, mask, simd};
+use crate::vector::{Narrow, Native, Vector, magnitude_bound, mask, simd};
+
+const FEW_DECIMALS: usize = 4096;
 
 /// Which values to take.
 #[derive(Clone)]
@@ -31,6 +35,8 @@ pub struct Values {
     pub count: usize,
     layout: DataType,
     slots: Slots,
+    /// For a few decimals, a bound on the magnitude of their digits, which saves measuring each batch.
+    bound: OnceCell<u64>,
 }
 
 enum Slots {
@@ -50,7 +56,7 @@ impl Slots {
 
 impl Values {
     pub fn booleans() -> Values {
-        Values { count: 2, layout: DataType::Boolean, slots: Slots::Booleans }
+        Values { count: 2, layout: DataType::Boolean, slots: Slots::Booleans, bound: OnceCell::new() }
     }
 
     /// Reads `count` values in an encoding that needs no dictionary.
@@ -73,7 +79,12 @@ impl Values {
             (Encoding::DeltaLengths, _) if storage == Storage::Bytes => {
                 let (lengths, bytes) = undo_deltas::<4>(&bytes, count, pool).ok_or_else(invalid)?;
                 let views = strings::packed_views(&bytes, lengths.as_chunks().0, *layout == DataType::Utf8View)?;
-                return Ok(Values { count, layout: layout.clone(), slots: Slots::views(views, bytes) });
+                return Ok(Values {
+                    count,
+                    layout: layout.clone(),
+                    slots: Slots::views(views, bytes),
+                    bound: OnceCell::new(),
+                });
             }
             _ => None,
         };
@@ -120,7 +131,7 @@ impl Values {
                 slots
             }
         };
-        Ok(Values { count, layout: layout.clone(), slots })
+        Ok(Values { count, layout: layout.clone(), slots, bound: OnceCell::new() })
     }
 
     pub fn take(&self, positions: Positions) -> Vector {
@@ -152,11 +163,18 @@ impl Values {
         let (fours, eights) = (bytes.as_chunks::<4>().0, bytes.as_chunks::<8>().0);
         Vector::Flat(match (layout, width) {
             (&DataType::Decimal128(precision, scale), 4 | 8) => {
-                let digits = match width {
+                let digits = |positions| match width {
                     4 => pick(fours, positions, |slot| i32::from_le_bytes(slot).into()),
                     _ => pick(eights, positions, i64::from_le_bytes),
                 };
-                return Vector::Narrow(Narrow::new(digits, nulls, precision, scale as u8));
+                let values = digits(positions);
+                let bound = match self.count {
+                    ..=FEW_DECIMALS => {
+                        *self.bound.get_or_init(|| magnitude_bound(&digits(Positions::Range(0..self.count))))
+                    }
+                    _ => magnitude_bound(&values),
+                };
+                return Vector::Narrow(Narrow { values, nulls, bound, precision, scale: scale as u8 });
             }
             (DataType::Int8, _) => {
                 i8::array(pick(fours, positions, |slot| i32::from_le_bytes(slot) as i8), nulls, layout)
@@ -226,18 +244,18 @@ fn pick<S: Copy, T: arrow::datatypes::ArrowNativeType>(
     positions: Positions,
     convert: impl Fn(S) -> T,
 ) -> ScalarBuffer<T> {
-    match (positions, slots.len().checked_sub(1)) {
-        (Positions::Range(range), _) => simd(
-            #[inline(always)]
-            || slots[range].iter().map(|&slot| convert(slot)).collect::<Vec<T>>(),
-        ),
-        (Positions::Listed { positions, has_nulls: false }, _) => {
-            positions.iter().map(|&position| convert(slots[position as usize])).collect()
-        }
-        (Positions::Listed { positions, .. }, Some(last)) => {
-            positions.iter().map(|&position| convert(slots[last.min(position as usize)])).collect()
-        }
-        (Positions::Listed { positions, .. }, None) => vec![T::default(); positions.len()],
-    }
-    .into()
+    let values = simd(
+        #[inline(always)]
+        || match (positions, slots.len().checked_sub(1)) {
+            (Positions::Range(range), _) => slots[range].iter().map(|&slot| convert(slot)).collect(),
+            (Positions::Listed { positions, has_nulls: false }, _) => gather(slots, positions, convert),
+            (Positions::Listed { positions, .. }, Some(last)) => {
+                let mut positions = positions.to_vec();
+                positions.iter_mut().for_each(|position| *position = (last as u32).min(*position));
+                gather(slots, &positions, convert)
+            }
+            (Positions::Listed { positions, .. }, None) => vec![T::default(); positions.len()],
+        },
+    );
+    values.into()
 }
