@@ -320,3 +320,12 @@ fn approximate_percentiles_keep_their_bound_through_merges() {
         assert!(found.parse::<i64>().unwrap().abs_diff(rank) <= 120_000 / 200, "{found} for rank {rank}");
     }
 }
+
+#[test]
+fn long_partitions_give_the_same_frames_when_cut_into_runs() {
+    let session = common::session();
+    let sql = "SELECT count_if(total <=> 30 * id - 435), count_if(middle = id - 14.5), count_if(odd = 15) FROM (
+        SELECT id, sum(id) OVER w AS total, percentile(id, 0.5) OVER w AS middle, count(nullif(id % 2, 0)) OVER w AS odd
+        FROM range(10000) WINDOW w AS (ORDER BY id ROWS 29 PRECEDING)) WHERE id >= 29";
+    assert_eq!(common::rows(&session, sql).unwrap(), ["9971\t9971\t9971"]);
+}

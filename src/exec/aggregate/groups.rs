@@ -103,12 +103,12 @@ impl GroupTable {
     pub fn merge(&mut self, batch: &Batch) -> Result<()> {
         let ids = self.assign(batch)?;
         let mut pairs = self.accumulators.iter_mut().zip(&batch.columns[self.grouping.keys.len()..]);
-        pairs.try_for_each(|(into, states)| into.merge(&states.to_array()?, groups(ids.as_deref(), batch.rows)))
+        pairs.try_for_each(|(into, states)| into.merge_compact(states, groups(ids.as_deref(), batch.rows)))
     }
 
     /// The keys and the states. The table starts anew.
     pub fn export(&mut self) -> Result<Batch> {
-        self.drain(|accumulator| accumulator.export().map(Vector::Flat))
+        self.drain(|accumulator| accumulator.export_compact())
     }
 
     /// The keys and the results. The table starts anew.

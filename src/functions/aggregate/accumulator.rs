@@ -65,6 +65,16 @@ pub trait Accumulator: Send {
     /// The state of each group as a row of plain Arrow, always of the same type. No groups remain.
     fn export(&mut self) -> Result<ArrayRef>;
 
+    /// As [`Accumulator::export`], in any form that stands for that array.
+    fn export_compact(&mut self) -> Result<Vector> {
+        self.export().map(Vector::Flat)
+    }
+
+    /// As [`Accumulator::merge`], for states in any form.
+    fn merge_compact(&mut self, states: &Vector, groups: Groups) -> Result<()> {
+        self.merge(&states.to_array()?, groups)
+    }
+
     /// The result for each group. No groups remain.
     fn finish(&mut self) -> Result<Vector>;
 
@@ -140,14 +150,16 @@ impl Aggregator {
 
     /// The result for each frame over the rows of `args`.
     pub fn over_frames(&self, args: &[Vector], frames: Frames) -> Result<Vector> {
-        let mut accumulator = self.accumulator();
-        if accumulator.update_frames(args, frames)? {
-            return accumulator.finish();
-        }
-        match &self.slide {
-            Some(slide) if frames.widest() > frame_tree::FANOUT => slide(args, frames),
-            _ => frame_tree::aggregate(self, args, frames),
-        }
+        frames.in_runs(args, &|args, frames| {
+            let mut accumulator = self.accumulator();
+            if accumulator.update_frames(args, frames)? {
+                return accumulator.finish();
+            }
+            match &self.slide {
+                Some(slide) if frames.widest() > frame_tree::FANOUT => slide(args, frames),
+                _ => frame_tree::aggregate(self, args, frames),
+            }
+        })
     }
 
     /// An accumulator with no groups.

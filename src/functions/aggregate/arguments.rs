@@ -1,7 +1,9 @@
 //! Checks and conversions of arguments that several aggregates share.
 
+use std::sync::Arc;
+
 use arrow::array::{ArrayRef, Float64Array};
-use arrow::buffer::NullBuffer;
+use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 
@@ -84,6 +86,16 @@ pub fn to_doubles(column: &Vector) -> Result<Float64Array> {
         _ => ordinals(column)?.values.iter().map(|&value| value as f64).collect(),
     };
     Ok(Float64Array::new(values, column.nulls()))
+}
+
+/// The ordinals of [`to_doubles`], which sort faster than DOUBLEs do.
+pub fn double_ordinals(column: &Vector) -> Result<Ordinals> {
+    ordinals(&Vector::Flat(Arc::new(to_doubles(column)?)))
+}
+
+pub fn doubles_of_ordinals(ordinals: Vec<i64>) -> Result<ScalarBuffer<f64>> {
+    let doubles = Ordinals { values: ordinals.into(), nulls: None }.into_vector(&DataType::Float64).to_array()?;
+    Ok(f64::values(&doubles).clone())
 }
 
 /// The inverse of [`to_doubles`]. Decimals are rounded, and integers truncated.

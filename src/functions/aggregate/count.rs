@@ -6,12 +6,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, Int64Array};
 use arrow::buffer::NullBuffer;
 
+use super::frames::counts_before;
 use super::scatter::scatter;
 use super::{Accumulator, Aggregator, Frames, Groups};
 use crate::error::Result;
 use crate::functions::{Definition, Function};
 use crate::types::Type;
-use crate::vector::{Native, Vector};
+use crate::vector::{Native, Vector, simd};
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -44,18 +45,34 @@ pub fn any_nulls(args: &[Vector]) -> Option<NullBuffer> {
 #[derive(Default)]
 pub struct Count(Vec<i64>);
 
+/// Counts for up to eight groups in the bytes of a word, which needs no stores and so is done many rows at a time.
+fn count_in_bytes(counts: &mut [i64], ids: &[u32]) {
+    // The most rows that fill whole SIMD loops and cannot overflow a byte.
+    const BLOCK: usize = 240;
+    simd(
+        #[inline(always)]
+        || {
+            for block in ids.chunks(BLOCK) {
+                let packed: u64 = block.iter().map(|&id| 1u64.wrapping_shl(id * 8)).sum();
+                counts.iter_mut().zip(packed.to_le_bytes()).for_each(|(count, added)| *count += i64::from(added));
+            }
+        },
+    );
+}
+
 impl Accumulator for Count {
     fn grow(&mut self, groups: usize) {
         self.0.resize(groups.max(self.0.len()), 0);
     }
 
     fn update(&mut self, args: &[Vector], groups: Groups) -> Result<()> {
-        let nulls = any_nulls(args);
-        if let Groups::Single(rows) = groups {
-            self.0[0] += (rows - nulls.map_or(0, |nulls| nulls.null_count())) as i64;
-        } else {
-            let rows = vec![(); groups.rows()];
-            scatter(&mut self.0, (&rows, nulls.as_ref()), groups, 0, |count, ()| count + 1, |a, b| a + b);
+        match (groups, any_nulls(args)) {
+            (Groups::Single(rows), nulls) => self.0[0] += (rows - nulls.map_or(0, |nulls| nulls.null_count())) as i64,
+            (Groups::Each(ids), None) if self.0.len() <= size_of::<u64>() => count_in_bytes(&mut self.0, ids),
+            (_, nulls) => {
+                let rows = vec![(); groups.rows()];
+                scatter(&mut self.0, (&rows, nulls.as_ref()), groups, 0, |count, ()| count + 1, |a, b| a + b);
+            }
         }
         Ok(())
     }
@@ -69,7 +86,10 @@ impl Accumulator for Count {
     fn update_frames(&mut self, args: &[Vector], frames: Frames) -> Result<bool> {
         self.0 = match any_nulls(args) {
             None => frames.iter().map(|rows| rows.len() as i64).collect(),
-            nulls => frames.fold(nulls.as_ref(), 0, |_| 1, |a, b| a + b),
+            Some(nulls) => {
+                let before = counts_before(nulls.inner());
+                frames.iter().map(|rows| (before[rows.end] - before[rows.start]).into()).collect()
+            }
         };
         Ok(true)
     }

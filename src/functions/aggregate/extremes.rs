@@ -12,7 +12,7 @@ use super::{Accumulator, Aggregator, Frames, Groups, arguments};
 use crate::error::Result;
 use crate::functions::{Call, Definition, Function};
 use crate::types::Type;
-use crate::vector::{Native, Ordinals, Vector, float_ordinal, has_ordinals};
+use crate::vector::{Ordinals, Vector, float_ordinal, has_ordinals, simd};
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -60,11 +60,16 @@ fn bind(call: &mut Call, rule: Rule) -> Result<Aggregator> {
 /// Unlike a key's ordinals, these keep -0.0 apart from 0.0, so that the result is one of the values.
 fn ordinals(column: &Vector) -> Result<ScalarBuffer<i64>> {
     let ordinal = |value: f64| float_ordinal(value) - i64::from(value.to_bits() == (-0.0f64).to_bits());
-    Ok(match column.data_type() {
-        DataType::Float32 => f32::values(&column.to_array()?).iter().map(|&value| ordinal(value.into())).collect(),
-        DataType::Float64 => f64::values(&column.to_array()?).iter().map(|&value| ordinal(value)).collect(),
-        _ => arguments::ordinals(column)?.values,
-    })
+    if !column.data_type().is_floating() {
+        return Ok(arguments::ordinals(column)?.values);
+    }
+    let doubles = arguments::to_doubles(column)?;
+    let mut ordinals = vec![0; doubles.len()];
+    simd(
+        #[inline(always)]
+        || ordinals.iter_mut().zip(doubles.values()).for_each(|(slot, &value)| *slot = ordinal(value)),
+    );
+    Ok(ordinals.into())
 }
 
 /// The slot of a group without values.
@@ -83,7 +88,12 @@ struct Extreme {
 impl Extreme {
     fn holds_empty(&self, values: &[i64]) -> bool {
         let empty = EMPTY ^ self.flip;
-        values.iter().fold(false, |found, &value| found | (value == empty))
+        let reaches_it = self.layout.primitive_width() == Some(size_of::<i64>()) && !self.layout.is_floating();
+        reaches_it
+            && simd(
+                #[inline(always)]
+                || values.iter().fold(false, |found, &value| found | (value == empty)),
+            )
     }
 }
 

@@ -5,11 +5,14 @@ use std::ops::Range;
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use rayon::prelude::*;
 
-use crate::vector::set_rows;
+use crate::error::Result;
+use crate::vector::{Vector, set_rows};
 
 /// Frames up to this width are folded afresh from left to right, so that small floating-point sums round as Spark's do.
 const NARROW_FRAME: usize = 8;
-const FRAMES_PER_TASK: usize = 1 << 16;
+const SHORTEST_RUN: usize = 4096;
+/// A run starts by taking in a whole frame, so it has this many times as many frames as the widest has rows.
+const RUN_WIDTHS: usize = 8;
 
 /// Ranges of rows, each from a start up to an end. Neither starts nor ends ever decrease.
 #[derive(Clone, Copy)]
@@ -32,33 +35,48 @@ impl<'a> Frames<'a> {
     }
 
     pub fn widest(self) -> usize {
-        self.iter().map(|rows| rows.len()).max().unwrap_or(0)
+        self.starts.iter().zip(self.ends).fold(0, |widest, (start, end)| widest.max(end - start)) as usize
     }
 
     /// The state of each frame, for any associative `combine`, in constant amortized time whatever the width. `state`
     /// gives that of one row, and rows that `nulls` marks NULL are left out.
-    pub fn fold<S: Copy + Send + Sync>(
+    pub fn fold<S: Copy>(
         self,
         nulls: Option<&NullBuffer>,
         empty: S,
-        state: impl Fn(usize) -> S + Sync,
-        combine: impl Fn(S, S) -> S + Sync,
+        state: impl Fn(usize) -> S,
+        combine: impl Fn(S, S) -> S,
     ) -> Vec<S> {
         let state = |row| if nulls.is_some_and(|nulls| nulls.is_null(row)) { empty } else { state(row) };
         let mut results = vec![empty; self.len()];
-        self.fill(&mut results, &|frames, results| frames.slide(results, empty, state, &combine));
+        self.slide(&mut results, empty, state, combine);
         results
     }
 
-    /// Runs `task` in parallel on runs of frames that are long enough to pay for starting on a whole frame.
-    fn fill<S: Send>(self, results: &mut [S], task: &(dyn Fn(Frames, &mut [S]) + Sync)) {
-        if results.len() <= FRAMES_PER_TASK || rayon::current_thread_index().is_none() {
-            return task(self, results);
+    /// Applies `compute` to runs of the frames, each with just the rows that it covers. That keeps the work in the
+    /// cache, and shares it out if this is a thread of a pool.
+    pub(super) fn in_runs(
+        self,
+        args: &[Vector],
+        compute: &(dyn Fn(&[Vector], Frames) -> Result<Vector> + Sync),
+    ) -> Result<Vector> {
+        let length = self.widest().saturating_mul(RUN_WIDTHS).max(SHORTEST_RUN);
+        if self.len() <= length {
+            return compute(args, self);
         }
-        let step = self.widest().saturating_mul(2).max(FRAMES_PER_TASK);
-        results.par_chunks_mut(step).enumerate().for_each(|(index, results)| {
-            task(self.slice(index * step..index * step + results.len()), results);
-        });
+        let run = |(starts, ends): (&[u32], &[u32])| {
+            let (first, rows) = (starts[0], ends[ends.len() - 1] - starts[0]);
+            let args: Vec<Vector> = args.iter().map(|arg| arg.slice(first as usize, rows as usize)).collect();
+            let shifted = |rows: &[u32]| rows.iter().map(|row| row - first).collect::<Vec<_>>();
+            compute(&args, Frames { starts: &shifted(starts), ends: &shifted(ends) })
+        };
+        let results: Vec<Vector> = match rayon::current_thread_index() {
+            Some(_) => {
+                self.starts.par_chunks(length).zip(self.ends.par_chunks(length)).map(run).collect::<Result<_>>()?
+            }
+            None => self.starts.chunks(length).zip(self.ends.chunks(length)).map(run).collect::<Result<_>>()?,
+        };
+        Vector::concat(&results.iter().collect::<Vec<_>>())
     }
 
     /// Splits the frame at a pivot: the part before it is a suffix computed beforehand, and the part after it only
@@ -95,6 +113,22 @@ pub fn step(frame: &mut Range<usize>, rows: Range<usize>) -> (Range<usize>, Rang
     (last.start..last.end.min(rows.start), last.end.max(rows.start)..rows.end)
 }
 
+/// For each row, and for one past the last, how many bits are set before it.
+pub fn counts_before(bits: &BooleanBuffer) -> Vec<u32> {
+    running_totals(bits.iter().map(u32::from), |a, b| a + b)
+}
+
+/// Zero, and then the total up to and including each value.
+#[inline]
+pub fn running_totals<T: Copy + Default>(values: impl Iterator<Item = T>, add: impl Fn(T, T) -> T) -> Vec<T> {
+    let mut total = T::default();
+    let totals = values.map(|value| {
+        total = add(total, value);
+        total
+    });
+    [T::default()].into_iter().chain(totals).collect()
+}
+
 /// Some of the rows, such as those that pass a filter, numbered afresh.
 pub struct Kept {
     pub rows: Vec<u32>,
@@ -103,12 +137,7 @@ pub struct Kept {
 
 impl Kept {
     pub fn new(bits: &BooleanBuffer) -> Kept {
-        let mut count = 0;
-        let counts = [false].into_iter().chain(bits).map(|is_kept| {
-            count += u32::from(is_kept);
-            count
-        });
-        Kept { rows: set_rows(bits), counts: counts.collect() }
+        Kept { rows: set_rows(bits), counts: counts_before(bits) }
     }
 
     /// How many are kept before `row`, which may be one past the last.

@@ -6,10 +6,11 @@ use arrow::datatypes::DataType;
 use arrow::row::Rows;
 
 use crate::error::Result;
-use crate::vector::{Ordinals, comparable_rows};
+use crate::vector::{Native, Ordinals, comparable_rows};
 
 pub enum Keys {
     Ordinals(ScalarBuffer<i64>),
+    Decimals(ScalarBuffer<i128>),
     Bytes(BinaryViewArray),
     Rows(Rows),
 }
@@ -17,7 +18,7 @@ pub enum Keys {
 /// Keys of one type order and equal as their values do. That of a NULL is arbitrary.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Key<'a> {
-    Ordinal(i64),
+    Number(i128),
     Bytes(&'a [u8]),
 }
 
@@ -25,6 +26,7 @@ impl Keys {
     pub fn of(array: &ArrayRef) -> Result<Keys> {
         Ok(match array.data_type() {
             DataType::Utf8View => Keys::Bytes(array.as_string_view().clone().to_binary_view()),
+            DataType::Decimal128(..) => Keys::Decimals(i128::values(array).clone()),
             DataType::BinaryView => Keys::Bytes(array.as_binary_view().clone()),
             _ => match Ordinals::of(&array.clone().into()) {
                 Some(ordinals) => Keys::Ordinals(ordinals.values),
@@ -36,9 +38,22 @@ impl Keys {
     #[inline]
     fn at(&self, row: usize) -> Key<'_> {
         match self {
-            Keys::Ordinals(ordinals) => Key::Ordinal(ordinals[row]),
+            Keys::Ordinals(ordinals) => Key::Number(ordinals[row].into()),
+            Keys::Decimals(digits) => Key::Number(digits[row]),
             Keys::Bytes(bytes) => Key::Bytes(bytes.value(row)),
             Keys::Rows(rows) => Key::Bytes(rows.row(row).data()),
+        }
+    }
+
+    /// A number for each row that is never less for a greater key, and that tells most keys apart.
+    pub fn coarse(&self) -> ScalarBuffer<i64> {
+        match self {
+            Keys::Ordinals(ordinals) => ordinals.clone(),
+            Keys::Decimals(digits) => {
+                digits.iter().map(|&it| it.clamp(i64::MIN.into(), i64::MAX.into()) as i64).collect()
+            }
+            Keys::Bytes(bytes) => bytes.views().iter().map(|&view| prefix(view).into()).collect(),
+            Keys::Rows(rows) => vec![0; rows.num_rows()].into(),
         }
     }
 
@@ -46,8 +61,6 @@ impl Keys {
     #[inline]
     pub fn compare(&self, row: usize, other: &Keys, other_row: usize) -> std::cmp::Ordering {
         if let (Keys::Bytes(left), Keys::Bytes(right)) = (self, other) {
-            // A view holds the first four bytes, padded with zeros, after the length.
-            let prefix = |view: u128| ((view >> 32) as u32).swap_bytes();
             let (view, other_view) = (left.views()[row], right.views()[other_row]);
             if prefix(view) != prefix(other_view) {
                 return prefix(view).cmp(&prefix(other_view));
@@ -58,4 +71,10 @@ impl Keys {
         }
         self.at(row).cmp(&other.at(other_row))
     }
+}
+
+/// A view holds the first four bytes, padded with zeros, after the length.
+#[inline]
+fn prefix(view: u128) -> u32 {
+    ((view >> 32) as u32).swap_bytes()
 }

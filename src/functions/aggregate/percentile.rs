@@ -1,7 +1,6 @@
 //! Exact percentiles.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::buffer::NullBuffer;
@@ -92,7 +91,7 @@ struct Percentile {
 
 /// The ordinals of the values as DOUBLEs, NULL in each row that does not count, and then any frequencies.
 fn prepare(values: &Vector, frequencies: Option<&Vector>) -> Result<Vec<Vector>> {
-    let mut ordinals = arguments::ordinals(&Vector::Flat(Arc::new(arguments::to_doubles(values)?)))?;
+    let mut ordinals = arguments::double_ordinals(values)?;
     if let Some(frequencies) = frequencies {
         let frequencies = arguments::ordinals(frequencies)?;
         ordinals.nulls = NullBuffer::union(ordinals.nulls.as_ref(), frequencies.nulls.as_ref());
@@ -143,13 +142,12 @@ impl Percentile {
                 }
             }
         }
-        let neighbours =
-            Ordinals { values: neighbours.into(), nulls: None }.into_vector(&DataType::Float64).to_array()?;
+        let neighbours = arguments::doubles_of_ordinals(neighbours)?;
         let interpolate = |(&[low, high], position): (&[f64; 2], f64)| match low == high {
             true => low,
             false => (position.ceil() - position) * low + (position - position.floor()) * high,
         };
-        let percentiles = f64::values(&neighbours).as_chunks().0.iter().zip(positions).map(interpolate);
+        let percentiles = neighbours.as_chunks().0.iter().zip(positions).map(interpolate);
         self.fractions.results(percentiles.collect(), &has_values)
     }
 }

@@ -74,6 +74,7 @@ pub fn aggregator(columns: Vec<Type>, rule: Rule, skips_nulls: bool) -> Aggregat
         rule,
         skips_nulls,
         places: Vec::new(),
+        bars: Vec::new(),
         chunks: vec![Chunk { columns: nulls.clone(), keys: None }],
         rows_held: 0,
         bytes_held: 0,
@@ -95,6 +96,8 @@ struct Pick {
     rule: Rule,
     skips_nulls: bool,
     places: Vec<Place>,
+    /// For a rule that compares, the coarse key of each group's row, inverted for `Least`. A row below it has no chance.
+    bars: Vec<i64>,
     /// A row of NULLs, which is the place of groups without rows, and then the rows that each batch won.
     chunks: Vec<Chunk>,
     rows_held: usize,
@@ -114,24 +117,41 @@ impl Pick {
         Ok(())
     }
 
-    fn offer(&mut self, columns: &[Vector], nulls: Option<&NullBuffer>, groups: Groups) -> Result<()> {
-        let compared = columns.last().filter(|_| self.rule.compares());
-        let keys = compared.map(|column| Keys::of(&column.to_array()?)).transpose()?;
-        let (new, mut won) = (self.chunks.len() as u32, Vec::new());
-        groups.for_each(nulls, |row, group| {
-            let held = self.places[group];
-            let order = || {
-                let held_keys = if held.chunk == new { &keys } else { &self.chunks[held.chunk as usize].keys };
-                let (keys, held_keys) = keys.as_ref().zip(held_keys.as_ref()).expect("a rule that compares has keys");
-                keys.compare(row, held_keys, held.row as usize)
-            };
-            if held.chunk == 0 || self.rule.prefers_later(order) {
-                if held.chunk != new {
-                    won.push(group);
+    /// Points each group that a row wins at that row of the next chunk, and gives those groups.
+    fn contest(&mut self, keys: Option<Keys>, nulls: Option<&NullBuffer>, groups: Groups) -> Vec<usize> {
+        let (new, rule, mut won) = (self.chunks.len() as u32, self.rule, Vec::new());
+        let Some(keys) = keys else {
+            groups.for_each(nulls, |row, group| {
+                let place = &mut self.places[group];
+                if place.chunk == 0 || rule == Rule::Last {
+                    won.extend((place.chunk != new).then_some(group));
+                    *place = Place { chunk: new, row: row as u32 };
                 }
-                self.places[group] = Place { chunk: new, row: row as u32 };
+            });
+            return won;
+        };
+        // Kept out of the loop below, as few rows get this far.
+        let challenge: &mut dyn FnMut(usize, usize) = &mut |row, group| {
+            let place = &mut self.places[group];
+            let held_keys = self.chunks.get(place.chunk as usize).map_or(Some(&keys), |chunk| chunk.keys.as_ref());
+            if held_keys.is_none_or(|held| rule.prefers_later(|| keys.compare(row, held, place.row as usize))) {
+                won.extend((place.chunk != new).then_some(group));
+                *place = Place { chunk: new, row: row as u32 };
+            }
+        };
+        let (coarse, bars, flip) = (&keys.coarse()[..], &mut self.bars[..], if rule == Rule::Least { !0 } else { 0 });
+        groups.for_each(nulls, |row, group| {
+            if coarse[row] ^ flip >= bars[group] {
+                bars[group] = coarse[row] ^ flip;
+                challenge(row, group);
             }
         });
+        won
+    }
+
+    fn offer(&mut self, columns: &[Vector], nulls: Option<&NullBuffer>, groups: Groups) -> Result<()> {
+        let compared = columns.last().filter(|_| self.rule.compares());
+        let won = self.contest(compared.map(|column| Keys::of(&column.to_array()?)).transpose()?, nulls, groups);
         if won.is_empty() {
             return Ok(());
         }
@@ -148,8 +168,9 @@ impl Pick {
             _ => Place { chunk: 1, row: group as u32 },
         };
         let places = self.places.iter().enumerate().map(moved).collect();
+        let bars = mem::take(&mut self.bars);
         self.clear();
-        self.places = places;
+        (self.places, self.bars) = (places, bars);
         self.push(columns)
     }
 
@@ -169,7 +190,7 @@ impl Pick {
 
     fn clear(&mut self) {
         self.chunks.truncate(1);
-        (self.places, self.rows_held, self.bytes_held) = (Vec::new(), 0, 0);
+        (self.places, self.bars, self.rows_held, self.bytes_held) = (Vec::new(), Vec::new(), 0, 0);
     }
 
     fn skipped(&self, args: &[Vector]) -> Option<NullBuffer> {
@@ -180,6 +201,9 @@ impl Pick {
 impl Accumulator for Pick {
     fn grow(&mut self, groups: usize) {
         self.places.resize(groups.max(self.places.len()), Place::default());
+        if self.rule.compares() {
+            self.bars.resize(self.places.len(), i64::MIN);
+        }
     }
 
     fn update(&mut self, args: &[Vector], groups: Groups) -> Result<()> {
@@ -221,6 +245,6 @@ impl Accumulator for Pick {
     }
 
     fn bytes(&self) -> usize {
-        self.places.capacity() * size_of::<Place>() + self.bytes_held
+        self.places.capacity() * size_of::<Place>() + self.bars.capacity() * size_of::<i64>() + self.bytes_held
     }
 }

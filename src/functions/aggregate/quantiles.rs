@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use arrow::array::Float64Array;
+use arrow::buffer::ScalarBuffer;
 
 use super::fractions::Fractions;
 use super::summary::{self, Summary};
@@ -39,13 +39,14 @@ fn bind(call: &mut Call) -> Result<Aggregator> {
                 percentiles.extend(fractions.values.iter().map(|&fraction| quantiles.query(fraction)));
             }
         }
-        fractions.results(percentiles, &has_values)
+        fractions.results(arguments::doubles_of_ordinals(percentiles)?.into(), &has_values)
     }))
 }
 
 #[derive(Clone, Copy)]
 struct Sample {
-    value: f64,
+    /// The ordinal of a DOUBLE.
+    value: i64,
     /// Its least possible rank, less that of the sample before it.
     gap: u64,
     /// Its greatest possible rank, less its least.
@@ -55,7 +56,7 @@ struct Sample {
 #[derive(Clone)]
 struct Quantiles {
     error: f64,
-    pending: Vec<f64>,
+    pending: Vec<i64>,
     /// Ascending.
     samples: Vec<Sample>,
     /// How many values the samples stand for.
@@ -74,11 +75,11 @@ impl Quantiles {
             return;
         }
         let mut pending = mem::take(&mut self.pending);
-        pending.sort_unstable_by(f64::total_cmp);
+        pending.sort_unstable();
         let mut samples = Vec::with_capacity(self.samples.len() + pending.len());
         let mut known = mem::take(&mut self.samples).into_iter().peekable();
         for (index, &value) in pending.iter().enumerate() {
-            samples.extend(std::iter::from_fn(|| known.next_if(|sample| sample.value.total_cmp(&value).is_le())));
+            samples.extend(std::iter::from_fn(|| known.next_if(|sample| sample.value <= value)));
             self.count += 1;
             let is_extreme = samples.is_empty() || (index + 1 == pending.len() && known.peek().is_none());
             samples.push(Sample {
@@ -106,7 +107,7 @@ impl Quantiles {
         self.samples = samples.split_off(kept);
     }
 
-    fn query(&self, fraction: f64) -> f64 {
+    fn query(&self, fraction: f64) -> i64 {
         let (first, last) = (self.samples[0].value, self.samples[self.samples.len() - 1].value);
         if fraction <= self.error || fraction >= 1.0 - self.error {
             return if fraction <= self.error { first } else { last };
@@ -126,7 +127,7 @@ impl Quantiles {
         let (mut next_own, mut next_other) = (0, 0);
         // A sample that falls among those of the other side takes on that side's uncertainty.
         while let (Some(&a), Some(&b)) = (own.get(next_own), others.get(next_other)) {
-            let (sample, cursor, passed, count) = match a.value.total_cmp(&b.value).is_lt() {
+            let (sample, cursor, passed, count) = match a.value < b.value {
                 true => (a, &mut next_own, next_other, other_count),
                 false => (b, &mut next_other, next_own, self.count),
             };
@@ -141,8 +142,9 @@ impl Quantiles {
         if own.is_empty() { self.samples = merged } else { self.compress(merged) }
     }
 
-    fn push(&mut self, value: f64) {
-        self.pending.push(if value.is_nan() { f64::NAN } else { value });
+    #[inline]
+    fn push(&mut self, value: i64) {
+        self.pending.push(value);
         if self.pending.len() >= MOST_PENDING {
             self.settle();
         }
@@ -152,39 +154,42 @@ impl Quantiles {
 /// A state is a word that says whether it holds samples, and then three words for each, or else the bare values. Those
 /// are kept while no sample could be dropped, so that merging many small states costs no more than adding their rows.
 impl Summary for Quantiles {
-    type Column = Float64Array;
+    type Column = ScalarBuffer<i64>;
 
-    fn read(argument: &Vector) -> Result<Float64Array> {
-        arguments::to_doubles(argument)
+    fn read(argument: &Vector) -> Result<ScalarBuffer<i64>> {
+        Ok(arguments::double_ordinals(argument)?.values)
     }
 
     #[inline]
-    fn add(&mut self, column: &Float64Array, row: usize) -> Result<()> {
-        self.push(column.value(row));
+    fn add(&mut self, column: &ScalarBuffer<i64>, row: usize) -> Result<()> {
+        self.push(column[row]);
         Ok(())
     }
 
     fn merge(&mut self, state: &[u8]) -> Result<()> {
         let mut words = summary::words(state);
         if words.next() == Some(0) {
-            words.for_each(|word| self.push(f64::from_bits(word)));
+            words.for_each(|word| self.push(word as i64));
             return Ok(());
         }
-        let sample = || Some(Sample { value: f64::from_bits(words.next()?), gap: words.next()?, slack: words.next()? });
+        let sample = || Some(Sample { value: words.next()? as i64, gap: words.next()?, slack: words.next()? });
         self.merge_samples(std::iter::from_fn(sample).collect());
         Ok(())
     }
 
     fn export(mut self, state: &mut Vec<u8>) {
         if self.count == 0 && self.allowance(self.pending.len() as u64) < 2.0 {
-            return summary::write_words(state, [0].into_iter().chain(self.pending.into_iter().map(f64::to_bits)));
+            return summary::write_words(
+                state,
+                [0].into_iter().chain(self.pending.into_iter().map(i64::cast_unsigned)),
+            );
         }
         self.settle();
-        let samples = self.samples.iter().flat_map(|sample| [sample.value.to_bits(), sample.gap, sample.slack]);
+        let samples = self.samples.iter().flat_map(|sample| [sample.value as u64, sample.gap, sample.slack]);
         summary::write_words(state, [1].into_iter().chain(samples));
     }
 
     fn bytes(&self) -> usize {
-        self.pending.capacity() * size_of::<f64>() + self.samples.capacity() * size_of::<Sample>()
+        self.pending.capacity() * size_of::<i64>() + self.samples.capacity() * size_of::<Sample>()
     }
 }

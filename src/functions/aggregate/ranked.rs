@@ -1,5 +1,6 @@
 //! Finding the value of a given rank among some rows.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use arrow::buffer::ScalarBuffer;
@@ -134,9 +135,10 @@ impl Ranked for Sliding {
     fn nth(&mut self, mut index: u64) -> i64 {
         let mut before = 0;
         for level in (0..=self.tree.len().ilog2()).rev() {
-            if let Some(&sum) = self.tree.get(before + (1 << level)).filter(|&&sum| sum <= index) {
-                (before, index) = (before + (1 << level), index - sum);
-            }
+            // No branch could be predicted here.
+            let sum = self.tree.get(before + (1 << level)).copied().unwrap_or(u64::MAX);
+            (before, index) =
+                select_unpredictable(sum <= index, (before + (1 << level), index.wrapping_sub(sum)), (before, index));
         }
         self.sorted[before.min(self.sorted.len() - 1)]
     }

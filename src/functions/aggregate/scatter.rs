@@ -3,9 +3,10 @@
 use arrow::buffer::NullBuffer;
 
 use super::Groups;
+use crate::vector::simd;
 
 /// Up to this many groups, neighbouring rows so often share a slot that each would wait for the store before it.
-const FEW_GROUPS: usize = 64;
+pub const FEW_GROUPS: usize = 64;
 /// Shorter batches are folded strictly in row order, so that small floating-point sums round as Spark's do.
 const MANY_ROWS: usize = 512;
 
@@ -22,10 +23,18 @@ pub fn scatter<S: Copy, V: Copy>(
     match (groups, nulls) {
         (Groups::Single(rows), None) if rows >= MANY_ROWS => {
             let (blocks, rest) = values.as_chunks::<8>();
-            let mut lanes = [empty; 8];
-            for block in blocks {
-                lanes = std::array::from_fn(|lane| add(lanes[lane], block[lane]));
-            }
+            let lanes = simd(
+                #[inline(always)]
+                || {
+                    let mut lanes = [empty; 8];
+                    for block in blocks {
+                        for lane in 0..8 {
+                            lanes[lane] = add(lanes[lane], block[lane]);
+                        }
+                    }
+                    lanes
+                },
+            );
             slots[0] = rest.iter().copied().fold(lanes.into_iter().fold(slots[0], combine), add);
         }
         (Groups::Single(_), Some(nulls)) => {

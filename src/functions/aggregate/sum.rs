@@ -89,7 +89,11 @@ impl Accumulator for ExactSum {
     }
 
     fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()> {
-        self.totals.add(&states.clone().into(), groups)
+        self.merge_compact(&states.clone().into(), groups)
+    }
+
+    fn merge_compact(&mut self, states: &Vector, groups: Groups) -> Result<()> {
+        self.totals.add(states, groups)
     }
 
     fn update_frames(&mut self, args: &[Vector], frames: Frames) -> Result<bool> {
@@ -97,10 +101,14 @@ impl Accumulator for ExactSum {
     }
 
     fn export(&mut self) -> Result<ArrayRef> {
+        self.export_compact()?.to_array()
+    }
+
+    fn export_compact(&mut self) -> Result<Vector> {
         // An overflow that is to become NULL must be told from a group without values, so it travels at full width.
         match self.overflow {
-            Overflow::Fail => self.finish()?.to_array(),
-            Overflow::Null => self.take_totals().to_array(),
+            Overflow::Fail => self.finish(),
+            Overflow::Null => Ok(self.take_totals()),
         }
     }
 

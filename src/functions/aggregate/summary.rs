@@ -58,8 +58,8 @@ impl<S: Summary> Summaries<S> {
         groups.for_each(rows.nulls().as_ref(), |row, group| {
             let summary = &mut self.groups[group];
             let before = summary.bytes();
-            if outcome.is_ok() {
-                outcome = change(summary, row);
+            if let Err(error) = change(summary, row) {
+                outcome = Err(error);
             }
             self.held = self.held + summary.bytes() - before;
         });

@@ -1,12 +1,14 @@
 //! Exact totals of integers, intervals and decimal digits, kept in 64 bits for as long as that is provably safe.
 
 use std::mem;
+use std::ops::Range;
 
 use arrow::array::AsArray;
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
 
-use super::scatter::scatter;
+use super::frames::{counts_before, running_totals};
+use super::scatter::{FEW_GROUPS, scatter};
 use super::{Frames, Groups};
 use crate::error::Result;
 use crate::vector::{Narrow, Native, Ordinals, Vector, magnitude_bound};
@@ -82,7 +84,7 @@ impl Totals {
         if let Digits::Narrow { values, bound } = &digits
             && self.make_room(u128::from(*bound) * values.len() as u128, values.len())
         {
-            scatter(&mut self.slots, (values, nulls.as_ref()), groups, 0, add_value, add_slots);
+            self.add_to_slots((values, nulls.as_ref()), groups);
             return Ok(());
         }
         self.carried.resize(self.slots.len(), 0);
@@ -91,6 +93,16 @@ impl Totals {
             self.slots[group] |= 1;
         });
         Ok(())
+    }
+
+    fn add_to_slots(&mut self, values: (&[i64], Option<&NullBuffer>), groups: Groups) {
+        if self.slots.len() > FEW_GROUPS || self.slots.iter().any(|slot| slot & 1 == 0) {
+            return scatter(&mut self.slots, values, groups, 0, add_value, add_slots);
+        }
+        // Every group has had a value, so a row costs a bare addition.
+        let sums = &mut [0; FEW_GROUPS][..self.slots.len()];
+        scatter(sums, values, groups, 0, |a, b| a + b, |a, b| a + b);
+        self.slots.iter_mut().zip(sums).for_each(|(slot, sum)| *slot += *sum * 2);
     }
 
     /// Whether the slots can take `weight` more. They are emptied if that costs little beside a batch of `rows`.
@@ -120,8 +132,15 @@ impl Totals {
         if let Digits::Narrow { values, bound } = &digits
             && let weight @ ..=ROOM = u128::from(*bound) * frames.widest().max(1) as u128
         {
-            let values = &values[..];
-            self.slots = frames.fold(nulls.as_ref(), 0, |row| add_value(0, values[row]), add_slots);
+            // Running totals may wrap around, since the difference of two does not.
+            let present = nulls.as_ref().map(|nulls| counts_before(nulls.inner()));
+            let count =
+                |rows: Range<usize>| present.as_ref().map_or(rows.len(), |it| (it[rows.end] - it[rows.start]) as usize);
+            let addends = values.iter().enumerate().map(|(row, &value)| value * count(row..row + 1) as i64);
+            let totals = running_totals(addends, i64::wrapping_add);
+            let slot =
+                |rows: Range<usize>| totals[rows.end].wrapping_sub(totals[rows.start]) * 2 + i64::from(count(rows) > 0);
+            self.slots = frames.iter().map(slot).collect();
             self.weight = weight;
         } else {
             self.slots = frames.fold(nulls.as_ref(), 0, |_| 1, add_slots);
