@@ -51,7 +51,11 @@ def parse_arguments() -> argparse.Namespace:
         arguments.peers = [] if arguments.peers == "none" else arguments.peers.split(",")
     if unknown := (set(arguments.suites) - set(SUITES)) | (set(arguments.peers or []) - set(PEERS)):
         parser.error(f"unknown suite or peer: {', '.join(sorted(unknown))}")
-    if arguments.binary and not arguments.print and not (arguments.binary.is_file() and os.access(arguments.binary, os.X_OK)):
+    if (
+        arguments.binary
+        and not arguments.print
+        and not (arguments.binary.is_file() and os.access(arguments.binary, os.X_OK))
+    ):
         parser.error(f"{arguments.binary} is not a program")
     return arguments
 

@@ -39,12 +39,12 @@ class Reference:
         return Reference(table.drop_columns("ties"), table["ties"].to_numpy(), int(table.schema.metadata[b"count"]))
 
 
-def check(answer: pa.Table, reference: Reference, rounding: float = 0.5) -> None:
+def check(answer: pa.Table, reference: Reference) -> None:
     """Raises a Failure unless `answer` is one that the query allows. Names and the widths of types do not count."""
     shape, expected_shape = (len(answer), answer.num_columns), (reference.count, reference.rows.num_columns)
     if shape != expected_shape:
         raise Failure("wrong answer: {} rows of {} columns, not {} of {}".format(*shape, *expected_shape))
-    pairs = [comparable(*columns, rounding) for columns in zip(answer.columns, reference.rows.columns, strict=True)]
+    pairs = [comparable(*columns) for columns in zip(answer.columns, reference.rows.columns, strict=True)]
     tolerances = {"ties": None} | {str(index): tolerance for index, (_, _, tolerance) in enumerate(pairs)}
     found = pa.table([reference.ties[: len(answer)], *(pair[0] for pair in pairs)], names=list(tolerances))
     expected = pa.table([reference.ties, *(pair[1] for pair in pairs)], names=list(tolerances))
@@ -64,14 +64,14 @@ def check(answer: pa.Table, reference: Reference, rounding: float = 0.5) -> None
 
 
 def comparable(
-    found: pa.ChunkedArray, expected: pa.ChunkedArray, rounding: float
+    found: pa.ChunkedArray, expected: pa.ChunkedArray
 ) -> tuple[pa.ChunkedArray, pa.ChunkedArray, float | None]:
     """Both columns in one type, and the absolute error that is allowed if they are inexact."""
     is_decimal = pa.types.is_decimal(found.type)
     is_rounded = is_decimal and getattr(expected.type, "scale", 0) > found.type.scale
     try:
         if is_rounded or pa.types.is_floating(found.type) or pa.types.is_floating(expected.type):
-            tolerance = rounding * 10.0**-found.type.scale if is_decimal else 0
+            tolerance = 0.5 * 10.0**-found.type.scale if is_decimal else 0
             return found.cast(pa.float64(), safe=False), expected.cast(pa.float64(), safe=False), tolerance
         if is_decimal:
             common = pa.decimal128(38, found.type.scale)

@@ -20,8 +20,6 @@ class Query:
     """The text for each peer that needs another."""
     cold: bool = False
     """The peers are timed as whole processes too."""
-    rounding: float = 0.5
-    """How far a DECIMAL may be from DuckDB's DOUBLE, in units of its last digit. More where Spark rounds midway."""
 
     def statements(self, peer: str) -> list[str]:
         return self.dialects.get(peer, self.sql).replace("`", '"').split(";\n")

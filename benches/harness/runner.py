@@ -33,7 +33,7 @@ class Runner:
             rows = reference.count if reference else None
             answer, ours = self.zeolite.run(query)
             if reference:
-                check(answer, reference, query.rounding)
+                check(answer, reference)
         except Failure as failure:
             ours = failure
         return Row(query.name, ours, {peer.name: self.time_peer(peer, query, rows) for peer in self.peers})

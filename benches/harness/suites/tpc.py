@@ -13,9 +13,6 @@ import pyarrow.parquet as pq
 from ..model import Query, Suite
 from .generation import ROW_GROUP_ROWS, write_parquet
 
-ROUNDING: dict[str, float] = {}
-"""Where Spark rounds a quotient and then computes on with it, how much that can magnify the error."""
-
 
 def generate(benchmark: str, folder: Path, scale: float) -> None:
     program = Path(sys.executable).with_name("tpcgen-cli")
@@ -58,7 +55,7 @@ def tpcds_queries(_scale: float) -> list[Query]:
         # Query 90 names a subquery with a word that DuckDB reserves.
         parts = [re.sub(r"\) at,", ") `at`,", sql) for sql in statements("tpcds", number)]
         for suffix, sql in zip("ab" if len(parts) == 2 else [""], parts, strict=True):
-            queries.append(Query(name := f"q{number}{suffix}", sql, rounding=ROUNDING.get(name, 0.5)))
+            queries.append(Query(f"q{number}{suffix}", sql))
     return queries
 
 
