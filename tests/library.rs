@@ -265,3 +265,62 @@ fn writes_files_and_tables() -> Result<()> {
     assert_eq!((sorted(Ok(cached)), sorted(session.table("kept"))), ("28".to_owned(), "tea 2023 5".to_owned()));
     Ok(())
 }
+
+#[test]
+fn a_cached_table_holds_until_it_is_refreshed_or_its_source_changes() -> Result<()> {
+    let (session, folder) = (session(), tempfile::tempdir().unwrap());
+    let file = folder.path().join("t.csv");
+    let run = |sql: &str| rows(&session, sql).unwrap().join("|");
+    std::fs::write(&file, "n\n1\n").unwrap();
+    session.register_folder(folder.path())?;
+    run("CREATE TABLE more AS SELECT 10 AS n");
+    run("DECLARE factor = 1");
+    run("CACHE TABLE total AS SELECT sum(n) * factor FROM (FROM t UNION ALL FROM more)");
+    let after = |n: i32, sql: &str| {
+        std::fs::write(&file, format!("n\n{n}\n")).unwrap();
+        run(sql);
+        run("FROM total")
+    };
+    assert_eq!(after(2, "CREATE TABLE unrelated AS SELECT 1"), "11");
+    assert_eq!(after(3, "REFRESH TABLE total"), "13");
+    assert_eq!(after(4, "SELECT 1"), "13");
+    assert_eq!(after(5, "INSERT INTO more VALUES (20)"), "35");
+    for (undo, expected) in [("UNCACHE TABLE total", "37"), ("CLEAR CACHE", "37"), ("SET VAR factor = 2", "74")] {
+        assert_eq!(after(6, "CACHE TABLE total"), "36");
+        assert_eq!(after(7, undo), expected);
+    }
+    assert!(session.sql("CACHE TABLE broken AS SELECT 1 / 0").is_err() && session.table("broken").is_err());
+    Ok(())
+}
+
+#[test]
+fn a_late_row_widens_a_dataframe_and_a_view() -> Result<()> {
+    let (session, folder) = (session(), tempfile::tempdir().unwrap());
+    let (file, ones) = (folder.path().join("late.csv"), format!("1,{}\n", "x".repeat(100)).repeat(30_000));
+    std::fs::write(&file, format!("n,text\n{ones}0.5,x\n{ones}{ones}")).unwrap();
+    let late = session.read().csv(&file)?;
+    assert_eq!(late.schema()[0].ty, Type::BigInt, "the sample must miss the row for this to test anything");
+    assert_eq!(sorted(late.with_column_renamed("n", "m")?.agg([sum("m")])), "90000.5");
+    for view in ["TEMP VIEW a", "VIEW b"] {
+        session.sql(&format!("CREATE {view} AS FROM '{}'", file.display()))?;
+    }
+    assert_eq!(rows(&session, "SELECT (SELECT min(n) FROM a), (SELECT min(n) FROM b)")?, ["0.5\t0.5"]);
+    Ok(())
+}
+
+#[cfg(feature = "serde")]
+#[test]
+fn structs_go_in_and_out() -> Result<()> {
+    #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+    struct Tree {
+        name: String,
+        rings: Vec<u8>,
+        height: Option<f64>,
+    }
+    let trees = [Tree { name: "ash".into(), rings: vec![1, 200], height: None }];
+    let frame = session().from_rows(&trees)?;
+    assert_eq!(frame.collect_as::<Tree>()?, trees);
+    assert_eq!(frame.select_expr(["upper(name)", "size(rings)"])?.collect_as::<(String, i32)>()?, [("ASH".into(), 2)]);
+    assert_eq!(frame.drop(["name"])?.collect_as::<Tree>().unwrap_err().class(), "SCHEMA_MISMATCH");
+    Ok(())
+}

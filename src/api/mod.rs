@@ -1,6 +1,7 @@
 //! What programs use: sessions, DataFrames and columns, and the running of statements.
 
 mod batches;
+mod cache;
 mod column;
 mod commands;
 pub mod dsl;

@@ -5,8 +5,9 @@ use std::sync::{Arc, Weak};
 
 use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::datatypes::Schema;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
+use super::cache::Cache;
 use super::extend::Extensions;
 use super::snapshot::{Parameters, Snapshot};
 use super::stack::guarded;
@@ -41,6 +42,7 @@ struct Shared {
     /// Held by the one statement that is changing the catalog. Queries never wait for it.
     changing: Mutex<()>,
     extensions: Mutex<Extensions>,
+    cache: Mutex<Cache>,
     running: Mutex<Vec<Weak<Cancellation>>>,
 }
 
@@ -183,6 +185,10 @@ impl Session {
     pub(super) fn frame(&self, relation: Relation) -> Result<DataFrame> {
         let _lease = self.refresh()?;
         guarded(|| self.snapshot(Parameters::new()).frame(Arc::new(relation)))
+    }
+
+    pub(super) fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.0.cache.lock()
     }
 
     pub(super) fn extensions(&self) -> Extensions {

@@ -23,6 +23,8 @@ pub type Parameters = HashMap<Parameter, Scalar>;
 pub struct Snapshot {
     pub session: Session,
     pub catalog: Arc<Catalog>,
+    /// What queries read: `catalog`, with rows in place of what is cached.
+    readable: Arc<Catalog>,
     pub context: Context,
     pub parameters: Parameters,
 }
@@ -36,7 +38,17 @@ impl Snapshot {
             parse_type: sql::parse_type,
             registered: session.extensions().functions,
         };
-        Snapshot { session, catalog, context, parameters }
+        let readable = session.cache().overlay(&catalog);
+        Snapshot { session, catalog, readable, context, parameters }
+    }
+
+    /// The session as it is now, for the same statement.
+    pub fn renewed(&self) -> Snapshot {
+        self.session.snapshot(self.parameters.clone())
+    }
+
+    pub fn with_parameters(&self, parameters: Parameters) -> Snapshot {
+        Snapshot { parameters, ..self.clone() }
     }
 
     pub fn config(&self) -> &Config {
@@ -44,7 +56,7 @@ impl Snapshot {
     }
 
     pub fn analyzer(&self) -> Analyzer<'_> {
-        Analyzer::new(&self.catalog, &self.context, ids()).with_parameters(&self.parameters)
+        Analyzer::new(&self.readable, &self.context, ids()).with_parameters(&self.parameters)
     }
 
     pub fn name(&self, target: &Target) -> Result<Vec<String>> {

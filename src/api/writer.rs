@@ -38,13 +38,16 @@ impl DataFrame {
     }
 
     pub(super) fn write_to(&self, destination: &Destination) -> Result<()> {
-        self.planned(|snapshot, query| {
+        let written = self.planned(|snapshot, query| {
             let mut execution = snapshot.execute(query)?;
             let written = formats::write(destination, &execution.fields.clone(), &mut execution, snapshot.config());
             // Only a failure that a guessed schema could explain is worth another attempt.
             if execution.has_guesses() { written.map(Ok) } else { Ok(written) }
-        })?
-        .map(drop)
+        })?;
+        if matches!(destination.mode, SaveMode::Overwrite | SaveMode::Append) {
+            *self.session().cache() = Default::default();
+        }
+        written.map(drop)
     }
 }
 

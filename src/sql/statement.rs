@@ -261,7 +261,7 @@ impl<'a> Parser<'a> {
         self.expect("TABLE")?;
         let target = self.target()?;
         self.after("OPTIONS", Self::properties)?;
-        let query = (self.eat("AS") || !self.at_end()).then(|| self.query()).transpose()?;
+        let query = (self.eat("AS") || !self.at_end()).then(|| self.view_query().map(Box::new)).transpose()?;
         Ok(Statement::Cache { target, query })
     }
 

@@ -10,7 +10,7 @@ use crate::plan::unresolved::*;
 use crate::{formats, functions};
 
 impl Snapshot {
-    pub(super) fn table(&self, target: &Target) -> Result<(&Key, &Arc<Entry>)> {
+    pub fn table(&self, target: &Target) -> Result<(&Key, &Arc<Entry>)> {
         self.catalog.require_table(&self.name(target)?).map_err(|error| error.at(target.span))
     }
 

@@ -31,14 +31,12 @@ impl Snapshot {
             Statement::Setting(setting) => self.setting(setting),
             Statement::ExecuteImmediate { sql, into, using } => self.execute_immediate(&sql, into, &using, 1),
             Statement::Copy(copy) => self.copy(*copy),
-            Statement::Refresh(target) => {
-                target.map(|target| self.table(&target)).transpose()?;
-                self.done()
-            }
+            Statement::Cache { target, query } => self.cache(&target, query).and_then(|()| self.done()),
+            Statement::Uncache { target, if_exists } => self.uncache(target, if_exists).and_then(|()| self.done()),
+            Statement::Refresh(target) => self.refresh(target).and_then(|()| self.done()),
             statement => {
-                // Taken again, since other statements may have changed the catalog while this one waited its turn.
-                let snapshot = || self.session.snapshot(self.parameters.clone());
-                self.session.change_catalog(|catalog| snapshot().change(catalog, statement))?;
+                // Other statements may have changed the catalog while this one waited its turn.
+                self.session.change_catalog(|catalog| self.renewed().change(catalog, statement))?;
                 self.done()
             }
         }
@@ -64,9 +62,11 @@ impl Snapshot {
                         return Err(Error::unsupported("a second insert into one table").at(insert.target.span));
                     }
                 }
-                inserts.iter().try_for_each(|insert| self.insert(catalog, insert))
+                inserts.iter().try_for_each(|insert| self.insert(catalog, insert))?;
+                // New files in a table's location do not show in the catalog.
+                targets.iter().for_each(|key| self.session.cache().forget_users_of(&key.name));
+                Ok(())
             }
-            Statement::Cache { .. } | Statement::Uncache { .. } => Err(Error::unsupported("caching")),
             _ => Err(Error::internal("a statement that changes nothing was run as a change")),
         }
     }

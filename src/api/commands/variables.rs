@@ -156,7 +156,7 @@ impl Snapshot {
             Statement::Query(query) => Statement::Variable(VariableCommand::AssignRow { targets: into, query }),
             _ => bail!(INVALID_STATEMENT_FOR_EXECUTE_INTO, "only a query has values for INTO"),
         };
-        let inner = Snapshot { parameters, ..self.clone() };
+        let inner = self.with_parameters(parameters);
         let result = match statement {
             Statement::ExecuteImmediate { .. } if depth == MAX_NESTING => {
                 bail!(NESTED_EXECUTE_IMMEDIATE, "EXECUTE IMMEDIATE nests at most {MAX_NESTING} levels deep")

@@ -101,7 +101,7 @@ impl DataFrame {
         if calls > MAX_CALLS {
             bail!(QUERY_TOO_DEEP, "a DataFrame can stand on at most {MAX_CALLS} calls");
         }
-        let snapshot = self.session().snapshot(self.snapshot.parameters.clone());
+        let snapshot = self.snapshot.renewed();
         Ok(DataFrame { calls, ..guarded(|| snapshot.frame(relation))? })
     }
 

@@ -53,14 +53,14 @@ pub enum Statement {
     Copy(Box<CopyTo>),
     Cache {
         target: Target,
-        query: Option<Arc<Relation>>,
+        query: Option<Box<ViewQuery>>,
     },
     /// UNCACHE TABLE, or without a target CLEAR CACHE.
     Uncache {
         target: Option<Target>,
         if_exists: bool,
     },
-    /// REFRESH, ANALYZE and REPAIR, which have nothing to do: each query lists and measures its files anew.
+    /// REFRESH, ANALYZE and REPAIR, which only concern cached rows: each query lists and measures its files anew.
     Refresh(Option<Target>),
 }
 
