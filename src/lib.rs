@@ -1,7 +1,20 @@
 //! Spark's SQL and DataFrames in one native library.
+//!
+//! A [`Session`] reads files and runs SQL, and both give a [`DataFrame`]. [`dsl`] has the functions of columns, and
+//! [`extend`] adds functions, tables and optimizer rules of one's own.
+//!
+//! ```
+//! use zeolite::dsl::{avg, col};
+//!
+//! let session = zeolite::Session::new();
+//! let flights = session.read().parquet("data/flights.parquet")?;
+//! let delays = flights.filter(col("month").eq(7))?.group_by(["origin"]).agg([avg("dep_delay").alias("delay")])?;
+//! delays.create_temp_view("delays")?;
+//! session.sql("SELECT origin, round(delay, 1) AS minutes FROM delays ORDER BY delay DESC")?.show()?;
+//! # Ok::<(), zeolite::Error>(())
+//! ```
 
 #![warn(missing_docs)]
-#![allow(dead_code, unused_imports, unused_macros)]
 
 // Each module imports only from those before it.
 mod error;
@@ -17,6 +30,7 @@ mod vector;
 
 mod functions;
 
+#[allow(missing_docs, reason = "`extend::rules` lends its types as they are")]
 mod plan;
 
 mod eval;
@@ -29,6 +43,7 @@ mod catalog;
 
 mod analyzer;
 
+#[allow(missing_docs, reason = "`extend::rules` lends its types as they are")]
 mod optimizer;
 
 mod physical;

@@ -26,7 +26,7 @@ pub struct Execution {
 impl Snapshot {
     pub fn execute(&self, query: Query) -> Result<Execution> {
         let (watch, fields) = (Watch::start(self), fields(&query.output));
-        let (query, mut guesses) = (self.optimize(query)?, Vec::new());
+        let (query, mut guesses) = (self.optimize(query, None)?, Vec::new());
         add_guesses(&query.plan, &mut guesses);
         let plan = physical::plan(&query, self.config())?;
         let stream = Deep::new(exec::execute(plan, self.context.config.clone(), watch.cancellation()));

@@ -76,8 +76,8 @@ impl Snapshot {
         self.frame(local_relation(fields, batches))
     }
 
-    pub fn optimize(&self, query: Query) -> Result<Query> {
-        optimizer::optimize(query, &self.context, ids(), &[], None)
+    pub fn optimize(&self, query: Query, trace: Option<&mut Vec<optimizer::Step>>) -> Result<Query> {
+        optimizer::optimize(query, &self.context, ids(), &self.session.extensions().rules, trace)
     }
 
     /// Does `work`, and again with more thorough inference for as long as it fails in a way that a guessed schema could

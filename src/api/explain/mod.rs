@@ -4,7 +4,6 @@ use std::fmt::Write;
 
 use similar::{ChangeTag, TextDiff};
 
-use super::session::ids;
 use super::snapshot::Snapshot;
 use crate::error::Result;
 use crate::functions::semistructured::json::write_string;
@@ -35,7 +34,7 @@ impl Snapshot {
         let columns = query.output.iter().map(|column| format!("{}: {}", column.name, column.ty)).collect();
         let analyzed = (is_extended || is_traced).then(|| query.plan.tree());
         let mut steps = Vec::new();
-        let query = optimizer::optimize(query, &self.context, ids(), &[], is_traced.then_some(&mut steps))?;
+        let query = self.optimize(query, is_traced.then_some(&mut steps))?;
         let optimized = match mode {
             ExplainMode::Cost => Some(with_estimates(&query.plan, query.plan.tree())),
             _ => (is_extended || is_traced).then(|| query.plan.tree()),

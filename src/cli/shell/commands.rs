@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use super::Shell;
 use crate::arrow::array::AsArray;
 use crate::cli::output::{self, fitted};
-use crate::cli::{plot, script};
+use crate::cli::{plot, report, script};
 use crate::{Error, Format, Result, Session};
 
 /// Each command's name, arguments and meaning.
@@ -41,7 +41,7 @@ impl Shell {
             ("schema", "") => {
                 for table in table_names(&self.session)? {
                     output::say(&format!("{table}\n"))?;
-                    self.command("schema", &table)?;
+                    self.command("schema", &table).unwrap_or_else(|error| report::plain(&error));
                 }
             }
             ("schema", table) => self.show(&format!("DESCRIBE TABLE {table}"))?,

@@ -5,7 +5,7 @@ mod completion;
 mod editor;
 mod progress;
 
-use std::io::{self, IsTerminal, Write};
+use std::io;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Instant;
@@ -18,7 +18,7 @@ use rustyline::{CompletionType, Config, Editor};
 use super::output::{self, fitted};
 use super::report;
 use super::script::{self, Executor, Stop};
-use crate::{DataFrame, Error, Format, Printer, Result, Session};
+use crate::{DataFrame, Error, Printer, Result, Session};
 
 /// The most rows of a table that go to the pager.
 const PAGED_ROWS: usize = 100_000;
