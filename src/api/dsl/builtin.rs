@@ -7,9 +7,10 @@ functions! {
     and(a, b) assert_true(condition) between(input, lower, upper) coalesce(; values) current_catalog()
     current_database() current_schema() current_user() session_user() user() decode(; values) equal_null(a, b)
     greatest(; values) grouping(key) grouping_id(; keys) r#if(condition, then, otherwise) r#in(value; candidates)
-    isnotnull(value) isnull(value) least(; values) monotonically_increasing_id() not(a) nullif(value, unwanted)
-    nullifzero(value) nvl(value, fallback) ifnull(value, fallback) nvl2(test, present, absent) or(a, b)
-    raise_error(message) spark_partition_id() r#typeof(value) version() zeroifnull(value)
+    input_file_name() isnotnull(value) isnull(value) least(; values) monotonically_increasing_id() not(a)
+    nullif(value, unwanted) nullifzero(value) nvl(value, fallback) ifnull(value, fallback) nvl2(test, present, absent)
+    or(a, b) raise_error(message) session_window(timecolumn, gapduration) spark_partition_id() r#typeof(value) version()
+    window(timecolumn, windowduration) window_time(span) zeroifnull(value)
 }
 
 // Numbers
@@ -101,16 +102,16 @@ functions! {
 
 // Aggregates
 functions! {
-    any_value(expr) approx_percentile(expr, percentage) percentile_approx(expr, percentage) avg(expr) mean(expr)
-    bit_and(expr) bit_or(expr) bit_xor(expr) bitmap_and_agg(bitmap) bitmap_construct_agg(position) bitmap_or_agg(bitmap)
-    bool_and(expr) every(expr) bool_or(expr) any(expr) some(expr) collect_list(expr) array_agg(expr) collect_set(expr)
-    collect_union(array) corr(y, x) count_if(condition) covar_pop(y, x) covar_samp(y, x) first(expr) first_value(expr)
-    histogram_numeric(expr, nb) kurtosis(expr) last(expr) last_value(expr) listagg(expr) string_agg(expr) max(expr)
-    max_by(x, y) median(expr) min(expr) min_by(x, y) mode() percentile(expr, percentage) percentile_cont(percentage)
-    percentile_disc(percentage) regr_avgx(y, x) regr_avgy(y, x) regr_count(y, x) regr_intercept(y, x) regr_r2(y, x)
-    regr_slope(y, x) regr_sxx(y, x) regr_sxy(y, x) regr_syy(y, x) skewness(expr) stddev_pop(expr) stddev_samp(expr)
-    stddev(expr) std(expr) sum(expr) try_avg(expr) try_sum(expr) var_pop(expr) var_samp(expr) variance(expr)
-    vector_avg(vector) vector_sum(vector)
+    any_value(expr) approx_count_distinct(expr) approx_percentile(expr, percentage) percentile_approx(expr, percentage)
+    avg(expr) mean(expr) bit_and(expr) bit_or(expr) bit_xor(expr) bitmap_and_agg(bitmap) bitmap_construct_agg(position)
+    bitmap_or_agg(bitmap) bool_and(expr) every(expr) bool_or(expr) any(expr) some(expr) collect_list(expr)
+    array_agg(expr) collect_set(expr) collect_union(array) corr(y, x) count_if(condition) covar_pop(y, x)
+    covar_samp(y, x) first(expr) first_value(expr) histogram_numeric(expr, nb) kurtosis(expr) last(expr)
+    last_value(expr) listagg(expr) string_agg(expr) max(expr) max_by(x, y) median(expr) min(expr) min_by(x, y) mode()
+    percentile(expr, percentage) percentile_cont(percentage) percentile_disc(percentage) regr_avgx(y, x) regr_avgy(y, x)
+    regr_count(y, x) regr_intercept(y, x) regr_r2(y, x) regr_slope(y, x) regr_sxx(y, x) regr_sxy(y, x) regr_syy(y, x)
+    skewness(expr) stddev_pop(expr) stddev_samp(expr) stddev(expr) std(expr) sum(expr) try_avg(expr) try_sum(expr)
+    var_pop(expr) var_samp(expr) variance(expr) vector_avg(vector) vector_sum(vector)
 }
 
 // Windows
