@@ -5,7 +5,8 @@ use zeolite::{Lexeme, Script};
 
 use crate::common::{files, rows, session};
 
-const ODD_PIECES: &[&str] = &["(", ")", "'", "`", "é", "?", ":", ",", ".", "-", "/*", "0", "1e999", "NULL", "*", "\\", "<"];
+const ODD_PIECES: &[&str] =
+    &["(", ")", "'", "`", "é", "?", ":", ",", ".", "-", "/*", "0", "1e999", "NULL", "*", "\\", "<"];
 
 #[test]
 fn statements_give_an_answer_or_a_placed_error() {
@@ -29,7 +30,10 @@ fn statements_give_an_answer_or_a_placed_error() {
                 assert!(Script::split(&text).unfinished.is_none_or(|range| text.get(range).is_some()), "{text}");
                 if let Err(error) = rows(&session, &text) {
                     assert_ne!(error.class(), "INTERNAL_ERROR", "{text}: {error}");
-                    assert!(error.span().is_none_or(|span| text.get(span.start..span.end).is_some()), "{text}: {error:?}");
+                    assert!(
+                        error.span().is_none_or(|span| text.get(span.start..span.end).is_some()),
+                        "{text}: {error:?}"
+                    );
                 }
             }
             // The statements after it need what it makes. Some are meant to fail.

@@ -64,7 +64,8 @@ impl Snapshot {
         let Some(query) = query else { return self.keep_rows(self.table(target)?.0, target) };
         let (target, source) = (target.clone(), ViewSource::Query(*query));
         let (if_exists, lifetime) = (IfExists::Fail, Lifetime::Temporary);
-        let view = CreateView { target: target.clone(), if_exists, lifetime, source, comment: None, properties: Vec::new() };
+        let view =
+            CreateView { target: target.clone(), if_exists, lifetime, source, comment: None, properties: Vec::new() };
         self.run(Statement::CreateView(Box::new(view)))?;
         self.renewed().cache(&target, None).inspect_err(|_| {
             _ = self.run(Statement::Drop { kind: ObjectKind::View, target: target.clone(), if_exists: true });
@@ -104,7 +105,10 @@ impl Snapshot {
         let (fields, batches) = self.collect(|analyzer| analyzer.query(&table))?;
         let mut cache = self.session.cache();
         cache.overlay = None;
-        cache.entries.insert(key.clone(), Cached { rows: local_relation(fields, batches), basis: self.catalog.clone(), sources });
+        cache.entries.insert(
+            key.clone(),
+            Cached { rows: local_relation(fields, batches), basis: self.catalog.clone(), sources },
+        );
         Ok(())
     }
 }

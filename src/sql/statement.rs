@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::lexer::Kind;
 use super::parser::Parser;
-use crate::error::{Error, Result, Span, bail, error};
+use crate::error::{Error, Result, Span, bail};
 use crate::plan::unresolved::*;
 
 /// Statements that Spark has and Zeolite lacks.

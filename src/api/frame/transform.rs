@@ -1,7 +1,5 @@
 //! Calls that make one DataFrame from another.
 
-use std::sync::Arc;
-
 use super::DataFrame;
 use crate::api::Column;
 use crate::api::Window;

@@ -13,7 +13,7 @@ use super::frame::Purpose;
 use super::stack::guarded;
 use super::{Batches, DataFrame};
 use crate::config::Config;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result};
 use crate::formats::{EncoderBuffers, RowEncoder};
 use crate::functions::text::{Style, printer};
 use crate::runtime::map_in_parallel;
