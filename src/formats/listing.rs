@@ -170,7 +170,10 @@ fn walk(folder: &Path, depth: usize, found: &mut Found) -> Result<()> {
             return Err(Error::unsupported(format!("the Delta Lake or Hudi table {}", folder.display())));
         }
         if !is_hidden(&name.to_string_lossy()) {
-            visit(entry.path(), depth + 1, found)?;
+            match entry.metadata() {
+                Ok(metadata) if metadata.is_file() => found.push((entry.path(), metadata.len())),
+                _ => visit(entry.path(), depth + 1, found)?,
+            }
         }
     }
     Ok(())

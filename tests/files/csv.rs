@@ -12,7 +12,7 @@ fn reads(text: impl AsRef<[u8]>, schema: &str, rows: &[&str]) {
 fn one_table_however_it_was_saved() {
     let utf16: Vec<u8> =
         "\u{feff}n,fruit,kg\n1,fig,2.5\n2,açaí,0.25\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let saved: [&[u8]; 19] = [
+    let saved: [&[u8]; 20] = [
         "n,fruit,kg\n1,fig,2.5\n2,açaí,0.25".as_bytes(),
         "\u{feff}\"n\",\"fruit\",\"kg\"\r\n\"1\",\"fig\",\"2.5\"\r\n\"2\",\"açaí\",\"0.25\"\r\n".as_bytes(),
         "n,fruit,kg\r1,fig,2.5\r2,açaí,0.25\r".as_bytes(),
@@ -28,6 +28,7 @@ fn one_table_however_it_was_saved() {
         "Harvest,,\n,,\nn,fruit,kg\n1,fig,2.5\n2,açaí,0.25\n,,\n,,\n".as_bytes(),
         "# made today\n# by hand\nn,fruit,kg\n1,fig,2.5\n2,açaí,0.25\n".as_bytes(),
         "Harvest\nn;fruit;kg\n1;fig;2.5\n2;açaí;0.25\n".as_bytes(),
+        "n,fruit,kg\n,,[kg]\n1,fig,2.5\n2,açaí,0.25\n".as_bytes(),
         &utf16,
         &gzip(&utf16),
         &[gzip("n,fruit,kg\n1,fi"), gzip("g,2.5\n2,açaí,0.25\n")].concat(),
@@ -95,7 +96,10 @@ fn inference_changes_no_value() {
             &rows.iter().map(String::as_str).collect::<Vec<_>>(),
         );
     }
-    reads("a;b\n1.250;0,5\n", "a string, b double", &["1.250|0.5"]);
+    reads("a;b\n1.250;0,5\n", "a bigint, b double", &["1250|0.5"]);
+    reads("a;b\n1,250;0.5\n", "a bigint, b double", &["1250|0.5"]);
+    reads("a;b\n1,250;0,5\n", "a double, b double", &["1.25|0.5"]);
+    reads("a;b\n1.250;5\n", "a double, b bigint", &["1.25|5"]);
     reads("a,b\n\"1,2\",1\n", "a string, b bigint", &["1,2|1"]);
 }
 
@@ -127,6 +131,16 @@ fn errors_name_the_file_the_line_and_the_cause() {
         scratch.put("long.csv", content).fails("SELECT sum(a) FROM '@long.csv'", &["long.csv", "line 6252"]);
     }
     scratch.put("empty.csv", "").fails("SELECT * FROM '@empty.csv'", &["UNABLE_TO_INFER_SCHEMA", "empty.csv"]);
+}
+
+#[test]
+fn a_row_of_totals_is_not_counted_twice() {
+    let scratch = Scratch::new();
+    scratch.put("t.csv", "id,kg\n1,2\n2,3\nTotal,5\n").fails("SELECT sum(kg) FROM '@t.csv'", &["line 4", "totals"]);
+    let view = |option| scratch.view(&format!("USING csv OPTIONS (path '@t.csv', {option})"));
+    assert_eq!(view("mode 'dropMalformed'").rows("SELECT sum(id), sum(kg) FROM t"), ["3|5"]);
+    assert_eq!(view("header true").rows("SELECT max(id), sum(kg) FROM t"), ["Total|10"]);
+    reads("firm,rank\nShell,1\nTotal,2\n", "firm string, rank bigint", &["Shell|1", "Total|2"]);
 }
 
 #[test]

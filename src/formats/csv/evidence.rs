@@ -10,7 +10,7 @@ use crate::types::{MAX_PRECISION, Type};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reading {
     Int,
-    BigInt,
+    BigInt(Notation),
     Double(Notation),
     Decimal(u8, u8),
     Boolean,
@@ -28,7 +28,7 @@ const READINGS: [Reading; 15] = [
     Reading::PatternDate,
     Reading::PatternTimestamp,
     Reading::Int,
-    Reading::BigInt,
+    Reading::BigInt(Notation::Plain),
     Reading::Double(Notation::Plain),
     Reading::Decimal(MAX_PRECISION, 0),
     Reading::Double(Notation::Grouped),
@@ -56,8 +56,9 @@ const EVIDENT: u16 = 1 << 9 | 1 << 12;
 impl Reading {
     pub fn note(self) -> Option<&'static str> {
         match self {
-            Reading::Double(Notation::Grouped) => Some("commas between thousands"),
+            Reading::Double(Notation::Grouped) | Reading::BigInt(Notation::Grouped) => Some("commas between thousands"),
             Reading::Double(Notation::DecimalComma) => Some("decimal comma"),
+            Reading::BigInt(Notation::DecimalComma) => Some("points or spaces between thousands"),
             Reading::Date(Order::DayFirst) | Reading::Timestamp(Order::DayFirst) => Some("day first"),
             Reading::Date(Order::MonthFirst) | Reading::Timestamp(Order::MonthFirst) => Some("month first"),
             _ => None,
@@ -67,7 +68,7 @@ impl Reading {
     pub fn ty(self) -> Type {
         match self {
             Reading::Int => Type::Int,
-            Reading::BigInt => Type::BigInt,
+            Reading::BigInt(_) => Type::BigInt,
             Reading::Double(_) => Type::Double,
             Reading::Decimal(precision, scale) => Type::Decimal(precision, scale),
             Reading::Boolean => Type::Boolean,
@@ -85,6 +86,8 @@ pub struct Evidence {
     /// Whether any field holds anything, and whether any holds more than a word for NULL.
     pub has_text: bool,
     has_values: bool,
+    /// The candidates under which some value is no integer.
+    fractional: u16,
     /// The most digits before and after a point.
     whole: usize,
     places: usize,
@@ -102,7 +105,7 @@ impl Evidence {
         candidates &= !if date_pattern { DATES } else { PATTERN_DATE };
         candidates &= !if timestamp_pattern { TIMESTAMPS } else { PATTERN_TIMESTAMP };
         candidates &= !if prefers_dates { 0 } else { DATES | PATTERN_DATE };
-        Evidence { candidates, has_text: false, has_values: false, whole: 0, places: 0 }
+        Evidence { candidates, has_text: false, has_values: false, fractional: 0, whole: 0, places: 0 }
     }
 
     /// Whether no further value can change the outcome.
@@ -111,7 +114,7 @@ impl Evidence {
     }
 
     pub fn merge(&mut self, other: &Evidence) {
-        self.candidates &= other.candidates;
+        (self.candidates, self.fractional) = (self.candidates & other.candidates, self.fractional | other.fractional);
         (self.has_text, self.has_values) = (self.has_text | other.has_text, self.has_values | other.has_values);
         (self.whole, self.places) = (self.whole.max(other.whole), self.places.max(other.places));
     }
@@ -130,6 +133,7 @@ impl Evidence {
             _ if self.candidates & DECIMAL_COMMA == 0 && cell.double().is_some() => {
                 let whole = text.bytes().take_while(|&byte| byte != b'.').count();
                 (self.whole, self.places) = (self.whole.max(whole), self.places.max(text.len() - whole - 1));
+                self.fractional |= GROUPED;
                 Some(DOUBLE | DECIMAL | GROUPED)
             }
             _ if cell.date().is_some() => Some(EVIDENT),
@@ -155,8 +159,13 @@ impl Evidence {
         let integer = || Notation::Plain.plain(text)?.integer();
         match reading {
             Reading::Int => integer().is_some_and(|value| i32::try_from(value).is_ok()),
-            Reading::BigInt => integer().is_some(),
-            Reading::Double(notation) => judge.double(text, notation).is_some(),
+            Reading::BigInt(_) => integer().is_some(),
+            Reading::Double(notation) => {
+                if notation != Notation::Plain && notation.plain(text).and_then(|number| number.integer()).is_none() {
+                    self.fractional |= if notation == Notation::Grouped { GROUPED } else { DECIMAL_COMMA };
+                }
+                judge.double(text, notation).is_some()
+            }
             Reading::Decimal(..) => Notation::Plain.plain(text).is_some_and(|number| {
                 (self.whole, self.places) = (self.whole.max(number.whole), self.places.max(number.places.unwrap_or(0)));
                 !number.has_exponent
@@ -169,38 +178,52 @@ impl Evidence {
         }
     }
 
-    /// Whether only a decimal comma explains the values.
-    pub fn proves_decimal_comma(&self) -> bool {
-        self.has_values && self.candidates == DECIMAL_COMMA
-    }
-
-    /// The best candidate, or text if the values could mean two things. `commas` is `Some(true)` if other columns have
-    /// decimal commas, and `Some(false)` if commas part the fields, and so perhaps lists within them too.
-    pub fn reading(&self, commas: Option<bool>) -> Reading {
+    /// The best candidate, or text if the values could mean two things.
+    pub fn reading(&self, habits: Habits) -> Reading {
         let mut candidates = if self.has_values { self.candidates } else { 0 };
         if self.whole + self.places > MAX_PRECISION.into() {
             candidates &= !DECIMAL;
         }
         let Some(&best) = READINGS.get(candidates.trailing_zeros() as usize) else { return Reading::Text };
         let has_rival = candidates & 2 << candidates.trailing_zeros() != 0;
-        match best {
-            Reading::Decimal(precision, _) => Reading::Decimal(precision, self.places as u8),
-            Reading::Double(Notation::Plain) if commas == Some(true) && candidates & DECIMAL_COMMA != 0 => {
-                Reading::Text
-            }
-            Reading::Double(Notation::DecimalComma) if commas == Some(false) => Reading::Text,
-            Reading::Double(Notation::Grouped) if has_rival && commas == Some(true) => {
-                Reading::Double(Notation::DecimalComma)
-            }
-            Reading::Double(Notation::Grouped)
-            | Reading::Date(Order::DayFirst)
-            | Reading::Timestamp(Order::DayFirst)
-                if has_rival =>
+        let number = |notation, bit| match self.fractional & bit {
+            0 => Reading::BigInt(notation),
+            _ => Reading::Double(notation),
+        };
+        match (best, habits.point) {
+            (Reading::Decimal(precision, _), _) => Reading::Decimal(precision, self.places as u8),
+            (Reading::Double(Notation::DecimalComma), _) if habits.commas_part_fields => Reading::Text,
+            (Reading::Double(_), Some(',')) | (Reading::Double(Notation::DecimalComma), _)
+                if candidates & DECIMAL_COMMA != 0 =>
             {
-                Reading::Text
+                number(Notation::DecimalComma, DECIMAL_COMMA)
             }
+            (Reading::Double(Notation::Grouped), None) if has_rival => Reading::Text,
+            (Reading::Double(Notation::Grouped), _) => number(Notation::Grouped, GROUPED),
+            (Reading::Date(Order::DayFirst) | Reading::Timestamp(Order::DayFirst), _) if has_rival => Reading::Text,
             _ => best,
         }
+    }
+}
+
+/// What a table as a whole says about `1,234` and `1.234`.
+#[derive(Clone, Copy, Debug)]
+pub struct Habits {
+    /// The mark before fractions, if some columns prove it and none proves the other.
+    point: Option<char>,
+    /// Then `1,2` may as well be a list.
+    commas_part_fields: bool,
+}
+
+impl Habits {
+    pub fn new<'a>(columns: impl Iterator<Item = &'a Evidence> + Clone, commas_part_fields: bool) -> Habits {
+        let only = |bit| columns.clone().any(|it| it.has_values && it.candidates & (GROUPED | DECIMAL_COMMA) == bit);
+        let point = match (only(GROUPED), only(DECIMAL_COMMA) && !commas_part_fields) {
+            (true, false) => Some('.'),
+            (false, true) => Some(','),
+            _ => None,
+        };
+        Habits { point, commas_part_fields }
     }
 }
 

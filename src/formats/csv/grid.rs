@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x64};
 
 use super::dialect::{Dialect, NO_QUOTE, Quotes};
-use crate::formats::records::{Block, Fault, PADDING, excerpt, line_end};
+use crate::formats::records::{Block, Fault, PADDING, between_quotes, excerpt, line_end};
 
 /// Where each field of a block ends. Irregular text is first written again in a regular form.
 #[derive(Default)]
@@ -84,6 +84,13 @@ impl Grid {
             && (width > 1 || !self.column(text, 0).any(is_blank))
     }
 
+    fn set_end(&mut self, field: usize, end: u32) {
+        match self.ends.get_mut(field) {
+            Some(slot) => *slot = end,
+            None => self.ends.push(end),
+        }
+    }
+
     /// Takes any text, and gives the fault of the first malformed row. Such rows are left empty, unless it `keeps`
     /// their fields. If `spare` is true, a row may lack its last field.
     pub fn read_any(
@@ -100,8 +107,7 @@ impl Grid {
         self.suspects_backslash = false;
         self.origins.clear();
         self.malformed.clear();
-        self.ends.clear();
-        self.ends.push(u32::MAX);
+        self.set_end(0, u32::MAX);
         let mut start = dialect.skip_blank_lines(text, 0);
         while start < text.len() {
             let ending = dialect.record(text, start, &mut fields);
@@ -119,11 +125,15 @@ impl Grid {
                 if let Some(&field) = fields.get(column) {
                     let needs_quotes = field.is_quoted || text.get(field.start).copied() == dialect.quote;
                     let quote = dialect.quote.filter(|_| needs_quotes);
-                    out.extend(quote);
-                    dialect.write_value(text, field, &mut out);
-                    out.extend(quote);
+                    if let Some(quote) = quote {
+                        out.push(quote);
+                        dialect.write_value(text, field, &mut out);
+                        out.push(quote);
+                    } else {
+                        out.extend_from_slice(&text[field.start..field.end]);
+                    }
                 }
-                self.ends.push(out.len() as u32);
+                self.set_end(self.rows * width + column + 1, out.len() as u32);
                 out.push(b'\n');
             }
             self.origins.push((start, ending.end));
@@ -175,8 +185,7 @@ fn mark_fields<S: Simd>(
         let mut returns = bytes.simd_eq(b'\r').to_bitmask();
         let mut marks = bytes.simd_eq(separator).to_bitmask() | feeds;
         if quotes | was_inside | after_close != 0 {
-            let inside =
-                [1, 2, 4, 8, 16, 32].iter().fold(quotes, |parity, shift| parity ^ parity << shift) ^ was_inside;
+            let inside = between_quotes(quotes, &mut was_inside);
             (feeds, returns, marks) = (feeds & !inside, returns & !inside, marks & !inside);
             let (opens, closes) = (quotes & inside, quotes & !inside);
             let follow_close = closes << 1 | after_close;
@@ -184,7 +193,7 @@ fn mark_fields<S: Simd>(
             faults |= opens & !(marks << 1 | after_end | follow_close);
             faults |= follow_close & !(marks | returns | opens | past_end);
             escapes |= opens & follow_close;
-            (was_inside, after_close) = ((inside.cast_signed() >> 63).cast_unsigned(), closes >> 63);
+            after_close = closes >> 63;
         }
         faults |= (returns << 1 | after_return) & !feeds;
         (after_end, after_return) = (marks >> 63, returns >> 63);
@@ -232,11 +241,7 @@ mod tests {
         let cells = ["", "a", "some longer text", "\"\"", "\"a,\r\nb\"", "\"\"\"x\"\"\"", " "];
         let noise = ["\"", ",", "\n", "\r", " "];
         let (mut random, mut regular) = (fastrand::Rng::with_seed(1), 0);
-        let mut levels = vec![Level::new(), Level::baseline()];
-        #[cfg(target_arch = "x86_64")]
-        levels.extend(
-            Level::new().as_avx2().map(Simd::level).into_iter().chain(Level::new().as_sse4_2().map(Simd::level)),
-        );
+        let levels = crate::formats::records::simd_levels();
         for _ in 0..3000 {
             let (width, mut text) = (random.usize(1..5), String::new());
             for field in 1..=width * random.usize(..20) {

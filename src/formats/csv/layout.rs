@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::dialect::{Dialect, Quotes};
-use super::spelling::{is_null_word, is_typed};
+use super::spelling::{is_null_word, is_typed, non_finite};
 use crate::formats::records::{Fault, line_end, whole_lines};
 
 const ROWS_EXAMINED: usize = 100;
@@ -116,7 +116,9 @@ impl Layout {
             return Err(Fault::not_utf8(first.start + error.valid_up_to()));
         }
         let has_header = has_header(&reading.rows, given, sibling)?;
-        let preamble = if has_header { next_line(first.end) } else { first.start };
+        let has_units = has_header && given.header.is_none() && starts_with_units(&reading.rows[1..]);
+        let heading = usize::from(has_header) + usize::from(has_units);
+        let preamble = if has_header { next_line(reading.rows[heading - 1].end) } else { first.start };
         let mut names = match &given.names {
             Some(names) => names.clone(),
             None if has_header => first.cells.clone(),
@@ -124,7 +126,7 @@ impl Layout {
             None if let Some(sibling) = sibling.filter(|sibling| sibling.has_header) => sibling.names.clone(),
             None => vec![String::new(); first.cells.len()],
         };
-        let values = &reading.rows[usize::from(has_header)..];
+        let values = &reading.rows[heading..];
         let ends_in_separator = |row: &Row| row.cells.len() == names.len() + 1 && row.cells[names.len()].is_empty();
         if values.first().is_some_and(ends_in_separator) && values.iter().all(ends_in_separator) {
             names.push(String::new());
@@ -224,6 +226,19 @@ fn is_typed_below(rows: &[Row], column: usize) -> bool {
 fn has_proven_header(rows: &[Row]) -> bool {
     let is_word = |cell: &str| !cell.is_empty() && !is_null_word(cell) && !is_typed(cell);
     rows[0].cells.iter().enumerate().any(|(column, cell)| is_word(cell) && is_typed_below(rows, column))
+}
+
+/// Whether the first row has only short words above numbers, such as `kg`, and nothing above text.
+fn starts_with_units(rows: &[Row]) -> bool {
+    let [first, _, _, ..] = rows else { return false };
+    let is_unit = |(column, cell): (usize, &String)| {
+        let is_word = cell.len() <= 12 && !is_null_word(cell) && !is_typed(cell) && !cell.starts_with(char::is_numeric);
+        cell.is_empty() || (is_word && non_finite(cell).is_none() && is_typed_below(rows, column))
+    };
+    let is_keyed = rows[1..].iter().all(|row| !row.cells[0].is_empty());
+    first.cells.iter().enumerate().all(is_unit)
+        && is_keyed
+        && first.filled() > usize::from(first.cells.len() < 3 || !first.cells[0].is_empty())
 }
 
 fn has_header(rows: &[Row], given: &Given, sibling: Option<&Layout>) -> Result<bool, Fault> {

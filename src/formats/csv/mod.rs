@@ -2,6 +2,8 @@
 
 mod dialect;
 mod evidence;
+mod findings;
+mod footer;
 mod grid;
 mod layout;
 mod spelling;
@@ -10,7 +12,8 @@ mod values;
 use std::sync::Arc;
 
 use dialect::Dialect;
-use evidence::{Evidence, Judge, Reading};
+use evidence::{Evidence, Habits, Judge, Reading};
+use findings::{Finding, Findings};
 use grid::Grid;
 use hashbrown::HashMap;
 use layout::{Given, Layout};
@@ -60,23 +63,9 @@ enum Schema {
     /// They match by name.
     Inferred {
         columns: Vec<(Reading, Evidence)>,
-        commas: Option<bool>,
+        habits: Habits,
         is_guess: bool,
     },
-}
-
-#[derive(Default)]
-pub struct Findings {
-    /// By the name in lower case.
-    columns: HashMap<String, Finding>,
-    suspects_backslash: bool,
-}
-
-struct Finding {
-    /// The file and the position in it where the column first appears, and its name there.
-    first: (usize, usize, String),
-    is_spare: bool,
-    evidence: Evidence,
 }
 
 #[derive(Default)]
@@ -184,20 +173,20 @@ impl Csv {
             }
             fault.filter(|_| self.recovery.fails_fast()).map_or(Ok(()), Err)?;
         }
-        // Spreadsheets leave rows of bare separators below a table whose first column is always filled.
-        if block.is_last && layout.has_header && self.may_be_sheet && block.text.ends_with('\n') {
-            let is_bare = |row: &usize| {
-                let (start, end) = grid.origin(*row);
-                block.text.as_bytes()[start..end].trim_ascii_end().iter().all(|byte| dialect.separator == [*byte])
-            };
-            let filled = grid.rows - (0..grid.rows).rev().take_while(is_bare).count();
-            let text = grid.rewritten.as_deref().unwrap_or(block.padded());
-            if filled > 0 && filled + 1 < grid.rows && grid.column(text, 0).take(filled).all(|(start, end)| start < end)
-            {
-                grid.rows = filled;
-            }
+        if let Some(fault) = self.trim_footer(layout, block, grid) {
+            self.recovery.note(&mut grid.malformed, grid.rows - 1, || fault)?;
+            grid.rows -= usize::from(!self.recovery.keeps_malformed());
         }
         Ok(())
+    }
+
+    /// Gives the fault of a last row that holds totals.
+    fn trim_footer(&self, layout: &Layout, block: &Block, grid: &mut Grid) -> Option<Fault> {
+        if !(block.is_last && layout.has_header && self.may_be_sheet) {
+            return None;
+        }
+        footer::drop_blank_rows(grid, block, &layout.dialect);
+        footer::row_of_totals(grid, block)
     }
 
     /// Where each field of the table is in a file.
@@ -221,7 +210,7 @@ impl Csv {
     fn shortcut(&self, ty: &Type) -> Option<Reading> {
         match *ty {
             Type::Int => Some(Reading::Int),
-            Type::BigInt => Some(Reading::BigInt),
+            Type::BigInt => Some(Reading::BigInt(Notation::Plain)),
             Type::Double => Some(Reading::Double(Notation::Plain)),
             Type::Decimal(precision, scale) => Some(Reading::Decimal(precision, scale)),
             Type::Boolean => Some(Reading::Boolean),
@@ -241,12 +230,12 @@ impl Csv {
         malformed: &mut Vec<u32>,
     ) -> Result<Vector, Fault> {
         let misfit = |row| Fault::misfit(values.grid.origin(row).0, values.value(position, row), &self.fields[field]);
-        if let Schema::Inferred { columns, commas, is_guess } = &self.schema {
+        if let Schema::Inferred { columns, habits, is_guess } = &self.schema {
             let (reading, mut evidence) = columns[field];
             if *is_guess && reading == Reading::Text && !evidence.is_text() {
                 // The sample had no values, or only such as could mean two things.
                 values.observe(position, &mut evidence);
-                if evidence.reading(*commas) != Reading::Text {
+                if evidence.reading(*habits) != Reading::Text {
                     return Err(misfit(0));
                 }
             }
@@ -298,14 +287,14 @@ impl RecordFormat for Csv {
             grid.read_any(block, &layout.dialect, (width, layout.has_spare), self.recovery.keeps_malformed());
             findings.suspects_backslash |= grid.suspects_backslash;
         }
+        grid.rows -= usize::from(self.trim_footer(layout, block, grid).is_some() && !self.recovery.keeps_malformed());
         let rewritten = grid.rewritten.as_ref().and_then(|buffer| Block::new(buffer, block.file, false).ok());
         let values = self.values(layout, grid, rewritten.as_ref().unwrap_or(block));
         for (position, name) in layout.names.iter().enumerate() {
-            let mut evidence =
-                findings.columns.get(&name.to_lowercase()).map_or(self.no_evidence, |known| known.evidence);
+            let mut evidence = findings.evidence(name).unwrap_or(self.no_evidence);
             values.observe(position, &mut evidence);
             let is_spare = layout.has_spare && position + 1 == width;
-            findings.add(Finding { first: (block.file, position, name.clone()), is_spare, evidence });
+            findings.add(Finding { name: name.clone(), place: (block.file, position), is_spare, evidence });
         }
     }
 
@@ -318,20 +307,14 @@ impl RecordFormat for Csv {
             }
             return Ok(false);
         }
-        let mut all = Findings::default();
-        findings.into_iter().flat_map(|findings| findings.columns.into_values()).for_each(|finding| all.add(finding));
-        let mut found: Vec<Finding> =
-            all.columns.into_values().filter(|it| !it.is_spare || it.evidence.has_text).collect();
-        found.sort_by(|a, b| a.first.cmp(&b.first));
-        let commas = match &self.first {
-            Some((first, _)) if first.dialect.separator == b"," => Some(false),
-            _ => found.iter().any(|finding| finding.evidence.proves_decimal_comma()).then_some(true),
-        };
+        let found = Findings::columns(findings);
+        let commas_part_fields = self.first.as_ref().is_some_and(|(first, _)| first.dialect.separator == b",");
+        let habits = Habits::new(found.iter().map(|finding| &finding.evidence), commas_part_fields);
         let columns: Vec<_> =
-            found.iter().map(|finding| (finding.evidence.reading(commas), finding.evidence)).collect();
+            found.iter().map(|finding| (finding.evidence.reading(habits), finding.evidence)).collect();
         self.fields =
-            found.into_iter().zip(&columns).map(|(it, (reading, _))| Field::new(it.first.2, reading.ty())).collect();
-        self.schema = Schema::Inferred { columns, commas, is_guess };
+            found.into_iter().zip(&columns).map(|(it, (reading, _))| Field::new(it.name, reading.ty())).collect();
+        self.schema = Schema::Inferred { columns, habits, is_guess };
         Ok(true)
     }
 
@@ -388,21 +371,5 @@ impl RecordFormat for Csv {
         let columns = fields.iter().map(column).collect::<Result<_, _>>()?;
         let record = |row| block.text[grid.origin(row).0..grid.origin(row).1].trim_end_matches('\r');
         Ok(self.recovery.finish(columns, grid.rows, malformed, record)?)
-    }
-}
-
-impl Findings {
-    fn add(&mut self, finding: Finding) {
-        match self.columns.entry(finding.first.2.to_lowercase()) {
-            hashbrown::hash_map::Entry::Vacant(slot) => _ = slot.insert(finding),
-            hashbrown::hash_map::Entry::Occupied(slot) => {
-                let known = slot.into_mut();
-                known.evidence.merge(&finding.evidence);
-                known.is_spare &= finding.is_spare;
-                if finding.first < known.first {
-                    known.first = finding.first;
-                }
-            }
-        }
     }
 }

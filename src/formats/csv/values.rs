@@ -70,17 +70,17 @@ impl<'a> Values<'a> {
 
     pub fn read(&self, column: usize, reading: Reading) -> Result<Vector, Misfit> {
         let layout = reading.ty().to_arrow();
-        let integer = |text: &str| Notation::Plain.plain(text)?.integer();
         let zone = &self.zone;
         Ok(Vector::Flat(match reading {
             Reading::Text => self.strings(column),
             Reading::Int => {
                 let quick = |cell: Cell| cell.integer()?.try_into().ok();
-                let (values, nulls) = self.parse(column, quick, &|text| integer(text)?.try_into().ok())?;
+                let (values, nulls) =
+                    self.parse(column, quick, &|text| Notation::Plain.plain(text)?.integer()?.try_into().ok())?;
                 i32::array(values.into(), nulls, &layout)
             }
-            Reading::BigInt => {
-                let (values, nulls) = self.parse(column, Cell::integer, &integer)?;
+            Reading::BigInt(notation) => {
+                let (values, nulls) = self.parse(column, Cell::integer, &|text| notation.plain(text)?.integer())?;
                 i64::array(values.into(), nulls, &layout)
             }
             Reading::Double(notation) => {

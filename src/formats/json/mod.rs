@@ -1,8 +1,10 @@
 //! Reading JSON: objects one after another, on a line each or not, or an array of them.
 
+mod brackets;
 mod values;
 mod walk;
 
+use brackets::whole_objects;
 use fearless_simd::Level;
 use values::Values;
 use walk::Walker;
@@ -125,7 +127,9 @@ impl RecordFormat for Json {
         if head.iter().take(2).any(|&byte| byte == 0) {
             return Err(Fault::malformed(0, "this is binary data, or text that needs the option `encoding`"));
         }
-        let start = head[..head.len().min(4096)].utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let head = head.trim_ascii_start();
+        let examined = if head.starts_with(b"/") { head } else { &head[..head.len().min(1)] };
+        let start = examined.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         Ok((Layout { is_array: Parser::new(start, self.settings.syntax).peek() == Some(b'[') }, 0))
     }
 
@@ -225,35 +229,4 @@ fn as_shown(inferred: &Inferred) -> Type {
             Type::Struct(fields.iter().map(|(name, it)| Field::new(name, as_shown(it))).collect())
         }
     }
-}
-
-/// The length of the text up to the last brace that closes an outermost object.
-fn whole_objects(bytes: &[u8], has_comments: bool) -> usize {
-    let (mut depth, mut whole, mut at) = (0usize, 0, 0);
-    while let Some(&byte) = bytes.get(at) {
-        at += 1;
-        match byte {
-            b'{' => depth += 1,
-            b'}' => {
-                depth = depth.saturating_sub(1);
-                whole = if depth == 0 { at } else { whole };
-            }
-            b'"' | b'\'' => loop {
-                let Some(length) = bytes.get(at..).and_then(|rest| memchr::memchr2(byte, b'\\', rest)) else {
-                    return whole;
-                };
-                at += length + 1;
-                if bytes[at - 1] == byte {
-                    break;
-                }
-                at += 1;
-            },
-            b'/' if has_comments && bytes[at..].starts_with(b"*") => {
-                at = memchr::memmem::find(&bytes[at + 1..], b"*/").map_or(bytes.len(), |length| at + length + 3);
-            }
-            b'/' if has_comments => at = line_end(bytes, at),
-            _ => {}
-        }
-    }
-    whole
 }

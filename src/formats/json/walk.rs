@@ -7,6 +7,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x16, u8x32};
 use hashbrown::HashMap;
 
+use super::brackets::nested_end;
 use crate::formats::records::Block;
 use crate::functions::semistructured::json::{Malformed, Parsed, Parser, Syntax, Token};
 
@@ -105,7 +106,10 @@ impl Walker {
                 b't' if text[start..].starts_with(b"true") => start as u32 + 4,
                 b'f' if text[start..].starts_with(b"false") => start as u32 + 5,
                 b'n' if text[start..].starts_with(b"null") => start as u32 + 4,
-                b'{' | b'[' => self.other_end(block.text, start)?,
+                b'{' | b'[' => match nested_end(simd, text, start) {
+                    Some(end) => end as u32,
+                    None => self.other_end(block.text, start)?,
+                },
                 _ => return None,
             };
             self.spans[row + self.leads[current].slot] = Span { start: start as u32, end };

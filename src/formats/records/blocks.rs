@@ -3,14 +3,14 @@
 //! Workers read their stretches of a file at the same time. Then each in turn takes over the unfinished record of the
 //! one before, and leaves its own. So every block starts where a record starts, even if fields hold line breaks.
 
-use std::io::{self, Read};
+use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use arrow::buffer::Buffer;
 use parking_lot::{Condvar, Mutex};
 
-use super::input::Rest;
+use super::input::{Rest, fill};
 use super::{Block, Fault, HEAD_BYTES, Inputs, PADDING, RecordFormat};
 use crate::error::Result;
 
@@ -230,16 +230,4 @@ impl<F: RecordFormat> Cursor<F> {
         let used = std::mem::take(&mut self.buffer).into_vec().ok();
         used.filter(|bytes| (SIZE..4 * SIZE).contains(&bytes.len())).unwrap_or_else(|| vec![0; SIZE])
     }
-}
-
-/// Reads until `bytes` is full or the stream ends.
-fn fill(stream: &mut dyn Read, bytes: &mut [u8]) -> io::Result<usize> {
-    let mut length = 0;
-    while length < bytes.len() {
-        match stream.read(&mut bytes[length..])? {
-            0 => break,
-            more => length += more,
-        }
-    }
-    Ok(length)
 }

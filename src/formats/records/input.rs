@@ -126,15 +126,21 @@ pub fn read_start(path: &Path) -> io::Result<Vec<u8>> {
 fn open(path: &Path, encoding: Option<&'static Encoding>, length: usize) -> io::Result<(Vec<u8>, Rest)> {
     let mut file = File::open(path)?;
     let size = file.metadata()?.len();
-    let mut head = Vec::with_capacity(length.min(size as usize + 1));
-    let from = file.by_ref().take(length as u64).read_to_end(&mut head)?;
+    // The files of `/proc` claim to be empty.
+    let mut head = vec![0; if size == 0 { length } else { length.min(size as usize) }];
+    let from = fill(&mut file, &mut head)?;
+    head.truncate(from);
     let codec = Codec::of_content(&head);
     if codec.is_none() && encoding.is_none() && Encoding::for_bom(&head).is_none_or(|(found, _)| found == UTF_8) {
         if head.starts_with(BYTE_ORDER_MARK) {
             head.drain(..BYTE_ORDER_MARK.len());
         }
-        let is_whole = from < length || from as u64 >= size;
-        return Ok((head, if is_whole { Rest::Nothing } else { Rest::Plain { file, from: from as u64, size } }));
+        let rest = match from as u64 {
+            _ if size == 0 && from == length => Rest::Stream(Box::new(file)),
+            from if from < length as u64 || from == size => Rest::Nothing,
+            from => Rest::Plain { file, from, size },
+        };
+        return Ok((head, rest));
     }
     let bytes = Cursor::new(head).chain(file);
     let bytes: Box<dyn Read + Send> = match codec {
@@ -147,4 +153,16 @@ fn open(path: &Path, encoding: Option<&'static Encoding>, length: usize) -> io::
     let mut head = Vec::with_capacity(length);
     let is_whole = text.by_ref().take(length as u64).read_to_end(&mut head)? < length;
     Ok((head, if is_whole { Rest::Nothing } else { Rest::Stream(Box::new(text)) }))
+}
+
+/// Reads until `bytes` is full or the stream ends.
+pub fn fill(stream: &mut dyn Read, bytes: &mut [u8]) -> io::Result<usize> {
+    let mut length = 0;
+    while length < bytes.len() {
+        match stream.read(&mut bytes[length..])? {
+            0 => break,
+            more => length += more,
+        }
+    }
+    Ok(length)
 }

@@ -155,6 +155,26 @@ pub fn line_end(bytes: &[u8], start: usize) -> usize {
     memchr::memchr2(b'\n', b'\r', &bytes[start..]).map_or(bytes.len(), |length| start + length)
 }
 
+/// For a bit at each quote of 64 bytes, a bit for each byte from an opening quote to just before its closing one. `open`
+/// carries the state to the next 64.
+#[inline(always)]
+pub fn between_quotes(quotes: u64, open: &mut u64) -> u64 {
+    let inside = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |parity, shift| parity ^ parity << shift) ^ *open;
+    *open = (inside.cast_signed() >> 63).cast_unsigned();
+    inside
+}
+
+/// Each instruction set that this processor has.
+#[cfg(test)]
+pub fn simd_levels() -> Vec<fearless_simd::Level> {
+    use fearless_simd::{Level, Simd};
+    let mut levels = vec![Level::new(), Level::baseline()];
+    #[cfg(target_arch = "x86_64")]
+    levels
+        .extend([Level::new().as_avx2().map(Simd::level), Level::new().as_sse4_2().map(Simd::level)].iter().flatten());
+    levels
+}
+
 /// What becomes of malformed records: the options `mode` and `columnNameOfCorruptRecord`.
 #[derive(Debug)]
 pub struct Recovery {

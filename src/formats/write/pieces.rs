@@ -77,13 +77,19 @@ impl Pieces {
         self.length += length;
     }
 
-    /// Appends the first `length` bytes of `source`, which has slack after them.
+    /// Appends the first `length` bytes of `source`. It is quickest if `source` has slack after them.
     #[inline(always)]
     pub fn push_padded(&mut self, source: &[u8], length: usize) {
         match source.first_chunk::<SLACK>() {
             Some(&word) if length <= SLACK => self.push_word(word, length),
-            _ => self.push(&source[..length]),
+            _ => self.push_long(source, length),
         }
+    }
+
+    /// Inlined, it would be merged with the short case into one call of `memcpy`.
+    #[inline(never)]
+    fn push_long(&mut self, source: &[u8], length: usize) {
+        self.push(&source[..length]);
     }
 
     /// The last `count` digits of a number below 10^8.

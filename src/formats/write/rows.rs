@@ -231,6 +231,12 @@ impl RowEncoder {
         match field.ty {
             _ if !self.is_usual => self.any_values(array, field, buffers),
             Type::String => self.strings(array.as_string_view(), buffers),
+            Type::Boolean => {
+                let values: Vec<bool> = array.as_boolean().values().iter().collect();
+                buffers.each(&values, |out, value| {
+                    out.push_word([*b"false", *b"true "][usize::from(value)], 5 - usize::from(value))
+                });
+            }
             Type::Int => buffers.each(i32::values(array), |out, value| out.integer(value.into())),
             Type::BigInt => buffers.each(i64::values(array), Pieces::integer),
             Type::Double if quotes == 0 || f64::values(array).iter().all(|value| value.is_finite()) => {
