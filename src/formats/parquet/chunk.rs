@@ -10,7 +10,7 @@ use arrow::datatypes::DataType;
 use super::buffers::Padded;
 use super::file::damaged;
 use super::hybrid::{Codes, Validity};
-use super::kernels::{Kernels, OVERRUN, highest};
+use super::kernels::{Kernels, OVERRUN};
 use super::pages::{Encoding, Header, PageKind, Pages};
 use super::rows::{Rows, mask_bytes};
 use super::schema::Storage;
@@ -237,7 +237,7 @@ impl Body {
             if shape.is_optional { Validity::new(&levels, header.values).ok_or_else(bad_levels)? } else { None };
         let count = validity.as_ref().map_or(header.values, |validity| validity.rank(header.values));
         let codes = match (header.encoding, shape.storage) {
-            (Encoding::Dictionary, _) | (_, Storage::Boolean) if count == 0 => Some(Codes::Expanded(Vec::new())),
+            (Encoding::Dictionary, _) | (_, Storage::Boolean) if count == 0 => Codes::bits(bytes, 0),
             (Encoding::Plain, Storage::Boolean) => Codes::bits(bytes, count),
             (Encoding::Rle, Storage::Boolean) => split_sized(&bytes).and_then(|(runs, _)| Codes::new(runs, 1, count)),
             (_, Storage::Boolean) | (Encoding::Rle | Encoding::Other, _) => None,
@@ -266,10 +266,12 @@ impl Body {
             None => self.append_range(span, count, out)?,
             Some(validity) => {
                 let mut present = Vec::with_capacity(span.len() + OVERRUN);
-                self.append_range(validity.rank(span.start)..validity.rank(span.end), count, &mut present)?;
+                // From a multiple of eight, packed codes are stored in whole, aligned vectors.
+                let (first, end) = (validity.rank(span.start), validity.rank(span.end));
+                self.append_range(first - first % 8..end, count, &mut present)?;
                 present.extend([0; 8]);
                 let bits = mask_bytes(&validity.bits.slice(span.start, span.len()));
-                kernels.spread(&present, &bits, span.len(), count as u32, out);
+                kernels.spread(&present[first % 8..], &bits, span.len(), count as u32, out);
             }
         }
         if let Rows::Marked { bits, .. } = rows {
@@ -324,10 +326,7 @@ impl Body {
 }
 
 fn check_codes(codes: &[u32], entries: usize) -> Result<()> {
-    let highest = simd(
-        #[inline(always)]
-        || highest(codes),
-    );
+    let highest = Kernels::best().highest(codes);
     if codes.is_empty() || (highest as usize) < entries {
         Ok(())
     } else {

@@ -9,7 +9,7 @@ use arrow::buffer::{BooleanBuffer, Buffer};
 
 use super::bounds::{Bounds, Outcomes};
 use super::column::ColumnReader;
-use super::kernels::{Kernels, SHORT_TABLE};
+use super::kernels::{BitTable, Kernels};
 use super::rows::{Rows, mask_bytes, mask_words};
 use crate::error::{Error, Result};
 use crate::eval::Evaluator;
@@ -65,7 +65,7 @@ struct History {
 enum Verdicts {
     Same(bool),
     /// A bit for each entry of a dictionary, and one for NULL.
-    Each(Vec<u32>),
+    Each(BitTable),
 }
 
 impl Filter {
@@ -214,7 +214,7 @@ impl Filter {
             return Ok(if *passes { rows } else { Rows::Range(0..0) });
         }
         let (span, has_short_table) =
-            (rows.span(), matches!(&self.verdicts, Some(Some(Verdicts::Each(table))) if table.len() == SHORT_TABLE));
+            (rows.span(), matches!(&self.verdicts, Some(Some(Verdicts::Each(table))) if table.is_short()));
         let rows = rows.thinned();
         let Rows::Marked { bits: marks, .. } = &rows else {
             let passing = self.test_all(&rows, readers)?;
@@ -291,10 +291,7 @@ impl Filter {
         if !bits.has_true() || !bits.has_false() {
             return Ok(Some(Verdicts::Same(bits.has_true())));
         }
-        let mut table: Vec<u32> =
-            mask_bytes(&bits).as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
-        table.resize(bits.len().div_ceil(32).max(SHORT_TABLE), 0);
-        Ok(Some(Verdicts::Each(table)))
+        Ok(Some(Verdicts::Each(BitTable::new(&mask_bytes(&bits), bits.len()))))
     }
 }
 

@@ -1,162 +1,126 @@
 //! Parquet's mixture of repeated and bit-packed runs, which holds dictionary codes, booleans and definition levels.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use arrow::array::BooleanBufferBuilder;
-use arrow::buffer::BooleanBuffer;
+use arrow::buffer::{BooleanBuffer, Buffer};
 
 use super::buffers::Padded;
-use super::kernels::{Kernels, OVERRUN, packed_value, repeat};
+use super::kernels::{Kernels, Packed};
 use super::thrift::varint;
 use crate::vector::simd;
 
-/// Runs that are shorter than this on average are quicker to expand at once than to search.
-const SHORT_RUN: usize = 48;
-
+/// A repeated run is read as a packed one whose values all lie in the same place, so neither needs a branch.
 #[derive(Clone, Copy)]
-pub struct Run {
+struct Run {
     start: u32,
     end: u32,
-    is_packed: bool,
-    /// The offset of the packed bytes, or the repeated value.
-    content: u32,
+    offset: u32,
+    /// How many bits there are from one value to the next.
+    stride: u32,
 }
 
-impl Run {
-    fn len(&self) -> usize {
-        (self.end - self.start) as usize
-    }
-}
-
-/// Reads the runs of `count` values one by one.
-struct Runs<'a> {
-    bytes: &'a Padded,
-    rest: &'a [u8],
+/// Visits the runs of `count` values of `width` bits. `None` if the bytes end early. If the two kinds mostly
+/// `TAKE_TURNS`, as in levels, a branch predicts them, and the next header is found sooner.
+#[inline(always)]
+fn for_each_run<const TAKE_TURNS: bool>(
+    page: &Padded,
     width: usize,
-    done: usize,
     count: usize,
-}
-
-impl<'a> Runs<'a> {
-    fn new(bytes: &'a Padded, width: usize, count: usize) -> Runs<'a> {
-        Runs { bytes, rest: bytes, width, done: 0, count }
-    }
-
-    fn is_done(&self) -> bool {
-        self.done == self.count
-    }
-
-    /// `None` if the bytes end early.
-    #[inline(always)]
-    fn read(&mut self) -> Option<Run> {
-        let head = varint(&mut self.rest)? as u32 as usize;
-        let (is_packed, offset) = (head & 1 == 1, self.bytes.len() - self.rest.len());
-        let len = if is_packed { head / 2 * 8 } else { head / 2 }.min(self.count - self.done);
+    mut visit: impl FnMut(Run),
+) -> Option<()> {
+    let (bytes, page_len, mut at, mut done) = (page.with_padding(), page.len(), 0, 0);
+    while done < count {
+        let (mut head, mut offset) = (usize::from(*bytes.get(at)?), at + 1);
+        if head >= 0x80 {
+            let mut rest = &bytes[at..];
+            (head, offset) = (varint(&mut rest)? as u32 as usize, bytes.len() - rest.len());
+        }
+        let (is_packed, number) = (head & 1 == 1, head / 2);
+        let (packed, repeated) = ((number * 8, width, number * width), (number, 0, width.div_ceil(8)));
+        let (len, stride, size) = match (TAKE_TURNS, is_packed) {
+            (true, true) => packed,
+            (true, false) => repeated,
+            (false, _) => (
+                select_unpredictable(is_packed, packed.0, repeated.0),
+                select_unpredictable(is_packed, packed.1, repeated.1),
+                select_unpredictable(is_packed, packed.2, repeated.2),
+            ),
+        };
+        let len = len.min(count - done);
+        at = offset + size;
         // The last run need not be stored beyond its last value.
-        self.rest.split_off(..(if is_packed { len } else { 1 } * self.width).div_ceil(8))?;
-        let content =
-            if is_packed { offset as u32 } else { packed_value(&self.bytes.with_padding()[offset..], self.width, 0) };
-        self.done += len;
-        Some(Run { start: (self.done - len) as u32, end: self.done as u32, is_packed, content })
+        if at > page_len && (!is_packed || offset + (len * width).div_ceil(8) > page_len) {
+            return None;
+        }
+        visit(Run { start: done as u32, end: (done + len) as u32, offset: offset as u32, stride: stride as u32 });
+        done += len;
     }
+    Some(())
 }
 
 /// The codes of a page, to be read in any order.
-pub enum Codes {
-    Indexed { bytes: Padded, width: usize, runs: Vec<Run> },
-    Expanded(Vec<u32>),
+pub struct Codes {
+    bytes: Padded,
+    width: usize,
+    runs: Vec<Run>,
 }
 
 impl Codes {
     /// `None` if the bytes do not hold `count` values.
     pub fn new(bytes: Padded, width: usize, count: usize) -> Option<Codes> {
-        let (mut reader, mut runs) = (Runs::new(&bytes, width, count), Vec::with_capacity(64));
-        while !reader.is_done() {
-            runs.push(reader.read()?);
-            if runs.len() > 16 + reader.done / SHORT_RUN && count / SHORT_RUN < bytes.len() {
-                return Codes::expand(&bytes, width, count).map(Codes::Expanded);
-            }
-        }
-        Some(Codes::Indexed { bytes, width, runs })
+        let mut runs = Vec::with_capacity(bytes.len().min(count / 16));
+        for_each_run::<false>(&bytes, width, count, |run| runs.push(run))?;
+        Some(Codes { bytes, width, runs })
     }
 
     /// Bits with no runs, as plain booleans are.
     pub fn bits(bytes: Padded, count: usize) -> Option<Codes> {
-        let runs = vec![Run { start: 0, end: count as u32, is_packed: true, content: 0 }];
-        (count <= bytes.len() * 8).then_some(Codes::Indexed { bytes, width: 1, runs })
-    }
-
-    fn expand(bytes: &Padded, width: usize, count: usize) -> Option<Vec<u32>> {
-        simd(
-            #[inline(always)]
-            || {
-                let (mut reader, kernels) = (Runs::new(bytes, width, count), Kernels::best());
-                let mut codes = Vec::with_capacity(count + OVERRUN);
-                while !reader.is_done() {
-                    let run = reader.read()?;
-                    if run.is_packed {
-                        kernels.unpack(&bytes.with_padding()[run.content as usize..], width, 0, run.len(), &mut codes);
-                    } else {
-                        repeat(run.content, run.len(), &mut codes);
-                    }
-                }
-                Some(codes)
-            },
-        )
+        let runs = vec![Run { start: 0, end: count as u32, offset: 0, stride: 1 }];
+        (count <= bytes.len() * 8).then_some(Codes { bytes, width: 1, runs })
     }
 
     /// Appends the codes in `range`.
     pub fn read(&self, range: Range<usize>, out: &mut Vec<u32>) {
-        match self {
-            Codes::Expanded(codes) => out.extend_from_slice(&codes[range]),
-            Codes::Indexed { bytes, width, runs } => simd(
-                #[inline(always)]
-                || {
-                    let (bytes, kernels) = (bytes.with_padding(), Kernels::best());
-                    let first = runs.partition_point(|run| run.end as usize <= range.start);
-                    for run in runs[first..].iter().take_while(|run| (run.start as usize) < range.end) {
-                        let skip = range.start.saturating_sub(run.start as usize);
-                        let count = range.end.min(run.end as usize) - run.start as usize - skip;
-                        if run.is_packed {
-                            kernels.unpack(&bytes[run.content as usize..], *width, skip, count, out);
-                        } else {
-                            repeat(run.content, count, out);
-                        }
+        let (bytes, width, kernels) = (self.bytes.with_padding(), self.width, Kernels::best());
+        let runs = &self.runs[self.runs.partition_point(|run| run.end as usize <= range.start)..];
+        simd(
+            #[inline(always)]
+            || {
+                let (mut next, mut codes) = (range.start, std::mem::take(out));
+                for run in runs {
+                    let packed = Packed { bytes: &bytes[run.offset as usize..], width, stride: run.stride as usize };
+                    let end = range.end.min(run.end as usize);
+                    kernels.unpack(packed, next - run.start as usize, end - next, &mut codes);
+                    next = end;
+                    if end == range.end {
+                        break;
                     }
-                },
-            ),
-        }
+                }
+                *out = codes;
+            },
+        )
     }
 
     /// Replaces each index by its code. The indexes must not descend.
     pub fn pick(&self, indexes: &mut [u32]) {
-        match self {
-            Codes::Expanded(codes) => indexes.iter_mut().for_each(|index| *index = codes[*index as usize]),
-            Codes::Indexed { bytes, width, runs } => simd(
-                #[inline(always)]
-                || {
-                    let (bytes, width, mut rest) = (bytes.with_padding(), *width, indexes);
-                    let mut runs =
-                        &runs[runs.partition_point(|run| rest.first().is_none_or(|&first| run.end <= first))..];
-                    while let (Some(&Run { start, end, is_packed, content }), false) =
-                        (runs.split_off_first(), rest.is_empty())
-                    {
-                        let mut done = 0;
-                        if is_packed {
-                            let packed = &bytes[content as usize..];
-                            while let Some(index) = rest.get_mut(done).filter(|index| **index < end) {
-                                (*index, done) = (packed_value(packed, width, (*index - start) as usize), done + 1);
-                            }
-                        } else {
-                            while let Some(index) = rest.get_mut(done).filter(|index| **index < end) {
-                                (*index, done) = (content, done + 1);
-                            }
-                        }
-                        rest = &mut rest[done..];
+        let Some(&first) = indexes.first() else { return };
+        let (bytes, width) = (self.bytes.with_padding(), self.width);
+        let mut runs = self.runs[self.runs.partition_point(|run| run.end <= first)..].iter();
+        simd(
+            #[inline(always)]
+            || {
+                let (mut start, mut end, mut packed) = (0, 0, Packed { bytes, width, stride: 0 });
+                for index in indexes {
+                    if *index >= end {
+                        let run = runs.find(|run| *index < run.end).expect("the index is in the page");
+                        (start, end) = (run.start, run.end);
+                        packed = Packed { bytes: &bytes[run.offset as usize..], width, stride: run.stride as usize };
                     }
-                },
-            ),
-        }
+                    *index = packed.value((*index - start) as usize);
+                }
+            },
+        )
     }
 }
 
@@ -170,30 +134,32 @@ pub struct Validity {
 impl Validity {
     /// Reads definition levels of one bit. `Some(None)` if no row is NULL, and `None` if they are damaged.
     pub fn new(levels: &Padded, rows: usize) -> Option<Option<Validity>> {
-        let mut reader = Runs::new(levels, 1, rows);
-        let mut run = reader.read()?;
-        if reader.is_done() && !run.is_packed && run.content == 1 {
-            return Some(None);
-        }
-        let mut bits = BooleanBufferBuilder::new(rows);
-        loop {
-            if run.is_packed {
-                bits.append_packed_range(0..run.len(), &levels[run.content as usize..]);
-            } else {
-                bits.append_n(run.len(), run.content == 1);
-            }
-            if reader.is_done() {
-                break;
-            }
-            run = reader.read()?;
-        }
-        let (bits, mut values) = (bits.finish(), 0);
-        let with_rank = |word: u64| {
-            values += word.count_ones();
-            (word, values - word.count_ones())
-        };
-        let words = bits.bit_chunks().iter_padded().chain([0]).map(with_rank).collect();
-        Some((values as usize != rows).then_some(Validity { bits, words }))
+        let (bytes, mut words) = (levels.with_padding(), Vec::new());
+        simd(
+            #[inline(always)]
+            || {
+                for_each_run::<true>(
+                    levels,
+                    1,
+                    rows,
+                    #[inline(always)]
+                    |run| clear_nulls(run, bytes, rows, &mut words),
+                )?;
+                let (count, mut values) = (words.len(), 0);
+                let mut ranked = vec![(0, 0); count];
+                for (ranked, &word) in ranked.iter_mut().zip(&words) {
+                    (*ranked, values) = ((word, values), values + word.count_ones());
+                }
+                let has_nulls = values as usize != count * 64;
+                words.iter_mut().for_each(|word| *word = word.to_le());
+                Some(
+                    has_nulls.then(|| Validity {
+                        bits: BooleanBuffer::new(Buffer::from_vec(words), 0, rows),
+                        words: ranked,
+                    }),
+                )
+            },
+        )
     }
 
     /// How many values come before a row.
@@ -206,5 +172,25 @@ impl Validity {
     #[inline(always)]
     pub fn is_valid(&self, row: usize) -> bool {
         self.words[row / 64].0 >> (row % 64) & 1 == 1
+    }
+}
+
+/// Clears the bits of the NULLs in a run of levels. `words` stays empty until there may be one.
+#[inline(always)]
+fn clear_nulls(run: Run, levels: &[u8], rows: usize, words: &mut Vec<u64>) {
+    let (offset, is_packed) = (run.offset as usize, run.stride != 0);
+    if !is_packed && levels[offset] & 1 == 1 {
+        return;
+    }
+    if words.is_empty() {
+        *words = vec![u64::MAX; rows / 64 + 2];
+    }
+    let (mut row, mut at) = (run.start as usize, offset);
+    while row < run.end as usize {
+        let valid = if is_packed { u64::from_le_bytes(levels[at..at + 8].try_into().unwrap()) } else { 0 };
+        let nulls = !valid & u64::MAX >> 64usize.saturating_sub(run.end as usize - row);
+        words[row / 64] &= !(nulls << (row % 64));
+        words[row / 64 + 1] &= !(nulls >> 1 >> (63 - row % 64));
+        (row, at) = (row + 64, at + 8);
     }
 }

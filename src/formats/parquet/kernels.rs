@@ -5,9 +5,6 @@
 /// How many values a kernel may write after those that it keeps.
 pub const OVERRUN: usize = 32;
 
-/// The words of a table of bits that fits in a register.
-pub const SHORT_TABLE: usize = 8;
-
 /// The instructions to use. Holding one that says AVX2 proves that the processor has it.
 #[derive(Clone, Copy)]
 pub struct Kernels {
@@ -15,24 +12,22 @@ pub struct Kernels {
     has_avx2: bool,
 }
 
-/// The value at `index` among some of `width` bits, at most 32. The bytes must be padded.
-#[inline(always)]
-pub fn packed_value(bytes: &[u8], width: usize, index: usize) -> u32 {
-    let bit = index * width;
-    let word = u64::from_le_bytes(bytes[bit / 8..bit / 8 + 8].try_into().unwrap());
-    (word >> (bit % 8) & ((1 << width) - 1)) as u32
+/// Values of `width` bits, at most 32, in bytes that are padded.
+#[derive(Clone, Copy)]
+pub struct Packed<'a> {
+    pub bytes: &'a [u8],
+    pub width: usize,
+    /// The width, or zero for one value that repeats.
+    pub stride: usize,
 }
 
-/// Appends `count` copies of `value`. Short runs take no branch on their length.
-#[inline(always)]
-pub fn repeat(value: u32, count: usize, out: &mut Vec<u32>) {
-    out.reserve(count + OVERRUN);
-    let (len, spare) = (out.len(), out.spare_capacity_mut());
-    for block in spare.as_chunks_mut::<OVERRUN>().0.iter_mut().take(count.div_ceil(OVERRUN)) {
-        *block = [std::mem::MaybeUninit::new(value); OVERRUN];
+impl Packed<'_> {
+    #[inline(always)]
+    pub fn value(self, index: usize) -> u32 {
+        let bit = index * self.stride;
+        let word = u64::from_le_bytes(self.bytes[bit / 8..bit / 8 + 8].try_into().unwrap());
+        (word >> (bit % 8) & ((1 << self.width) - 1)) as u32
     }
-    // SAFETY: the blocks that were written cover `count` values.
-    unsafe { out.set_len(len + count) };
 }
 
 #[inline(always)]
@@ -49,15 +44,10 @@ fn deposit_with(bits: &[u64], mask: &mut [u64], deposit: impl Fn(u64, u64) -> u6
     }
 }
 
-#[inline(always)]
-pub fn highest(codes: &[u32]) -> u32 {
-    codes.iter().fold(0, |highest, &code| code.max(highest))
-}
-
 /// Converts the slot at each position. Checking them all first lets the loop be unrolled.
 #[inline(always)]
 pub fn gather<S: Copy, T>(slots: &[S], positions: &[u32], convert: impl Fn(S) -> T) -> Vec<T> {
-    assert!(positions.is_empty() || (highest(positions) as usize) < slots.len());
+    assert!(positions.is_empty() || (Kernels::best().highest(positions) as usize) < slots.len());
     let mut values = Vec::with_capacity(positions.len());
     for (value, &position) in values.spare_capacity_mut().iter_mut().zip(positions) {
         // SAFETY: no position is past the last slot.
@@ -77,17 +67,20 @@ impl Kernels {
         Kernels { has_avx2: false }
     }
 
-    /// Appends `count` values of `width` bits, from the one at `first` on. The bytes must be padded.
+    /// Appends `count` values, from the one at `first` on.
     #[inline(always)]
-    pub fn unpack(self, bytes: &[u8], width: usize, first: usize, count: usize, out: &mut Vec<u32>) {
+    pub fn unpack(self, mut packed: Packed, first: usize, mut count: usize, out: &mut Vec<u32>) {
         #[cfg(target_arch = "x86_64")]
-        if self.has_avx2 && width <= avx2::MAX_WIDTH {
-            let head = (first.wrapping_neg() % 8).min(count);
-            (first..first + head).for_each(|index| out.push(packed_value(bytes, width, index)));
+        if self.has_avx2 && packed.width <= avx2::MAX_WIDTH {
+            if first > 0 {
+                let head = (first.wrapping_neg() % 8).min(count);
+                (first..first + head).for_each(|index| out.push(packed.value(index)));
+                (packed.bytes, count) = (&packed.bytes[(first + head) / 8 * packed.stride..], count - head);
+            }
             // SAFETY: the processor has AVX2.
-            return unsafe { avx2::unpack(&bytes[(first + head) / 8 * width..], width, count - head, out) };
+            return unsafe { avx2::unpack(packed, count, out) };
         }
-        out.extend((first..first + count).map(|index| packed_value(bytes, width, index)));
+        out.extend((first..first + count).map(|index| packed.value(index)));
     }
 
     /// Keeps, of the codes from `start` on, those whose bit is set. Bits past the last code must be clear.
@@ -138,21 +131,60 @@ impl Kernels {
         });
     }
 
-    /// For each code, its bit of `table`, which must not be empty. A code past the end gets any bit.
-    pub fn look_up(self, table: &[u32], codes: &[u32]) -> Vec<u8> {
-        let bit = |code: u32| (table[(code as usize / 32).min(table.len() - 1)] >> (code % 32) & 1) as u8;
-        let byte = |codes: &[u32]| codes.iter().rev().fold(0, |byte, &code| byte << 1 | bit(code));
+    /// For each code, its bit of `table`.
+    pub fn look_up(self, table: &BitTable, codes: &[u32]) -> Vec<u8> {
+        let ((groups, rest), flags) = (codes.as_chunks::<8>(), &table.flags[..]);
         let mut bits = vec![0; codes.len().div_ceil(8)];
+        bits[groups.len()..].fill(rest.iter().rev().fold(0, |byte, &code| byte << 1 | flags[code as usize]));
         #[cfg(target_arch = "x86_64")]
-        if self.has_avx2 {
-            let (groups, rest) = codes.as_chunks();
+        if let (Some(words), true) = (table.short, self.has_avx2) {
             // SAFETY: the processor has AVX2.
-            unsafe { avx2::look_up(table, groups, &mut bits) };
-            bits[groups.len()..].fill(byte(rest));
+            unsafe { avx2::look_up(words, groups, &mut bits) };
             return bits;
         }
-        bits.iter_mut().zip(codes.chunks(8)).for_each(|(out, codes)| *out = byte(codes));
+        // Plain loads beat the gather instruction on many processors.
+        assert!((self.highest(codes) as usize) < flags.len());
+        for (byte, group) in bits.iter_mut().zip(groups) {
+            // SAFETY: no code is past the last flag.
+            *byte = group.iter().rev().fold(0, |byte, &code| byte * 2 + unsafe { flags.get_unchecked(code as usize) });
+        }
         bits
+    }
+
+    pub fn highest(self, codes: &[u32]) -> u32 {
+        #[cfg(target_arch = "x86_64")]
+        if self.has_avx2 {
+            // SAFETY: the processor has AVX2.
+            return unsafe { avx2::highest(codes) };
+        }
+        codes.iter().copied().max().unwrap_or(0)
+    }
+}
+
+/// A bit for each code.
+#[derive(Clone)]
+pub struct BitTable {
+    /// Each is zero or one.
+    flags: Vec<u8>,
+    /// The same bits, if they fit in a register.
+    short: Option<[u32; 8]>,
+}
+
+impl BitTable {
+    pub fn new(bytes: &[u8], len: usize) -> BitTable {
+        // The first product copies the byte eight times, and the sum carries each copy's own bit to its top.
+        let spread = |byte: u8| {
+            (((u64::from(byte) * 0x0101_0101_0101_0101) & 0x8040_2010_0804_0201) + 0x7f7f_7f7f_7f7f_7f7f) >> 7
+        };
+        let flags: Vec<_> = bytes.iter().map(|&byte| (spread(byte) & 0x0101_0101_0101_0101).to_le_bytes()).collect();
+        let word = |index: usize| {
+            u32::from_le_bytes(std::array::from_fn(|at| bytes.get(index * 4 + at).map_or(0, |&byte| byte)))
+        };
+        BitTable { flags: flags.into_flattened(), short: (len <= 256).then(|| std::array::from_fn(word)) }
+    }
+
+    pub fn is_short(&self) -> bool {
+        self.short.is_some()
     }
 }
 
@@ -161,6 +193,8 @@ mod avx2 {
     use std::arch::x86_64::*;
 
     use bytemuck::cast;
+
+    use super::Packed;
 
     /// A wider value may straddle five bytes.
     pub const MAX_WIDTH: usize = 25;
@@ -203,20 +237,20 @@ mod avx2 {
 
     #[inline]
     #[target_feature(enable = "avx2")]
-    pub fn unpack(bytes: &[u8], width: usize, count: usize, out: &mut Vec<u32>) {
-        let (shuffle, shifts) = (cast(LAYOUTS[width].0), cast(LAYOUTS[width].1));
+    pub fn unpack(Packed { bytes, width, stride }: Packed, count: usize, out: &mut Vec<u32>) {
+        let (shuffle, shifts) = (cast(LAYOUTS[stride].0), cast(LAYOUTS[stride].1));
         let (mask, pairs) = (_mm256_set1_epi32((1 << width) - 1), count.div_ceil(16));
-        assert!(pairs * 2 * width + 16 <= bytes.len());
+        assert!(pairs * 2 * stride + 16 <= bytes.len());
         out.reserve(pairs * 16);
         // SAFETY: the last load ends within 16 bytes of the last group, and the stores fill the reserved room.
         unsafe {
             let (mut from, mut to) = (bytes.as_ptr(), out.as_mut_ptr().add(out.len()));
             for _ in 0..pairs {
                 for _ in 0..2 {
-                    let halves = _mm256_loadu2_m128i(from.add(width / 2).cast(), from.cast());
+                    let halves = _mm256_loadu2_m128i(from.add(stride / 2).cast(), from.cast());
                     let values = _mm256_srlv_epi32(_mm256_shuffle_epi8(halves, shuffle), shifts);
                     _mm256_storeu_si256(to.cast(), _mm256_and_si256(values, mask));
-                    (from, to) = (from.add(width), to.add(8));
+                    (from, to) = (from.add(stride), to.add(8));
                 }
             }
             out.set_len(out.len() + count);
@@ -262,24 +296,17 @@ mod avx2 {
     }
 
     #[target_feature(enable = "avx2")]
-    pub fn look_up(table: &[u32], groups: &[[u32; 8]], bits: &mut [u8]) {
-        let pick = |words, codes| {
-            let to_sign = _mm256_andnot_si256(codes, _mm256_set1_epi32(31));
-            _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_sllv_epi32(words, to_sign))) as u8
-        };
-        let pairs = bits.iter_mut().zip(groups.iter().map(|&codes| cast::<_, __m256i>(codes)));
-        if let Ok(small) = <[u32; super::SHORT_TABLE]>::try_from(table) {
-            for (byte, codes) in pairs {
-                *byte = pick(_mm256_permutevar8x32_epi32(cast(small), _mm256_srli_epi32::<5>(codes)), codes);
-            }
-            return;
+    pub fn look_up(table: [u32; 8], groups: &[[u32; 8]], bits: &mut [u8]) {
+        for (byte, &codes) in bits.iter_mut().zip(groups) {
+            let words = _mm256_permutevar8x32_epi32(cast(table), _mm256_srli_epi32::<5>(cast(codes)));
+            let to_sign = _mm256_andnot_si256(cast(codes), _mm256_set1_epi32(31));
+            *byte = _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_sllv_epi32(words, to_sign))) as u8;
         }
-        let last = _mm256_set1_epi32(i32::try_from(table.len().strict_sub(1)).unwrap_or(i32::MAX));
-        for (byte, codes) in pairs {
-            let indexes = _mm256_min_epu32(_mm256_srli_epi32::<5>(codes), last);
-            // SAFETY: no index is past the last word.
-            *byte = pick(unsafe { _mm256_i32gather_epi32::<4>(table.as_ptr().cast(), indexes) }, codes);
-        }
+    }
+
+    #[target_feature(enable = "avx2")]
+    pub fn highest(codes: &[u32]) -> u32 {
+        codes.iter().fold(0, |highest, &code| code.max(highest))
     }
 }
 
@@ -299,9 +326,10 @@ mod tests {
         for_each_level(|kernels, random| {
             let (width, first, count) = (random.usize(..=32), random.usize(..40), random.usize(..100));
             let bytes: Vec<u8> = (0..((first + count) * width).div_ceil(8) + 64).map(|_| random.u8(..)).collect();
-            let value = |index| (0..width).map(|bit| u32::from(is_set(&bytes, index * width + bit)) << bit).sum();
+            let stride = if random.bool() { width } else { 0 };
+            let value = |index| (0..width).map(|bit| u32::from(is_set(&bytes, index * stride + bit)) << bit).sum();
             let mut out = vec![7];
-            kernels.unpack(&bytes, width, first, count, &mut out);
+            kernels.unpack(Packed { bytes: &bytes, width, stride }, first, count, &mut out);
             assert_eq!(out[1..], (first..first + count).map(value).collect::<Vec<u32>>());
         });
     }
@@ -321,10 +349,10 @@ mod tests {
     #[test]
     fn codes_are_looked_up_compressed_and_spread() {
         for_each_level(|kernels, random| {
-            let table: Vec<u32> = (0..random.usize(8..11)).map(|_| random.u32(..)).collect();
-            let codes: Vec<u32> = (0..random.usize(..100)).map(|_| random.u32(..table.len() as u32 * 32)).collect();
-            let passes = |code: u32| table[code as usize / 32] >> (code % 32) & 1 == 1;
-            let bits = kernels.look_up(&table, &codes);
+            let table: Vec<u8> = (0..random.usize(1..60)).map(|_| random.u8(..)).collect();
+            let codes: Vec<u32> = (0..random.usize(..100)).map(|_| random.u32(..table.len() as u32 * 8)).collect();
+            let passes = |code: u32| is_set(&table, code as usize);
+            let bits = kernels.look_up(&BitTable::new(&table, table.len() * 8), &codes);
 
             let mut kept = [&[7], &codes[..]].concat();
             kernels.compress(&mut kept, 1, &bits);

@@ -1,7 +1,7 @@
 //! The encodings that store a page's values in some other form than one after another. `None` means damage.
 
 use super::buffers::{Padded, Pool};
-use super::kernels::{Kernels, OVERRUN};
+use super::kernels::{Kernels, OVERRUN, Packed};
 use super::thrift::{varint, zigzag};
 use crate::vector::simd;
 
@@ -42,7 +42,7 @@ pub fn undo_deltas<const N: usize>(page: &Padded, count: usize, pool: &Pool) -> 
                     };
                     if width <= 32 {
                         deltas.clear();
-                        kernels.unpack(packed, width, 0, part.len(), &mut deltas);
+                        kernels.unpack(Packed { bytes: packed, width, stride: width }, 0, part.len(), &mut deltas);
                         part.iter_mut().zip(&deltas).for_each(|(slot, &delta)| add(slot, delta.into()));
                     } else {
                         for (bit, slot) in (0..).step_by(width).zip(part) {
