@@ -1,5 +1,6 @@
 //! Runs rules in batches. It owns traversal, fixed points, tracing and switching rules off.
 
+use super::columns::is_trivial;
 use super::estimate::Estimator;
 use super::validate::validate;
 use crate::error::{Error, Result};
@@ -81,9 +82,9 @@ pub enum Batch {
     FixedPoint(&'static [&'static [Rule]]),
 }
 
-/// The plan after a rule changed it.
+/// The plan after a rule, or several expression rules, changed it.
 pub struct Step {
-    pub rule: &'static str,
+    pub rule: String,
     pub plan: Tree,
 }
 
@@ -102,13 +103,12 @@ impl<'a> Driver<'a> {
         for batch in batches {
             match batch {
                 Batch::Once(rules) => {
-                    for rule in *rules {
-                        settled &= !self.apply(rule, &mut query)?;
-                    }
+                    let rules = self.enabled(rules);
+                    settled &= !any_changed(passes(&rules), |pass| self.apply(pass, &mut query))?;
                 }
                 Batch::FixedPoint(_) if settled => {}
                 Batch::FixedPoint(groups) => {
-                    self.settle(&[&groups.concat(), extra].concat(), &mut query)?;
+                    self.settle(&self.enabled(&[&groups.concat(), extra].concat()), &mut query)?;
                     settled = true;
                 }
             }
@@ -116,43 +116,64 @@ impl<'a> Driver<'a> {
         Ok(query)
     }
 
+    fn enabled(&self, rules: &[Rule]) -> Vec<Rule> {
+        let excluded = &self.env.context.config.excluded_rules;
+        let is_excluded = |rule: &Rule| excluded.iter().any(|name| name == "*" || name.eq_ignore_ascii_case(rule.name));
+        rules.iter().filter(|rule| rule.required || !is_excluded(rule)).copied().collect()
+    }
+
     fn settle(&mut self, rules: &[Rule], query: &mut Query) -> Result<()> {
-        let mut idle = 0;
-        for rule in rules.iter().cycle().take(rules.len() * MAX_ROUNDS) {
-            idle = if self.apply(rule, query)? { 0 } else { idle + 1 };
-            if idle == rules.len() {
+        let (passes, mut idle): (Vec<&[Rule]>, usize) = (passes(rules).collect(), 0);
+        for pass in passes.iter().cycle().take(passes.len() * MAX_ROUNDS) {
+            idle = if self.apply(pass, query)? { 0 } else { idle + 1 };
+            if idle == passes.len() {
                 break;
             }
         }
         Ok(())
     }
 
-    fn apply(&mut self, rule: &Rule, query: &mut Query) -> Result<bool> {
+    fn apply(&mut self, pass: &[Rule], query: &mut Query) -> Result<bool> {
         let env = &self.env;
-        let excluded = &env.context.config.excluded_rules;
-        if !rule.required && excluded.iter().any(|name| name == "*" || name.eq_ignore_ascii_case(rule.name)) {
-            return Ok(false);
-        }
-        let changed = match rule.traversal {
-            Traversal::TopDown(rewrite) => top_down(&mut query.plan, &mut |plan| rewrite(plan, env))?,
-            Traversal::BottomUp(rewrite) => bottom_up(&mut query.plan, &mut |plan| rewrite(plan, env))?,
-            Traversal::ByCost(rewrite) => by_cost(&mut query.plan, rewrite, env)?,
-            Traversal::Exprs(rewrite) => bottom_up(&mut query.plan, &mut |plan| {
-                any_changed(plan.exprs_mut(), |expr| rewrite_expr(expr, &mut |expr| rewrite(expr, env)))
-            })?,
-            Traversal::Whole(rewrite) => rewrite(query, env)?,
+        let fired = match pass[0].traversal {
+            Traversal::TopDown(rewrite) => vec![top_down(&mut query.plan, &mut |plan| rewrite(plan, env))?],
+            Traversal::BottomUp(rewrite) => vec![bottom_up(&mut query.plan, &mut |plan| rewrite(plan, env))?],
+            Traversal::ByCost(rewrite) => vec![by_cost(&mut query.plan, rewrite, env)?],
+            Traversal::Whole(rewrite) => vec![rewrite(query, env)?],
+            Traversal::Exprs(_) => rewrite_exprs(&mut query.plan, pass, env)?,
         };
-        if changed {
-            if cfg!(debug_assertions) {
-                let broken = |fault| Error::internal(format!("after {}, {fault}:\n{}", rule.name, query.plan.tree()));
-                validate(query).map_err(broken)?;
-            }
+        let changed = fired.contains(&true);
+        if changed && (cfg!(debug_assertions) || self.trace.is_some()) {
+            let names = pass.iter().zip(fired).filter(|(_, fired)| *fired).map(|(rule, _)| rule.name);
+            let rule = names.collect::<Vec<_>>().join(", ");
+            validate(query)
+                .map_err(|fault| Error::internal(format!("after {rule}, {fault}:\n{}", query.plan.tree())))?;
             if let Some(trace) = &mut self.trace {
-                trace.push(Step { rule: rule.name, plan: query.plan.tree() });
+                trace.push(Step { rule, plan: query.plan.tree() });
             }
         }
         Ok(changed)
     }
+}
+
+/// The rules of each walk over the plan. Adjacent expression rules share one.
+fn passes(rules: &[Rule]) -> impl Iterator<Item = &[Rule]> {
+    rules.chunk_by(|a, b| matches!((a.traversal, b.traversal), (Traversal::Exprs(_), Traversal::Exprs(_))))
+}
+
+/// Applies expression rules in turn to each expression, and says which of them changed one.
+fn rewrite_exprs(plan: &mut Plan, rules: &[Rule], env: &Env) -> Result<Vec<bool>> {
+    let mut fired = vec![false; rules.len()];
+    let mut apply_all = |expr: &mut Expr| {
+        for (rule, fired) in rules.iter().zip(&mut fired) {
+            if let (Traversal::Exprs(rewrite), false) = (rule.traversal, is_trivial(expr)) {
+                *fired |= rewrite(expr, env)?;
+            }
+        }
+        Ok(false)
+    };
+    bottom_up(plan, &mut |node| any_changed(node.exprs_mut(), |expr| rewrite_expr(expr, &mut apply_all)))?;
+    Ok(fired)
 }
 
 /// Rewrites every item, and says whether any changed.
@@ -191,7 +212,7 @@ fn by_cost(plan: &mut Plan, rewrite: Rewrite<Plan>, env: &Env) -> Result<bool> {
 
 /// Rewrites an expression from its leaves up.
 pub fn rewrite_expr(expr: &mut Expr, rewrite: &mut dyn FnMut(&mut Expr) -> Result<bool>) -> Result<bool> {
-    if matches!(expr, Expr::Column(_) | Expr::Literal(_)) {
+    if is_trivial(expr) {
         return Ok(false);
     }
     Ok(any_changed(expr.children_mut(), |child| rewrite_expr(child, rewrite))? | rewrite(expr)?)

@@ -3,13 +3,13 @@
 use std::mem;
 
 use super::columns::{
-    ColumnSet, Substitution, add_filter, common_columns, each_column, equality, ids_of, output_ids, reads_any,
-    reads_only, size,
+    ColumnSet, Substitution, add_filter, common_columns, each_column, equality, ids_of, is_not_null, output_ids,
+    reads_any, reads_only, size,
 };
 use super::driver::Rule;
 use super::empty::make_empty;
 use super::simplify::{as_bool, remove_repeats};
-use crate::plan::{Expr, Filter, Hint, Join, JoinKind, Plan, Scan, Sort, With};
+use crate::plan::{Comparison, Expr, Filter, Hint, Join, JoinKind, Plan, Scan, Sort, With};
 
 /// A predicate is not pushed through a projection that would add more nodes to it than this.
 const MAX_GROWTH: usize = 200;
@@ -26,10 +26,11 @@ pub const PRUNE_FILTERS: Rule = Rule::bottom_up("PruneFilters", |plan, _| {
     if has_and {
         *predicates = mem::take(predicates).into_iter().flat_map(Expr::conjuncts).collect();
     }
+    let has_self_test = predicates.iter_mut().fold(false, |changed, predicate| replace_self_test(predicate) | changed);
     let count = predicates.len();
     predicates.retain(|predicate| as_bool(predicate) != Some(true));
     remove_repeats(predicates);
-    let changed = has_and || predicates.len() < count;
+    let changed = has_and || has_self_test || predicates.len() < count;
     if decides_rows && predicates.iter().any(|predicate| predicate.as_literal().is_some()) {
         make_empty(plan);
     } else if let Plan::Filter(filter) = plan
@@ -41,6 +42,17 @@ pub const PRUNE_FILTERS: Rule = Rule::bottom_up("PruneFilters", |plan, _| {
     }
     Ok(true)
 });
+
+/// `x = x` passes the rows in which `x` is not NULL.
+fn replace_self_test(predicate: &mut Expr) -> bool {
+    match predicate {
+        Expr::Compare { op: Comparison::Eq, left, right } if left.as_column().is_some() && left == right => {
+            *predicate = is_not_null(left.take());
+            true
+        }
+        _ => false,
+    }
+}
 
 /// It also makes the predicates over a cross join the conditions of an inner join.
 pub const PUSH_DOWN_PREDICATES: Rule = Rule::top_down("PushDownPredicates", |plan, _| {

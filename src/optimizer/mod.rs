@@ -66,7 +66,11 @@ const BATCHES: &[Batch] = &[
     Batch::Once(EXPRESSIONS),
     Batch::Once(&[unnest::DECORRELATE_LATERAL_JOINS]),
     SIMPLIFY,
-    Batch::Once(&[reuse::MERGE_SCALAR_AGGREGATES, grouping::REWRITE_DISTINCT_AGGREGATES]),
+    Batch::Once(&[
+        reuse::MERGE_SCALAR_AGGREGATES,
+        grouping::WINDOW_TO_AGGREGATE,
+        grouping::REWRITE_DISTINCT_AGGREGATES,
+    ]),
     SIMPLIFY,
     Batch::Once(&[reuse::INLINE_CTE, reuse::INLINE_CHEAP_CTE, reuse::PUSH_PREDICATES_INTO_CTE]),
     SIMPLIFY,

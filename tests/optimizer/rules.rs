@@ -169,8 +169,8 @@ rules! {
         fires ["SELECT b, a FROM t"]
         declines ["SELECT b + a FROM t"]
     prune_filters: "PruneFilters"
-        fires ["SELECT a FROM t WHERE a > 1 AND 1 = 1 AND a > 1", "SELECT a FROM t WHERE 1 = 0"]
-        declines ["SELECT a FROM t WHERE a = a"]
+        fires ["SELECT a FROM t WHERE a > 1 AND 1 = 1 AND a > 1 AND b = b", "SELECT a FROM t WHERE 1 = 0"]
+        declines ["SELECT a FROM t WHERE a = b"]
     push_down_predicates: "PushDownPredicates"
         fires [
             "SELECT a, count(*) FROM t, u WHERE a = x AND y > 10 GROUP BY a HAVING a <> 1 AND count(*) > 1",
@@ -244,6 +244,12 @@ rules! {
         fires ["SELECT amount FROM sales s JOIN shops USING (shop) \
                 WHERE name = 'n7' AND amount > (SELECT avg(amount) FROM sales WHERE shop = s.shop)"]
         declines ["SELECT amount FROM sales s WHERE amount > (SELECT avg(amount) FROM sales WHERE shop = s.shop)"]
+    window_to_aggregate: "WindowToAggregate"
+        fires ["SELECT amount, sum(amount) OVER (PARTITION BY item) FROM sales"]
+        declines [
+            "SELECT amount, sum(amount) OVER (PARTITION BY item ORDER BY amount) FROM sales",
+            "SELECT item, sum(item) OVER (PARTITION BY amount) FROM sales",
+        ]
     cascade_grouping_sets: "CascadeGroupingSets"
         fires ["SELECT shop, item, sum(amount), count(*) FROM sales GROUP BY ROLLUP (shop, item)"]
         declines ["SELECT shop, item, median(amount) FROM sales GROUP BY ROLLUP (shop, item)"]

@@ -85,7 +85,7 @@ impl Report {
         json += ",\"rules\":";
         write_array(&self.steps, &mut json, |step, json| {
             json.push_str("{\"rule\":");
-            write_string(step.rule, json);
+            write_string(&step.rule, json);
             json.push_str(",\"plan\":");
             write_tree(&step.plan, json);
             json.push('}');

@@ -11,6 +11,9 @@ use crate::optimizer::estimate::{Matches, Profile, Spread, cost};
 use crate::optimizer::region::{Region, Set, members};
 use crate::plan::{ColumnId, Comparison, Expr, Join, JoinKind, Plan};
 
+/// A larger relation costs too much to hold for its estimate to leave out the rows that cannot match.
+const MAX_FOCUSED_ROWS: f64 = 200_000.0;
+
 pub struct Graph {
     pub relations: Vec<Relation>,
     pub classes: Vec<Class>,
@@ -100,6 +103,7 @@ impl Graph {
         }
         parts.predicates.into_iter().for_each(|predicate| graph.add_predicate(predicate, &columns));
         graph.equate_within_relations();
+        (0..graph.relations.len()).for_each(|relation| graph.focus(relation));
         let edges = graph.classes.iter().map(|class| class.relations);
         for edge in edges.chain(graph.predicates.iter().map(|predicate| predicate.relations)) {
             members(edge).for_each(|index| graph.relations[index].neighbors |= edge);
@@ -175,6 +179,39 @@ impl Graph {
                         add_filter(&mut self.relations[member.relation].plan, vec![equal]);
                     }
                     None => class.members.push(member),
+                }
+            }
+        }
+    }
+
+    /// If only a small range of one key of a relation can match, as with a calendar, its other keys are judged by the
+    /// rows in that range: a filter on them is far less selective than the whole relation suggests.
+    fn focus(&mut self, relation: usize) {
+        let narrowed = |(index, class): (usize, &Class)| {
+            let mut own = class.members_in(1 << relation).next()?.spread;
+            let ranges = class.members_in(!(1 << relation)).map(|member| member.spread.range);
+            let share = own.narrow(ranges.reduce(|a, b| Some(a?.hull(b?)))??);
+            Some((index, own, share))
+        };
+        let keys: Vec<(usize, Spread, f64)> = self.classes.iter().enumerate().filter_map(narrowed).collect();
+        let profile = &mut self.relations[relation].profile;
+        if keys.len() < 2 || profile.rows > MAX_FOCUSED_ROWS || keys[0].1.source.kept < keys[0].1.source.rows {
+            return;
+        }
+        // Of two such ranges, the wider is the one that the relation's rows are spread over.
+        let Some(&(key, spread, share)) =
+            keys.iter().filter(|(.., share)| *share < 0.5).max_by(|a, b| a.2.total_cmp(&b.2))
+        else {
+            return;
+        };
+        profile.rows = (profile.rows * share).max(1.0);
+        for (index, class) in self.classes.iter_mut().enumerate() {
+            for member in class.members.iter_mut().filter(|member| member.relation == relation) {
+                if index == key {
+                    member.spread = spread;
+                } else if member.spread.domain > profile.rows {
+                    member.spread =
+                        Spread { range: None, counted: true, ..member.spread.limited_to(member.spread.domain * share) };
                 }
             }
         }

@@ -16,6 +16,8 @@ const MAX_EXHAUSTIVE: usize = 10;
 
 /// No join filter is trusted to pass a smaller share of rows than this.
 const MIN_PASS: f64 = 0.005;
+/// The share of a join's work that later filters are expected to save. Below 1, it puts selective joins first.
+const TRUST: f64 = 0.9;
 /// A join that gives more times the rows of its larger side multiplies them.
 const MAX_GROWTH: f64 = 1.5;
 
@@ -233,7 +235,8 @@ impl Search {
             return;
         }
         // Counting on a later filter to tame a join that multiplies rows is a bet that is lost too dearly.
-        let running = if rows > MAX_GROWTH * probe.rows.max(build.rows) || !method.has_keys { 0.0 } else { running };
+        let running =
+            if rows > MAX_GROWTH * probe.rows.max(build.rows) || !method.has_keys { 0.0 } else { running * TRUST };
         let mut reducible = probe.reducible.clone();
         members(probe_set).for_each(|index| reducible[index] += running - saved.min(reducible[index] * (1.0 - pass)));
         members(build_set)

@@ -135,9 +135,10 @@ fn fuse_aggregates(a: &Aggregate, b: &Aggregate) -> Option<Fused> {
         return None;
     }
     let picking = |mut call: AggregateCall, picks: &[Expr]| {
-        if !picks.is_empty() {
-            call.filter = Some(Expr::all(picks.iter().cloned().chain(call.filter).collect()));
-        }
+        let known = call.filter.take().map_or_else(Vec::new, Expr::conjuncts);
+        let needed = picks.iter().filter(|pick| !follows_from(pick, &known));
+        let tests: Vec<Expr> = needed.chain(&known).cloned().collect();
+        call.filter = (!tests.is_empty()).then(|| Expr::all(tests));
         call
     };
     let own = |call: &Named<AggregateCall>| Named {
@@ -151,6 +152,16 @@ fn fuse_aggregates(a: &Aggregate, b: &Aggregate) -> Option<Fused> {
         add(&mut aggregates, column, picking(call, &input.picks[1]), &mut renamed);
     }
     Some(Fused { plan: input.plan.aggregate(keys, aggregates), renamed, picks: Default::default() })
+}
+
+/// Whether a test is true wherever all of `known` are. A call's FILTER implies the OR that earlier fusions made of it.
+fn follows_from(test: &Expr, known: &[Expr]) -> bool {
+    known.contains(test)
+        || match test {
+            Expr::And(parts) => parts.iter().all(|part| follows_from(part, known)),
+            Expr::Or(branches) => branches.iter().any(|branch| follows_from(branch, known)),
+            _ => false,
+        }
 }
 
 /// Adds a column of the second plan, unless the list computes the same already.
