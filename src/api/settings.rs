@@ -118,6 +118,9 @@ pub fn set(config: &mut Config, key: &str, value: &str) -> Result<()> {
         return (known.set)(config, unquoted)
             .map_err(|error| error!(INVALID_CONF_VALUE, "cannot set {}: {}", known.key, error.message()));
     }
+    if key == "zeolite.warehouse" {
+        bail!(CANNOT_MODIFY_CONFIG, "a warehouse is chosen at the start, with --warehouse or Session::with_warehouse");
+    }
     if key.starts_with("zeolite.") {
         let advice = did_you_mean(key.rsplit('.').next().unwrap_or(key), KNOWN.iter().map(|known| known.key));
         bail!(SQL_CONF_NOT_FOUND, "there is no setting `{key}`{advice}");

@@ -51,6 +51,11 @@ impl Snapshot {
         Snapshot { parameters, ..self.clone() }
     }
 
+    /// For checking a definition against the other definitions, and not against their cached rows.
+    pub fn uncached(self) -> Snapshot {
+        Snapshot { readable: self.catalog.clone(), ..self }
+    }
+
     pub fn config(&self) -> &Config {
         &self.context.config
     }

@@ -98,7 +98,7 @@ impl Snapshot {
         };
         // A view that holds on to its types must not take them from a sample.
         let keeps_types = matches!(view.binding, SchemaBinding::Binding | SchemaBinding::Compensation);
-        let snapshot = self.inferring(if keeps_types { Inference::All } else { Inference::Names });
+        let snapshot = self.inferring(if keeps_types { Inference::All } else { Inference::Names }).uncached();
         snapshot.replanning(|snapshot| snapshot.analyzer().define_view(key, &mut view)).map_err(|error| {
             // The places in this error count from the start of the view's text, and those in the parsed query do not.
             snapshot.analyzer().analyze(&source.query).err().unwrap_or_else(|| error.moved_to(target.span))
@@ -126,7 +126,7 @@ impl Snapshot {
             origin: self.origin(),
             comment: create.comment.clone(),
         };
-        let defined = self.inferring(Inference::All).analyzer().define_function(&key, &mut function);
+        let defined = self.inferring(Inference::All).uncached().analyzer().define_function(&key, &mut function);
         if defined.map_err(|error| error.moved_to(span))? && create.reads_data == Some(false) {
             let error =
                 error!(INVALID_SQL_FUNCTION_DATA_ACCESS, "a function that reads a table cannot be CONTAINS SQL");

@@ -44,7 +44,7 @@ const UNKNOWN_ROWS: u64 = 1_000_000;
 ///
 /// let session = zeolite::Session::new();
 /// session.read_source(Naturals)?.create_temp_view("naturals")?;
-/// assert_eq!(session.sql("FROM naturals WHERE n < 10 AND n % 2 = 0")?.count()?, 5);
+/// assert_eq!(session.sql("SELECT n FROM naturals WHERE n < 10 AND n % 2 = 0")?.count()?, 5);
 /// # Ok::<(), zeolite::Error>(())
 /// ```
 pub trait TableSource: Send + Sync + 'static {
