@@ -58,6 +58,10 @@ impl Context {
         Context { run: self.run.clone(), counters: self.profile.as_ref().map(|profile| profile.counters(plan)) }
     }
 
+    pub fn cancel(&self) {
+        self.cancellation.cancel();
+    }
+
     pub fn check(&self) -> Result<()> {
         self.cancellation.check()
     }
@@ -87,18 +91,31 @@ impl Context {
         items: Vec<T>,
         map: impl Fn(T) -> Result<R> + Send + Sync,
     ) -> Result<Vec<R>> {
-        let threads = if rows > self.batches(8) { self.config.threads } else { 1 };
         let map = |item| self.check().and_then(|()| profile::timed(self.counters.as_deref(), || map(item)));
-        self.waiting(|| runtime::map_in_parallel(threads, items, map))
+        self.waiting(|| runtime::map_in_parallel(self.threads_for(rows), items, map))
     }
 
     /// Runs `work` on the workers' pool, for it to share out, if it is over many rows.
     pub fn on_pool<R: Send>(&self, rows: usize, work: impl FnOnce() -> R + Send) -> R {
-        if rows > self.batches(8) && self.config.threads > 1 {
+        if self.threads_for(rows) > 1 {
             runtime::install(self.config.threads, work)
         } else {
             work()
         }
+    }
+
+    /// Does two jobs, side by side if they are over many rows.
+    pub fn both<A: Send, B: Send>(&self, rows: usize, a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
+        let timed_a = || profile::timed(self.counters.as_deref(), a);
+        let timed_b = || profile::timed(self.counters.as_deref(), b);
+        self.waiting(|| match self.threads_for(rows) {
+            1 => (timed_a(), timed_b()),
+            threads => runtime::install(threads, || rayon::join(timed_a, timed_b)),
+        })
+    }
+
+    fn threads_for(&self, rows: usize) -> usize {
+        if rows > self.batches(8) { self.config.threads } else { 1 }
     }
 
     /// The workers count their own time, so that of the thread which waits for them goes to no operator.

@@ -9,7 +9,7 @@ use super::held::{bytes_to_index, pipeline_of};
 use super::partitioning::{PARTITIONS, Partitioning};
 use super::piece::{self, Piece};
 use super::pipeline::{Batches, lazily, morsels, single};
-use super::sink::{Sink, drain, numbered};
+use super::sink::{Sink, drain};
 use super::{Context, Pipelines, working_bytes};
 use crate::error::Result;
 use crate::runtime::{Reservation, SpillFile, memory_is_tight};
@@ -25,7 +25,7 @@ const SMALL_BATCHES: usize = 8;
 /// One worker's side of an exchange.
 pub struct Scatter {
     partitioning: Partitioning,
-    pending: Vec<Batch>,
+    pending: Vec<Piece>,
     pending_rows: usize,
     pending_bytes: usize,
     /// Empty until the first rows are cut up.
@@ -66,23 +66,26 @@ impl Scatter {
 
     /// All rows so far, in no particular order, unless some are on disk.
     pub fn rows_in_memory(&self) -> Option<Vec<Batch>> {
-        let cut =
-            self.partitions.iter().flatten().map(|piece| (!piece.is_spilled()).then(|| piece.clone().load().ok())?);
-        cut.chain(self.pending.iter().cloned().map(Some)).collect()
+        let pieces = self.partitions.iter().flatten().chain(&self.pending);
+        pieces.map(|piece| (!piece.is_spilled()).then(|| piece.clone().load().ok())?).collect()
     }
 
+    /// Adds rows whose order does not matter.
     pub fn add(&mut self, batch: Batch) -> Result<()> {
+        self.add_in_order(batch, 0)
+    }
+
+    /// Adds rows that each partition will have after those of earlier morsels.
+    pub fn add_in_order(&mut self, batch: Batch, morsel: usize) -> Result<()> {
         let page_rows = self.cx.batches(PAGE_BATCHES);
-        for batch in batch.chunks(page_rows).map(Batch::compacted) {
-            let bytes = batch.bytes();
-            self.memory.grow(bytes)?;
-            self.rows += batch.rows;
-            self.pending_rows += batch.rows;
-            self.pending_bytes += bytes;
-            self.pending.push(batch);
-            if self.pending_rows >= page_rows
-                || self.pending_bytes >= PAGE_BYTES.min(working_bytes(4 * self.cx.config.threads))
-            {
+        let page_bytes = PAGE_BYTES.min(working_bytes(4 * self.cx.config.threads));
+        for piece in batch.chunks(page_rows).map(|batch| Piece::of_morsel(batch.compacted(), morsel)) {
+            self.memory.grow(piece.bytes)?;
+            self.rows += piece.rows;
+            self.pending_rows += piece.rows;
+            self.pending_bytes += piece.bytes;
+            self.pending.push(piece);
+            if self.pending_rows >= page_rows || self.pending_bytes >= page_bytes {
                 self.cut()?;
             }
         }
@@ -91,25 +94,34 @@ impl Scatter {
 
     fn cut(&mut self) -> Result<()> {
         self.partitions.resize_with(PARTITIONS, Vec::new);
-        let (pending, bytes) = (mem::take(&mut self.pending), mem::take(&mut self.pending_bytes));
+        (self.pending_rows, self.pending_bytes) = (0, 0);
+        let mut pending = mem::take(&mut self.pending);
         if let Partitioning::Single = self.partitioning {
-            self.partitions[0].extend(pending.into_iter().map(Piece::from));
-        } else if !pending.is_empty() {
-            let mut partitions = Vec::with_capacity(self.pending_rows);
-            for batch in &pending {
-                partitions.extend(self.partitioning.assign(batch)?);
-            }
-            let (order, starts) = sort_by_id(&partitions, PARTITIONS);
-            let page = Batch::concat(&pending)?;
-            drop(pending);
-            let page = page.take(&order)?;
-            for (pieces, bounds) in self.partitions.iter_mut().zip(starts.windows(2)) {
-                let (start, rows) = (bounds[0] as usize, (bounds[1] - bounds[0]) as usize);
-                pieces.extend((rows > 0).then(|| Piece::slice(&page, bytes, start, rows)));
-            }
+            self.partitions[0].append(&mut pending);
         }
-        self.pending_rows = 0;
+        while let Some(first) = pending.first() {
+            let rest = pending.split_off(pending.partition_point(|piece| piece.morsel == first.morsel));
+            self.cut_page(mem::replace(&mut pending, rest))?;
+        }
         if memory_is_tight() { self.spill() } else { Ok(()) }
+    }
+
+    /// Cuts up pieces of one morsel.
+    fn cut_page(&mut self, pieces: Vec<Piece>) -> Result<()> {
+        let (morsel, bytes) = (pieces[0].morsel, pieces.iter().map(|piece| piece.bytes).sum());
+        let (batches, mut partitions) = (piece::load_all(pieces)?, Vec::new());
+        partitions.reserve(batches.iter().map(|batch| batch.rows).sum());
+        for batch in &batches {
+            partitions.extend(self.partitioning.assign(batch)?);
+        }
+        let ((order, starts), page) = (sort_by_id(&partitions, PARTITIONS), Batch::concat(&batches)?);
+        drop((batches, partitions));
+        let page = page.take(&order)?;
+        for (pieces, bounds) in self.partitions.iter_mut().zip(starts.windows(2)) {
+            let (start, rows) = (bounds[0] as usize, (bounds[1] - bounds[0]) as usize);
+            pieces.extend((rows > 0).then(|| Piece::slice(&page, bytes, morsel, start, rows)));
+        }
+        Ok(())
     }
 
     fn spill(&mut self) -> Result<()> {
@@ -124,28 +136,28 @@ impl Scatter {
 
 struct Scatterer {
     scatter: Scatter,
-    numbers_morsels: bool,
+    keeps_order: bool,
 }
 
 impl Sink for Scatterer {
     fn push(&mut self, batch: Batch, morsel: usize) -> Result<()> {
-        self.scatter.add(if self.numbers_morsels { numbered(batch, morsel) } else { batch })
+        self.scatter.add_in_order(batch, if self.keeps_order { morsel } else { 0 })
     }
 }
 
-/// Scatters all rows, each [`numbered`] with its morsel if `numbers_morsels`.
+/// Scatters all rows, so that each partition has them in their order if `keeps_order`.
 pub fn scatter(
     rows: Pipelines,
     partitioning: &Partitioning,
-    numbers_morsels: bool,
+    keeps_order: bool,
     operator: &'static str,
     cx: &Context,
 ) -> Result<Vec<Scatter>> {
-    let new_sink = || Scatterer { scatter: Scatter::new(partitioning.clone(), operator, cx), numbers_morsels };
+    let new_sink = || Scatterer { scatter: Scatter::new(partitioning.clone(), operator, cx), keeps_order };
     Ok(drain(rows, cx, new_sink)?.into_iter().map(|sink| sink.scatter).collect())
 }
 
-/// The pieces of one partition, for each side of an exchange. Each worker's are in the order in which it added them.
+/// The pieces of one partition, for each side of an exchange.
 pub type Partition = Vec<Vec<Piece>>;
 
 type Compute = dyn Fn(Partition) -> Result<Batches> + Send + Sync;
@@ -186,7 +198,7 @@ impl Exchange {
             (vec![vec![Vec::new(); sides.len()]; count], Reservation::new(consumer.operator));
         for (side, scatters) in sides.into_iter().enumerate() {
             for scatter in scatters {
-                partitions[0][side].extend(scatter.pending.into_iter().map(Piece::from));
+                partitions[0][side].extend(scatter.pending);
                 partitions.iter_mut().zip(scatter.partitions).for_each(|(all, pieces)| all[side].extend(pieces));
                 memory.absorb(scatter.memory);
             }
@@ -211,7 +223,8 @@ impl Exchange {
     /// A partition that is too large is cut again, unless it has most of the `earlier_rows` that it was cut from.
     fn read(&self, partition: usize, earlier_rows: usize) -> Result<Batches> {
         self.cx.check()?;
-        let sides = mem::take(&mut *self.partitions[partition].lock());
+        let mut sides = mem::take(&mut *self.partitions[partition].lock());
+        sides.iter_mut().for_each(|pieces| pieces.sort_by_key(|piece| piece.morsel));
         let held = &sides[..self.consumer.held_sides];
         let rows: usize = held.iter().flatten().map(|piece| piece.rows).sum();
         let fits =

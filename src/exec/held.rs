@@ -29,19 +29,19 @@ pub struct Held {
 }
 
 struct Collector {
-    pieces: Vec<(usize, Piece)>,
+    pieces: Vec<Piece>,
     file: SpillFile,
     memory: Reservation,
 }
 
 impl Sink for Collector {
     fn push(&mut self, batch: Batch, morsel: usize) -> Result<()> {
-        let piece = Piece::from(batch.compacted());
+        let piece = Piece::of_morsel(batch.compacted(), morsel);
         self.memory.grow(piece.bytes)?;
-        self.pieces.push((morsel, piece));
+        self.pieces.push(piece);
         if memory_is_tight() && self.memory.bytes() > super::working_bytes(16) {
-            let mut in_memory = self.pieces.iter_mut().rev().take_while(|(_, piece)| !piece.is_spilled());
-            in_memory.try_for_each(|(_, piece)| piece.spill(&mut self.file))?;
+            let mut in_memory = self.pieces.iter_mut().rev().take_while(|piece| !piece.is_spilled());
+            in_memory.try_for_each(|piece| piece.spill(&mut self.file))?;
             self.memory.resize(0)?;
         }
         Ok(())
@@ -70,8 +70,8 @@ impl Held {
             pieces.extend(sink.pieces);
             memory.absorb(sink.memory);
         }
-        pieces.sort_by_key(|(morsel, _)| *morsel);
-        Ok(Held { pieces: pieces.into_iter().map(|(_, piece)| piece).collect(), memory })
+        pieces.sort_by_key(|piece| piece.morsel);
+        Ok(Held { pieces, memory })
     }
 
     pub fn pieces(&self) -> &[Piece] {
@@ -147,7 +147,10 @@ pub fn together<'a>(
     Held { pieces, memory: Reservation::new(operator) }.into_batch(types, cx)
 }
 
-/// The rows of `batch` at `rows`, a column on each worker.
+/// The rows of `batch` at `rows`, which do not repeat, a column on each worker.
 pub fn permute(batch: Batch, rows: &[u32], cx: &Context) -> Result<Batch> {
+    if rows.len() == batch.rows && rows.is_sorted() {
+        return Ok(batch);
+    }
     Ok(Batch::new(cx.map(rows.len(), batch.columns, |column| column.take(rows))?, rows.len()))
 }

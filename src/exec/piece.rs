@@ -18,6 +18,8 @@ pub struct Piece {
     pub rows: usize,
     /// About how much memory the rows take when they are in it.
     pub bytes: usize,
+    /// The morsel that the rows came from, where their order matters.
+    pub morsel: usize,
     place: Place,
 }
 
@@ -30,7 +32,7 @@ enum Place {
 
 impl From<Batch> for Piece {
     fn from(batch: Batch) -> Piece {
-        Piece { rows: batch.rows, bytes: batch.bytes(), place: Place::Memory(batch) }
+        Piece { rows: batch.rows, bytes: batch.bytes(), morsel: 0, place: Place::Memory(batch) }
     }
 }
 
@@ -39,9 +41,13 @@ impl Piece {
         matches!(self.place, Place::Disk(..))
     }
 
-    /// Some rows of a piece in memory, with their share of its bytes.
-    pub fn slice(batch: &Batch, bytes: usize, start: usize, rows: usize) -> Piece {
-        Piece { rows, bytes: bytes * rows / batch.rows, place: Place::Memory(batch.slice(start, rows)) }
+    pub fn of_morsel(batch: Batch, morsel: usize) -> Piece {
+        Piece { morsel, ..batch.into() }
+    }
+
+    /// Some rows of a batch that takes `bytes`, with their share of those.
+    pub fn slice(batch: &Batch, bytes: usize, morsel: usize, start: usize, rows: usize) -> Piece {
+        Piece { rows, bytes: bytes * rows / batch.rows, morsel, place: Place::Memory(batch.slice(start, rows)) }
     }
 
     pub fn spill(&mut self, file: &mut SpillFile) -> Result<()> {

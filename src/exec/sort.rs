@@ -8,8 +8,7 @@ use super::exchange::{Consumer, Exchange, Partition, scatter};
 use super::held::{Held, MORSEL_BATCHES, together};
 use super::inputs::Inputs;
 use super::partitioning::Partitioning;
-use super::piece;
-use super::pipeline::{Batches, morsels, single};
+use super::pipeline::{Batches, morsels, single, slices};
 use super::sink::numbered;
 use super::{Context, Pipelines};
 use crate::error::Result;
@@ -90,10 +89,11 @@ pub fn open(plan: &Plan, keys: &[SortKey], cx: &Context) -> Result<Pipelines> {
 
 /// The last key is the number of a row's piece. It keeps ties in order, and spreads a common value over many ranges.
 fn by_ranges(held: Held, keys: Keys, width: usize, cx: &Context) -> Result<Pipelines> {
+    let count = held.pieces().len();
     let ranges = Partitioning::by_range(&keys, held.pieces(), numbered)?;
-    let pieces =
-        morsels(held.pieces().len(), move |piece| Ok(piece::read(vec![held.pieces()[piece].clone()], usize::MAX)));
-    let (scatters, sorting) = (scatter(single(pieces), &ranges, true, OPERATOR, cx)?, cx.clone());
+    let piece = move |position: usize| Ok(slices(numbered(held.pieces()[position].clone().load()?, position), usize::MAX));
+    let pieces = morsels(count, piece);
+    let (scatters, sorting) = (scatter(single(pieces), &ranges, false, OPERATOR, cx)?, cx.clone());
     let compute = move |mut sides: Partition| {
         let rows = together(sides.remove(0), std::iter::empty(), OPERATOR, &sorting)?;
         Ok(Sorted::new(rows, &keys, width, &sorting)?.read(0, usize::MAX))

@@ -4,6 +4,7 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::Receiver;
 
 use parking_lot::Mutex;
 
@@ -11,27 +12,44 @@ use super::held::pipeline_of;
 use super::{Context, Pipelines, working_bytes};
 use crate::error::{Error, Result};
 use crate::plan::Reader;
+use crate::runtime::in_background;
 use crate::vector::Batch;
 
 /// The most batches for each worker, and the most bytes, that a round makes ready.
-const ROUND_BATCHES: usize = 32;
+const ROUND_BATCHES: usize = 16;
 const ROUND_BYTES: usize = 64 << 20;
 
 /// Workers that are ahead of the first unfinished morsel pause once their batches take this much memory.
 const EARLY_BYTES: usize = 128 << 20;
 
-/// The rows of a query. They are computed as they are read, and dropping the stream drops the query.
+/// The rows of a query. They are computed as they are read, and dropping the stream stops the query.
 pub struct BatchStream {
-    /// `None` after the last row or an error.
-    rounds: Option<Rounds>,
     ready: std::vec::IntoIter<Batch>,
+    next: Next,
     wanted_rows: usize,
+    cx: Context,
+}
+
+enum Next {
+    Idle(Box<Rounds>),
+    /// Once a result proves long, its next round runs while the consumer works on the last.
+    Running(Receiver<(Box<Rounds>, Result<Vec<Batch>>)>),
+    Ended,
 }
 
 impl BatchStream {
     pub(super) fn new(pipelines: Pipelines, cx: Context) -> BatchStream {
-        BatchStream { rounds: Some(Rounds::new(pipelines, cx)), ready: Vec::new().into_iter(), wanted_rows: 1 }
+        let next = Next::Idle(Box::new(Rounds::new(pipelines, cx.clone())));
+        BatchStream { ready: Vec::new().into_iter(), next, wanted_rows: 1, cx }
     }
+}
+
+fn run_round(mut rounds: Box<Rounds>, rows: usize) -> (Box<Rounds>, Result<Vec<Batch>>) {
+    let batches = catch_unwind(AssertUnwindSafe(|| rounds.next(rows))).unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+        Err(Error::internal(format!("the query panicked: {}", message.unwrap_or("no message"))))
+    });
+    (rounds, batches)
 }
 
 impl Iterator for BatchStream {
@@ -41,17 +59,31 @@ impl Iterator for BatchStream {
         if let Some(batch) = self.ready.next() {
             return Some(Ok(batch));
         }
-        let mut rounds = self.rounds.take()?;
-        let round = catch_unwind(AssertUnwindSafe(|| rounds.next(self.wanted_rows))).unwrap_or_else(|panic| {
-            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-            Err(Error::internal(format!("the query panicked: {}", message.unwrap_or("no message"))))
-        });
-        self.wanted_rows = self.wanted_rows.saturating_mul(8).max(rounds.cx.batches(2));
-        match round {
+        let (rounds, batches) = match std::mem::replace(&mut self.next, Next::Ended) {
+            Next::Idle(rounds) => run_round(rounds, self.wanted_rows),
+            Next::Running(round) => round.recv().ok()?,
+            Next::Ended => return None,
+        };
+        match batches {
             Ok(batches) => self.ready = batches.into_iter(),
             Err(error) => return Some(Err(error)),
         }
-        self.ready.next().inspect(|_| self.rounds = Some(rounds)).map(Ok)
+        let (first, threads) = (self.ready.next()?, self.cx.config.threads);
+        let rows = self.wanted_rows.saturating_mul(8).max(self.cx.batches(2));
+        self.wanted_rows = rows;
+        self.next = match threads > 1 && rows > self.cx.batches(ROUND_BATCHES) {
+            true => Next::Running(in_background(threads, move || run_round(rounds, rows))),
+            false => Next::Idle(rounds),
+        };
+        Some(Ok(first))
+    }
+}
+
+impl Drop for BatchStream {
+    fn drop(&mut self) {
+        if let Next::Running(_) = self.next {
+            self.cx.cancel();
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::Int64Array;
+use arrow::array::Int32Array;
 use arrow::buffer::BooleanBuffer;
 
 use super::exchange::{Consumer, Exchange, Partition, scatter};
@@ -22,7 +22,7 @@ use crate::vector::{Batch, KeyTable, Vector, compare, filled, set_rows};
 const OPERATOR: &str = "a window partition";
 
 struct Windowing {
-    /// The first columns of the rows. The keys that are computed follow them, and then the morsel's number.
+    /// The first columns of the rows. The keys that are computed follow them.
     layout: Vec<ColumnId>,
     partition: Vec<usize>,
     keys: Keys,
@@ -64,20 +64,19 @@ impl Windowing {
             return Ok(Batch::default());
         }
         let (mut rows, _memory) = together(pieces, std::iter::empty(), OPERATOR, &self.cx)?;
-        let morsel = rows.columns.len() - 1;
+        let width = rows.columns.len();
         // Partitions need only be together, and their numbers sort faster than their keys.
         let mut keys = Keys::default();
         if !self.partition.is_empty() {
             let ids = KeyTable::build(&rows.project(&self.partition).columns)?.1;
-            rows.columns.push(Vector::Flat(Arc::new(Int64Array::from_iter_values(ids.into_iter().map(i64::from)))));
-            keys = keys.then_by(morsel + 1);
+            rows.columns.push(Vector::Flat(Arc::new(Int32Array::from_iter_values(ids.into_iter().map(u32::cast_signed)))));
+            keys = keys.then_by(width);
         }
         keys.0.extend(&self.keys.0);
-        let order = keys.then_by(morsel).order(&rows, &self.cx)?;
-        rows.columns.remove(morsel);
+        let order = keys.order(&rows, &self.cx)?;
         let mut rows = permute(rows, &order, &self.cx)?;
 
-        let same_partition = same_as_next(&rows.columns[morsel..], filled(rows.rows - 1, true))?;
+        let same_partition = same_as_next(&rows.columns[width..], filled(rows.rows - 1, true))?;
         let mut peers = Vec::new();
         if window::needs_peers(&self.functions) {
             peers = starts(&same_as_next(&self.keys.columns(&rows).columns, same_partition.clone())?);

@@ -60,6 +60,12 @@ impl Display for Expr {
                 [left, right] if !function.name.contains(char::is_alphabetic) => {
                     write!(f, "({left} {} {right})", function.name)
                 }
+                [value, Expr::Literal(position)]
+                    if let ("getfield", Type::Struct(fields)) = (&*function.name, value.ty())
+                        && let Some(field) = position.as_i64().and_then(|position| fields.get(position as usize)) =>
+                {
+                    write!(f, "{value}.{}", field.name)
+                }
                 _ => write!(f, "{}({})", function.name, list(args)),
             },
             Expr::Cast { input, to, kernel } => write!(f, "{}({input} as {to})", kernel.name),

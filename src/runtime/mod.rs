@@ -7,5 +7,5 @@ mod spill;
 
 pub use cancel::Cancellation;
 pub use memory::{Reservation, memory_is_tight, memory_limit, set_memory_limit};
-pub use pool::{install, map_in_parallel, take_turns};
+pub use pool::{in_background, install, map_in_parallel, take_turns};
 pub use spill::{SpillFile, Spilled};

@@ -1,6 +1,7 @@
 //! The worker threads.
 
 use std::sync::Arc;
+use std::sync::mpsc::{Receiver, channel};
 
 use parking_lot::Mutex;
 use rayon::prelude::*;
@@ -11,22 +12,36 @@ use crate::error::{Error, Result};
 /// Enough for the deepest expression that the front ends accept.
 const STACK_BYTES: usize = 64 << 20;
 
-/// Runs `work` on a pool of so many threads, which starts on first use and is shared by all sessions. If the system
-/// gives no more threads, it runs on the caller's.
-pub fn install<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
+/// The pool of so many threads, which starts on first use and is shared by all sessions; `None` if the system gives
+/// no more threads.
+fn pool(threads: usize) -> Option<Arc<ThreadPool>> {
     static POOLS: Mutex<Vec<Arc<ThreadPool>>> = Mutex::new(Vec::new());
     let mut pools = POOLS.lock();
-    let pool = pools.iter().find(|pool| pool.current_num_threads() == threads).cloned().or_else(|| {
+    pools.iter().find(|pool| pool.current_num_threads() == threads).cloned().or_else(|| {
         let builder = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
         let pool = Arc::new(builder.thread_name(|index| format!("zeolite-{index}")).build().ok()?);
         pools.push(pool.clone());
         Some(pool)
-    });
-    drop(pools);
-    match pool {
+    })
+}
+
+/// Runs `work` on a pool of so many threads, or else on the caller's.
+pub fn install<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
+    match pool(threads) {
         Some(pool) => pool.install(work),
         None => work(),
     }
+}
+
+/// As [`install`], without waiting for the result. `work` must not panic.
+pub fn in_background<R: Send + 'static>(threads: usize, work: impl FnOnce() -> R + Send + 'static) -> Receiver<R> {
+    let (sender, receiver) = channel();
+    let work = move || _ = sender.send(work());
+    match pool(threads) {
+        Some(pool) => pool.spawn(work),
+        None => work(),
+    }
+    receiver
 }
 
 /// Maps `items` in order. A lone item, or a lone thread, needs no pool.

@@ -3,6 +3,7 @@
 use arrow::array::{Array, AsArray};
 use arrow::buffer::{BooleanBuffer, Buffer};
 
+use super::gather::take_bits;
 use super::{Vector, simd};
 
 /// Packs 64 flags, each 0 or 1.
@@ -100,7 +101,7 @@ impl Vector {
             Vector::Constant { value, rows } => filled(*rows, of_array(value).value(0)),
             Vector::Coded(coded) => {
                 let bits = of_array(&coded.values);
-                mask(&coded.codes, |code| bits.value(code as usize))
+                take_bits(&bits, bits.len() - bits.count_set_bits(), &coded.codes)
             }
             Vector::Narrow(narrow) => filled(narrow.values.len(), false),
         }

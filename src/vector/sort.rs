@@ -204,6 +204,9 @@ impl Buffers {
             let groups = sizes.filter_map(|size| rows.split_off_mut(..size));
             return pending.extend(groups.filter(|ties| ties.len() > 1).map(|ties| (ties, next)));
         }
+        if next.key == keys.len() && packed.is_sorted() {
+            return;
+        }
         packed.iter_mut().zip(&*rows).for_each(|(key, &row)| *key = *key << row_bits | u64::from(row - first));
         sort_words(packed);
         rows.iter_mut().zip(&*packed).for_each(|(row, &key)| *row = first + (key & ((1 << row_bits) - 1)) as u32);
@@ -220,7 +223,9 @@ impl Buffers {
         let mut used = 0;
         // Packing the top of a digit gains little once rows are few beside the keys that tell them apart.
         let enough = (usize::BITS - rows.len().leading_zeros() + 16).min(room);
-        while at.key < keys.len() && used < enough {
+        // Counting out a few large groups first leaves less to compare, and finds the groups that are in order already.
+        let makes_groups = |used: u32| (3..=COUNTED_BITS).contains(&used) && rows.len() >> used >= 16;
+        while at.key < keys.len() && used < enough && !makes_groups(used) {
             let digits = if used == 0 { &mut self.packed } else { &mut self.digits };
             digits.resize(rows.len(), 0);
             let write = |(digits, rows): (&mut [u64], &[u32])| keys[at.key].digits(rows, at.depth, digits);

@@ -12,12 +12,11 @@ use groups::GroupTable;
 use partial::Partial;
 
 use super::exchange::{Consumer, Exchange, Partition};
-use super::held::{pipeline_of, together};
+use super::held::pipeline_of;
 use super::inputs::Inputs;
 use super::piece::{self, Piece};
 use super::pipeline::{Batches, slices};
 use super::sink::drain;
-use super::sort::Keys;
 use super::{Context, Pipelines};
 use crate::error::Result;
 use crate::functions::Aggregator;
@@ -77,12 +76,7 @@ pub fn open(plan: &Plan, aggregate: &Aggregate, cx: &Context) -> Result<Pipeline
 
 impl Grouping {
     /// The results of the groups that these states and rows belong to.
-    fn merge(self: &Arc<Self>, mut states: Vec<Piece>, rows: Vec<Piece>, cx: &Context) -> Result<Batches> {
-        if self.is_ordered && states.len() > 1 {
-            // These states carry their morsel's number.
-            let (all, _memory) = together(states, std::iter::empty(), OPERATOR, cx)?;
-            states = vec![all.take(&Keys::default().then_by(all.columns.len() - 1).order(&all, cx)?)?.into()];
-        }
+    fn merge(self: &Arc<Self>, states: Vec<Piece>, rows: Vec<Piece>, cx: &Context) -> Result<Batches> {
         let (mut table, mut memory) = (GroupTable::new(self), Reservation::new(OPERATOR));
         table.keys.iter_mut().for_each(|keys| keys.expect(states.iter().chain(&rows).map(|piece| piece.rows).sum()));
         for (pieces, are_states) in [(states, true), (rows, false)] {

@@ -8,7 +8,7 @@ use super::{GroupTable, Grouping, OPERATOR};
 use crate::error::Result;
 use crate::exec::exchange::Scatter;
 use crate::exec::partitioning::Partitioning;
-use crate::exec::sink::{Sink, numbered};
+use crate::exec::sink::Sink;
 use crate::exec::{Context, working_bytes};
 use crate::runtime::{Reservation, memory_is_tight};
 use crate::vector::{Batch, KeyTable, Ordinals};
@@ -118,7 +118,7 @@ impl<'a> Partial<'a> {
         let Some(morsel) = self.morsel.filter(|_| self.table.len() > 0) else { return Ok(()) };
         let states = self.table.export()?;
         self.table_memory.resize(0)?;
-        self.states.add(if self.grouping.is_ordered { numbered(states, morsel) } else { states })
+        self.states.add_in_order(states, if self.grouping.is_ordered { morsel } else { 0 })
     }
 
     /// Decides how to go on after a batch of so many rows brought so many new groups.

@@ -60,9 +60,14 @@ impl Joiner {
         let cx = &self.cx;
         let (rows, memory) = held.into_batch(self.build.output.iter().map(|column| &column.ty), cx)?;
         let keys = self.matcher.build_keys(&rows)?;
-        self.publish_filters(rows.rows, |key| Ok(vec![keys[key].clone()]))?;
         let unknowns = self.join.membership.as_ref().map(|membership| Unknowns::new(membership, &self, &rows));
-        let built = Arc::new(Built::new(&self, rows, keys, memory)?);
+        let (count, filter_keys) = (rows.rows, keys.clone());
+        let (built, published) = cx.both(
+            count,
+            || Built::new(&self, rows, keys, memory),
+            || self.publish_filters(count, move |key| Ok(vec![filter_keys[key].clone()])),
+        );
+        let built = Arc::new(published.and(built)?);
         let prober = Prober::new(self.clone(), built.clone(), self.join.rules().0, unknowns.transpose()?);
         let pairs = transformed(super::open(&self.probe, cx), prober, cx);
         if self.join.rules().1 == Rule::Nothing {
