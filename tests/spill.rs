@@ -3,7 +3,7 @@
 use std::process::Command;
 
 /// The numbers below this, each with text that makes its row about 60 bytes.
-const ROWS: u64 = 300_000;
+const ROWS: u64 = 40_000;
 
 fn run(sql: &str) -> (String, String) {
     let folder = tempfile::tempdir().unwrap();
@@ -11,8 +11,8 @@ fn run(sql: &str) -> (String, String) {
         "CREATE TEMP VIEW t AS SELECT id, lpad(string(id), 30, '0') AS text, id * 0.5 AS half FROM range({ROWS})"
     );
     let output = Command::new(env!("CARGO_BIN_EXE_zeolite"))
-        .args(["--memory-limit", "3MB", "--threads", "2", "--format", "tsv", "--no-header", "--keep-going", "-c"])
-        .arg(format!("{view}; {sql}"))
+        .args(["--memory-limit", "1MB", "--threads", "2", "--format", "tsv", "--no-header", "--keep-going", "-c"])
+        .arg(format!("SET zeolite.batchRows = 256; {view}; {sql}"))
         .env("TMPDIR", folder.path())
         .output()
         .unwrap();
@@ -43,9 +43,9 @@ fn a_join_of_two_large_sides() {
 fn a_join_whose_build_side_is_half_one_key() {
     // All odd rows have the key 1, and so do the two rows of `few` that are odd and below 5.
     let many = "SELECT if(id % 2 = 1, 1, id) AS k, text FROM t";
-    let few = "SELECT if(id IN (1, 3), 1, -id - 1) AS k FROM range(2000000)";
+    let few = "SELECT if(id IN (1, 3), 1, -id - 1) AS k FROM range(200000)";
     let sql = format!("SELECT count(*), count(text) FROM ({few}) AS a LEFT JOIN ({many}) AS b USING (k)");
-    assert_gives(&sql, &[2_000_000 - 2 + ROWS, ROWS]);
+    assert_gives(&sql, &[200_000 - 2 + ROWS, ROWS]);
 }
 
 #[test]
@@ -59,8 +59,8 @@ fn a_sort_keeps_ties_in_order() {
 
 #[test]
 fn a_window_with_many_partitions() {
-    let steps = "SELECT id - lag(id) OVER (PARTITION BY id % 5000 ORDER BY text) AS step FROM t";
-    assert_gives(&format!("SELECT min(step), max(step), count(step) FROM ({steps})"), &[5000, 5000, ROWS - 5000]);
+    let steps = "SELECT id - lag(id) OVER (PARTITION BY id % 500 ORDER BY text) AS step FROM t";
+    assert_gives(&format!("SELECT min(step), max(step), count(step) FROM ({steps})"), &[500, 500, ROWS - 500]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use super::Evaluator;
 use super::compile::{Dependence, Node, NodeId, Op};
 use crate::error::{Error, Result};
 use crate::functions::{Kernel, Lambdas};
-use crate::plan::{ColumnId, Comparison};
+use crate::plan::ColumnId;
 use crate::vector::{Batch, Coded, Vector, compare, filled};
 
 pub struct Frame<'a> {
@@ -137,15 +137,6 @@ impl<'a> Frame<'a> {
             return Ok(Vector::Constant { value, rows: self.rows });
         }
         kernel.apply_with(args, self.rows, &CallSite { frame: self, args: &node.children })
-    }
-
-    fn in_list(&self, value: &Vector, items: &[NodeId]) -> Result<Vector> {
-        let (mut found, mut absent) = (filled(self.rows, false), filled(self.rows, true));
-        for &item in items {
-            let equal = compare(Comparison::Eq, value, &self.value(item)?)?;
-            (found, absent) = (&found | &equal.rows_that_are(true), &absent & &equal.rows_that_are(false));
-        }
-        Ok(booleans(found.clone(), Some(&found | &absent)))
     }
 }
 

@@ -1,4 +1,4 @@
-//! AND, OR, CASE and COALESCE, whose operands are computed only for the rows that are still undecided.
+//! AND, OR, IN, CASE and COALESCE, whose operands are computed only for the rows that are still undecided.
 
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
@@ -6,7 +6,7 @@ use arrow::buffer::BooleanBuffer;
 use super::compile::NodeId;
 use super::frame::{Frame, booleans};
 use crate::error::Result;
-use crate::vector::{Coded, Vector, filled, gather, is_bytes, set_rows};
+use crate::vector::{Coded, Comparison, Vector, compare, filled, gather, is_bytes, set_rows};
 
 /// The value of an operand, for all rows or for those listed.
 struct Partial {
@@ -64,6 +64,19 @@ impl Frame<'_> {
         let decided = !&undecided;
         let known = &decided | &all_known;
         Ok(booleans(if decisive { decided } else { undecided }, Some(known)))
+    }
+
+    pub fn in_list(&self, value: &Vector, items: &[NodeId]) -> Result<Vector> {
+        let (mut undecided, mut absent) = (filled(self.rows, true), filled(self.rows, true));
+        for &item in items {
+            let Some(Partial { value: item, rows }) = self.partial(item, &undecided)? else { break };
+            let sought = rows.as_ref().map_or(Ok(value.clone()), |rows| value.take(rows))?;
+            let equal = Partial { value: compare(Comparison::Eq, &sought, &item)?, rows };
+            undecided = &undecided & &!&equal.rows_that_are(true, self.rows);
+            absent = &absent & &equal.rows_that_are(false, self.rows);
+        }
+        let found = !&undecided;
+        Ok(booleans(found.clone(), Some(&found | &absent)))
     }
 
     pub fn case(&self, operands: &[NodeId]) -> Result<Vector> {
