@@ -10,9 +10,9 @@ use super::resolver::{Resolved, Resolver, Routine};
 use super::scope::{Scope, repeated};
 use crate::catalog::{Entry, EntryKind, Key, StoredTable, View};
 use crate::error::{Result, Span, bail, error};
-use crate::formats::{self, MemoryTable};
+use crate::formats;
 use crate::functions::coercion;
-use crate::plan::unresolved::{ColumnDefinition, Files, Name, SchemaBinding, plain_type};
+use crate::plan::unresolved::{Files, Name, SchemaBinding, plain_type};
 use crate::plan::{Column, Plan, Scan, Table};
 use crate::types::Type;
 

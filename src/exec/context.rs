@@ -97,15 +97,16 @@ impl Context {
 
     /// Runs `work` on the workers' pool, for it to share out, if it is over many rows.
     pub fn on_pool<R: Send>(&self, rows: usize, work: impl FnOnce() -> R + Send) -> R {
-        if self.threads_for(rows) > 1 {
-            runtime::install(self.config.threads, work)
-        } else {
-            work()
-        }
+        if self.threads_for(rows) > 1 { runtime::install(self.config.threads, work) } else { work() }
     }
 
     /// Does two jobs, side by side if they are over many rows.
-    pub fn both<A: Send, B: Send>(&self, rows: usize, a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
+    pub fn both<A: Send, B: Send>(
+        &self,
+        rows: usize,
+        a: impl FnOnce() -> A + Send,
+        b: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
         let timed_a = || profile::timed(self.counters.as_deref(), a);
         let timed_b = || profile::timed(self.counters.as_deref(), b);
         self.waiting(|| match self.threads_for(rows) {

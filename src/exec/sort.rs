@@ -91,7 +91,8 @@ pub fn open(plan: &Plan, keys: &[SortKey], cx: &Context) -> Result<Pipelines> {
 fn by_ranges(held: Held, keys: Keys, width: usize, cx: &Context) -> Result<Pipelines> {
     let count = held.pieces().len();
     let ranges = Partitioning::by_range(&keys, held.pieces(), numbered)?;
-    let piece = move |position: usize| Ok(slices(numbered(held.pieces()[position].clone().load()?, position), usize::MAX));
+    let piece =
+        move |position: usize| Ok(slices(numbered(held.pieces()[position].clone().load()?, position), usize::MAX));
     let pieces = morsels(count, piece);
     let (scatters, sorting) = (scatter(single(pieces), &ranges, false, OPERATOR, cx)?, cx.clone());
     let compute = move |mut sides: Partition| {

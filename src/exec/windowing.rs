@@ -69,7 +69,8 @@ impl Windowing {
         let mut keys = Keys::default();
         if !self.partition.is_empty() {
             let ids = KeyTable::build(&rows.project(&self.partition).columns)?.1;
-            rows.columns.push(Vector::Flat(Arc::new(Int32Array::from_iter_values(ids.into_iter().map(u32::cast_signed)))));
+            rows.columns
+                .push(Vector::Flat(Arc::new(Int32Array::from_iter_values(ids.into_iter().map(u32::cast_signed)))));
             keys = keys.then_by(width);
         }
         keys.0.extend(&self.keys.0);

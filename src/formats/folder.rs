@@ -12,7 +12,7 @@ use super::partitions::unescape;
 use crate::error::Result;
 use crate::eval::Evaluator;
 use crate::plan::{Column, ColumnId, ColumnStatistics, Expr, Reader, ScanRequest, Source, Table};
-use crate::types::{Field, Type};
+use crate::types::Field;
 use crate::vector::{Batch, Vector, set_rows};
 
 const ESCAPED_IN_URLS: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'#').add(b'?');

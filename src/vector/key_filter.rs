@@ -3,7 +3,7 @@
 use arrow::buffer::BooleanBuffer;
 
 use super::hash::hash_column;
-use super::{Ordinals, Vector, mask};
+use super::{Ordinals, Vector, mask, mask_pairs, simd};
 use crate::error::Result;
 
 /// A bitmap is used up to this many bits for each key, or this many in all, whichever is more.
@@ -21,7 +21,7 @@ pub struct KeyFilter {
 #[derive(Debug)]
 enum Members {
     /// A bit for each ordinal of the range, and then at least one that is clear.
-    Bitmap(Vec<u64>),
+    Bitmap(Vec<u32>),
     /// A Bloom filter in which a key's four bits lie in one word. The length is a power of two.
     Bloom(Vec<u64>),
 }
@@ -32,6 +32,21 @@ fn bloom_bits(hash: u64, words: usize) -> (usize, u64) {
     ((hash >> 36) as usize & (words - 1), bit(12) | bit(18) | bit(24) | bit(30))
 }
 
+/// Only the middle one of the three passes cannot use SIMD, and it has little to do.
+fn test_bitmap(words: &[u32], low: i64, values: &[i64]) -> BooleanBuffer {
+    let (last, mut bits) = (words.len() as u64 * 32 - 1, vec![0; values.len()]);
+    simd(
+        #[inline(always)]
+        || {
+            bits.iter_mut()
+                .zip(values)
+                .for_each(|(bit, value)| *bit = (value.wrapping_sub(low) as u64).min(last) as u32)
+        },
+    );
+    let found: Vec<u32> = bits.iter().map(|&bit| words[bit as usize / 32]).collect();
+    mask_pairs(&found, &bits, |word, bit| word >> (bit % 32) & 1 == 1)
+}
+
 impl KeyFilter {
     /// Summarizes the parts of one column.
     pub fn new(parts: &[Vector]) -> Result<KeyFilter> {
@@ -39,11 +54,11 @@ impl KeyFilter {
         let ordinals: Vec<Ordinals> = parts.iter().filter_map(Ordinals::of).collect();
         let range = ordinals.iter().filter_map(Ordinals::range).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
         if let Some((low, high)) = range
-            && high.abs_diff(low) < BITMAP_BITS.max(keys as u64 * BITMAP_BITS_PER_KEY)
+            && high.abs_diff(low) < (keys as u64 * BITMAP_BITS_PER_KEY).clamp(BITMAP_BITS, 1 << 31)
         {
-            let mut words = vec![0u64; (high.abs_diff(low) as usize + 1) / 64 + 1];
+            let mut words = vec![0u32; (high.abs_diff(low) as usize + 1) / 32 + 1];
             for part in &ordinals {
-                part.for_each(|key| words[(key - low) as usize / 64] |= 1 << ((key - low) % 64));
+                part.for_each(|key| words[(key - low) as usize / 32] |= 1 << ((key - low) % 32));
             }
             return Ok(KeyFilter { range, members: Members::Bitmap(words) });
         }
@@ -64,7 +79,7 @@ impl KeyFilter {
         from <= to
             && match &self.members {
                 Members::Bitmap(words) => {
-                    words[(from - low) as usize / 64..=(to - low) as usize / 64].iter().any(|&word| word != 0)
+                    words[(from - low) as usize / 32..=(to - low) as usize / 32].iter().any(|&word| word != 0)
                 }
                 Members::Bloom(_) => true,
             }
@@ -74,11 +89,7 @@ impl KeyFilter {
     pub fn test(&self, column: &Vector) -> Result<BooleanBuffer> {
         let bits = match (&self.members, self.range) {
             (Members::Bitmap(words), Some((low, _))) if let Some(ordinals) = Ordinals::of(column) => {
-                let last = words.len() as u64 * 64 - 1;
-                mask(&ordinals.values, |value| {
-                    let bit = (value.wrapping_sub(low) as u64).min(last);
-                    words[bit as usize / 64] >> (bit % 64) & 1 == 1
-                })
+                test_bitmap(words, low, &ordinals.values)
             }
             (Members::Bitmap(_), _) => BooleanBuffer::new_set(column.len()),
             (Members::Bloom(words), _) => mask(&hash_column(column)?, |hash| {

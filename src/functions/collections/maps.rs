@@ -10,7 +10,7 @@ use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::strings::{Delimiter, Pattern, Slices, require_strings};
 use crate::functions::text::{self, Style};
-use crate::functions::{Args, Call, Function, Kernel};
+use crate::functions::{Call, Function, Kernel};
 use crate::types::{Field, Type};
 use crate::vector::{self, Vector};
 

@@ -13,9 +13,7 @@ use jiff::tz::TimeZone;
 pub use parse_datetime::{parse_date, parse_time, parse_timestamp, parse_timestamp_ntz};
 pub use parse_interval::{interval_literal, parse_calendar_interval, parse_interval};
 pub use parse_number::{parse_boolean, parse_decimal, parse_double, parse_float, parse_integer};
-pub use write_datetime::{
-    write_calendar_interval, write_date, write_interval, write_time, write_timestamp, write_year,
-};
+pub use write_datetime::{write_calendar_interval, write_date, write_interval, write_time, write_timestamp};
 pub use write_number::{DIGIT_PAIRS, write_decimal, write_double, write_float, write_integer, write_padded};
 
 use super::datetime::Zone;

@@ -81,12 +81,11 @@ impl Part {
         self.values.resize(known + values.len(), 0);
         let (keys, mut previous) = (&mut self.values[..], first);
         let mut id = known - usize::from(last == Some(first));
-        let number = |&value: &i64| {
+        let mut ids = vec![0; values.len()];
+        for (slot, &value) in ids.iter_mut().zip(values) {
             id += usize::from(value != previous);
-            (keys[id], previous) = (value, value);
-            id as u32
-        };
-        let ids = values.iter().map(number).collect();
+            (keys[id], previous, *slot) = (value, value, id as u32);
+        }
         self.values.truncate(id + 1);
         self.nulls.append_n_non_nulls(id + 1 - known);
         Some(ids)

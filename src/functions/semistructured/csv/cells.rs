@@ -62,11 +62,6 @@ impl<'a> Cells<'a> {
         self.values.push_null();
     }
 
-    /// Drops all but the first `rows` rows.
-    pub fn truncate(&mut self, rows: usize) {
-        self.values.truncate(rows);
-    }
-
     pub fn finish(self) -> ArrayRef {
         self.values.finish()
     }

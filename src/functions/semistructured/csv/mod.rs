@@ -5,7 +5,7 @@ mod functions;
 mod line;
 mod writer;
 
-pub use cells::{Cells, Inference, merge};
+pub use cells::{Cells, Inference};
 pub(super) use functions::FUNCTIONS;
 use jiff::tz::TimeZone;
 pub use writer::{write_cell, writer};

@@ -83,15 +83,6 @@ impl Decoder {
         self.scratch.skipped_key
     }
 
-    pub fn rows(&self) -> usize {
-        self.column.rows
-    }
-
-    /// Drops all but the first `rows` rows.
-    pub fn truncate(&mut self, rows: usize) {
-        self.column.truncate(rows);
-    }
-
     pub fn finish(self) -> Result<ArrayRef> {
         self.column.finish()
     }
@@ -113,6 +104,7 @@ struct Column {
     parts: Parts,
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each column, and a box would slow each value")]
 enum Parts {
     Leaves(Leaves, Temporal),
     Array(Ends, Box<Column>),
