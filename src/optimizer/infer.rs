@@ -4,10 +4,13 @@ use hashbrown::HashMap;
 
 use super::columns::{Substitution, add_filter, all_columns, any_of, conjuncts, equality, output_ids, reads_only};
 use super::driver::{Rule, bottom_up, visit};
-use crate::plan::{Column, ColumnId, Expr, Filter, Join, JoinKind, Named, Plan};
+use crate::plan::{Column, ColumnId, Expr, Filter, Join, JoinKind, Named, Plan, Scan};
+
+/// A smaller table is as quick to test in full.
+const MIN_BATCHES: f64 = 64.0;
 
 /// From `(a.x = 1 AND b.y = 2) OR (a.x = 3 AND b.y = 4)` follow `a.x = 1 OR a.x = 3` and the like for `b`.
-pub const INFER_FILTERS_FROM_DISJUNCTIONS: Rule = Rule::whole("InferFiltersFromDisjunctions", |query, _| {
+pub const INFER_FILTERS_FROM_DISJUNCTIONS: Rule = Rule::whole("InferFiltersFromDisjunctions", |query, env| {
     // Columns that one node defines, such as those of a table, can be tested together.
     let mut origins: HashMap<ColumnId, ColumnId> = HashMap::new();
     visit(&query.plan, &mut |node| {
@@ -15,6 +18,9 @@ pub const INFER_FILTERS_FROM_DISJUNCTIONS: Rule = Rule::whole("InferFiltersFromD
         origins.extend(defined.iter().map(|column| (column.id, defined[0].id)));
     });
     bottom_up(&mut query.plan, &mut |plan| {
+        if let Plan::Scan(scan) = plan {
+            return Ok(scan.table.row_count() >= env.batches(MIN_BATCHES) && add_column_tests(scan));
+        }
         let (Plan::Filter(Filter { predicates, .. }) | Plan::Join(Join { conditions: predicates, .. })) = plan else {
             return Ok(false);
         };
@@ -34,6 +40,19 @@ pub const INFER_FILTERS_FROM_DISJUNCTIONS: Rule = Rule::whole("InferFiltersFromD
         Ok(changed)
     })
 });
+
+/// A test of one column can skip row groups, and spare the scan from reading the other columns of an OR.
+fn add_column_tests(scan: &mut Scan) -> bool {
+    let mut tests = Vec::new();
+    for filter in scan.filters.iter().filter(|filter| matches!(filter, Expr::Or(_))) {
+        if let columns @ [_, _, ..] = &filter.columns()[..] {
+            tests.extend(columns.iter().filter_map(|column| implied(filter, &|other| other == column)));
+        }
+    }
+    let changed = !tests.is_empty();
+    scan.filters.splice(0..0, tests);
+    changed
+}
 
 /// The strongest part of a predicate that reads only accepted columns and can be computed for any row.
 pub fn implied(predicate: &Expr, accept: &dyn Fn(&Column) -> bool) -> Option<Expr> {

@@ -116,10 +116,21 @@ impl Generator {
             with = format!("WITH {name} AS ({}) ", self.select(&kinds, &[], 1));
             self.relations.extend(vec![Relation { name, columns: numbered(&kinds) }; 2]);
         }
-        let (from, columns) = self.from(&[], 2);
+        let (from, columns) = if self.one_in(8) { self.beside_own_group() } else { self.from(&[], 2) };
         let kinds = self.kinds();
         let list = named(kinds.iter().map(|&kind| self.value(kind, &columns, 1)).collect());
         Query { select: format!("{with}SELECT {list} FROM {from}"), predicate: self.predicate(&columns, 2) }
+    }
+
+    /// Rows joined with an aggregate of the same rows.
+    fn beside_own_group(&mut self) -> (String, Vec<Column>) {
+        let ((from, mut columns), alias, kind) = (self.from(&[], 0), self.alias(), self.kind());
+        let (key, total) = (self.pick(&columns), self.aggregate(kind, &columns));
+        let (name, partner) = (&key.name, if self.one_in(4) { self.column(key.kind, &columns) } else { None });
+        let filter = if self.one_in(4) { format!("WHERE {}", self.predicate(&columns, 0)) } else { String::new() };
+        let grouped = format!("(SELECT {name} AS c0, {total} AS c1 FROM {from} {filter} GROUP BY {name}) {alias}");
+        columns.extend(qualified(&alias, &numbered(&[key.kind, kind])));
+        (format!("{from} INNER JOIN {grouped} ON {} = {alias}.c0", partner.as_ref().unwrap_or(name)), columns)
     }
 
     /// A query with columns `c0`, `c1` and so on. Its WHERE clauses may use `outer`.
@@ -153,7 +164,12 @@ impl Generator {
                 let function = ranking.map_or_else(|| format!("max({})", values[0]), str::to_owned);
                 let (partition, order, direction) =
                     (self.pick(&columns).name, self.pick(&columns).name, self.direction());
-                values[0] = format!("{function} OVER (PARTITION BY {partition} ORDER BY {order} {direction})");
+                let order = if ranking.is_some() || self.one_in(2) {
+                    format!("ORDER BY {order} {direction}")
+                } else {
+                    String::new()
+                };
+                values[0] = format!("{function} OVER (PARTITION BY {partition} {order})");
                 format!("SELECT {} FROM {source}", named(values))
             }
             _ => format!("SELECT {} FROM {source}", named(values)),
@@ -285,6 +301,13 @@ impl Generator {
                 let outer = self.outer(columns);
                 let (source, inner) = self.filtered(outer, depth - 1);
                 format!("(SELECT {} FROM {source})", self.aggregate(kind, &inner))
+            }
+            7 if depth > 0 => {
+                let (from, inner) = self.from(&[], 0);
+                let mut scalar = || {
+                    format!("(SELECT {} FROM {from} WHERE {})", self.aggregate(kind, &inner), self.predicate(&inner, 0))
+                };
+                format!("coalesce({}, {}, {})", scalar(), scalar(), scalar())
             }
             _ => column,
         }

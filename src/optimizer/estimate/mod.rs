@@ -109,9 +109,10 @@ impl Estimator {
                 profile.rows = profile.rows.min(limit.map_or(f64::MAX, |limit| limit as f64));
                 profile.columns.values_mut().for_each(|spread| spread.reaches_scan = false);
             }
-            Plan::With(_) => {
-                profile.work += inputs[0].work;
-                profile.fixed_work += inputs[0].work;
+            Plan::With(with) => {
+                let stored = inputs[0].work + cost::sharing(inputs[0].rows, cost::width(&with.definition.columns), 0);
+                profile.work += stored;
+                profile.fixed_work += stored;
             }
             Plan::Hint(_) | Plan::Union(_) => {}
         }

@@ -88,8 +88,10 @@ impl Profile {
     pub fn groups<'a>(&self, keys: impl IntoIterator<Item = &'a Expr>) -> f64 {
         let spreads: Vec<Spread> = keys.into_iter().map(|key| self.spread(key)).collect();
         let most = combinations(&spreads);
-        // Rows that are no more than the values that they draw from are most likely keyed by them.
-        if most >= self.rows { self.rows.max(1.0) } else { distinct_among(most, self.rows) }
+        // Rows that are no more than the values that they draw from are most likely keyed by them, unless the one key
+        // repeats in its own table.
+        let repeats = matches!(spreads[..], [key] if key.source.rows >= 2.0 * key.domain);
+        if most >= self.rows && !repeats { self.rows.max(1.0) } else { distinct_among(most, self.rows) }
     }
 
     /// Applies predicates, narrowing the columns that they compare with constants.
@@ -158,6 +160,15 @@ impl Profile {
         Matches { by_keys: (!keys.is_empty()).then_some(by_keys), count: by_keys * rest, chance }
     }
 
+    /// The other columns of a key's relation, if the key can match only in a small part of its range.
+    fn beside_key(&self, key: &Expr, matching: Spread) -> impl Iterator<Item = (ColumnId, Spread)> {
+        let mut spread = self.spread(key);
+        let share = matching.range.map_or(1.0, |range| spread.narrow(range));
+        let Source { id, kept, .. } = spread.source;
+        let others = self.columns.iter().filter(move |(_, other)| share < 0.5 && other.source.id == id);
+        others.map(move |(&column, other)| (column, other.in_part(kept * share, share)))
+    }
+
     /// The estimates for a join of these rows with those of `right`. Its own work depends on the join order.
     pub fn join(mut self, right: Profile, join: &Join) -> Profile {
         let matches = self.matches(&right, join.conditions.iter().chain(&join.membership));
@@ -171,6 +182,7 @@ impl Profile {
                 for (own, other) in join.conditions.iter().filter_map(|condition| join_key(condition, &right_ids)) {
                     let sides = [(own, self.spread(own)), (other, right.spread(other))];
                     let (common, _) = sides[0].1.meet(sides[1].1);
+                    narrowed.extend(self.beside_key(own, common).chain(right.beside_key(other, common)));
                     for (key, Spread { source, reaches_scan, .. }) in sides {
                         narrowed.extend(key.as_column().map(|key| (key.id, Spread { source, reaches_scan, ..common })));
                     }

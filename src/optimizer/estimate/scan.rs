@@ -7,12 +7,12 @@ use hashbrown::HashMap;
 
 use super::cost;
 use super::profile::Profile;
-use super::spread::{Range, Source, Spread};
+use super::spread::{Range, Source, Spread, distinct_among};
 use crate::eval::Evaluator;
 use crate::optimizer::columns::{Substitution, all_columns};
 use crate::plan::{Column, ColumnId, Comparison, Expr, Scan};
 use crate::types::Type;
-use crate::vector::{Ordinals, hash_rows};
+use crate::vector::{Batch, Ordinals, hash_rows};
 
 /// A table of up to so many rows is likely to be sampled whole.
 const SMALL_TABLE: f64 = 100_000.0;
@@ -28,13 +28,16 @@ struct Outcome {
     ranges: Vec<(usize, Range)>,
 }
 
-/// A table's address, the fields to sample, and filters in which each column's id is its field.
+/// A table's address, and some of its fields.
+type Fields = (usize, Vec<usize>);
+/// The same with filters, in which each column's id stands for its field.
 type Question = (usize, Vec<usize>, Vec<Expr>);
 
 /// Remembers outcomes, since a query asks about each scan several times.
 #[derive(Default)]
 pub struct Sampler {
     outcomes: RefCell<HashMap<Question, Option<Outcome>>>,
+    samples: RefCell<HashMap<Fields, Option<Batch>>>,
     /// By a table's address and a field.
     counts: RefCell<HashMap<(usize, usize), Option<f64>>>,
 }
@@ -67,7 +70,9 @@ pub fn profile(scan: &Scan, sampler: Option<&Sampler>) -> Profile {
     }
     for spread in profile.columns.values_mut() {
         spread.source.kept = profile.rows;
-        spread.distinct = spread.distinct.min(profile.rows);
+        let repeats = rows >= 2.0 * spread.domain;
+        spread.distinct =
+            spread.distinct.min(if repeats { distinct_among(spread.domain, profile.rows) } else { profile.rows });
     }
     let width = cost::width(scan.columns.iter().map(|(_, column)| column));
     profile.fixed_work = cost::scanning(rows, width, scan.filters.len());
@@ -105,10 +110,34 @@ fn is_period(filter: &Expr, profile: &Profile) -> bool {
 }
 
 impl Sampler {
+    fn sample(&self, scan: &Scan, fields: &[usize]) -> Option<Batch> {
+        let read = || scan.table.sample(fields).filter(|batch| batch.rows > 0);
+        self.samples.borrow_mut().entry((Arc::as_ptr(&scan.table).addr(), fields.to_vec())).or_insert_with(read).clone()
+    }
+
+    /// `None` if there is no sample, or a filter fails on it.
+    fn test(&self, scan: &Scan, fields: &[usize], filters: &[Expr]) -> Option<Outcome> {
+        let batch = self.sample(scan, fields)?;
+        let layout: Vec<ColumnId> = fields.iter().copied().map(field_id).collect();
+        let hits = Evaluator::new(filters, &layout).ok()?.select(&batch).ok()?;
+        let mut ranges = Vec::new();
+        if batch.rows as f64 >= scan.table.row_count() {
+            for (&field, column) in fields.iter().zip(&batch.columns) {
+                let ty = &scan.table.fields()[field].ty;
+                if (ty.is_integer() || *ty == Type::Date)
+                    && let Some((low, high)) = Ordinals::of(&column.take(&hits).ok()?).and_then(|values| values.range())
+                {
+                    ranges.push((field, Range { low: low as f64, high: high as f64 + 1.0 }));
+                }
+            }
+        }
+        Some(Outcome { rows: batch.rows, hits: hits.len(), ranges })
+    }
+
     /// The distinct values of a field, if they repeat enough in a sample to tell. This is Chao's estimator.
     fn count_distinct(&self, scan: &Scan, field: usize) -> Option<f64> {
         let count = || {
-            let batch = scan.table.sample(&[field]).filter(|batch| batch.rows > 0)?;
+            let batch = self.sample(scan, &[field])?;
             let mut hashes = hash_rows(&batch.columns, batch.rows).ok()?;
             hashes.sort_unstable();
             let runs = || hashes.chunk_by(u64::eq).map(<[u64]>::len);
@@ -136,7 +165,7 @@ impl Sampler {
         self.outcomes
             .borrow_mut()
             .entry(question)
-            .or_insert_with_key(|(_, fields, filters)| sample(scan, fields, filters))
+            .or_insert_with_key(|(_, fields, filters)| self.test(scan, fields, filters))
             .clone()
     }
 }
@@ -144,23 +173,4 @@ impl Sampler {
 /// Far above the id of any real column, such as the parameter of a lambda.
 fn field_id(field: usize) -> ColumnId {
     ColumnId(u64::MAX - field as u64)
-}
-
-/// `None` if there is no sample, or a filter fails on it.
-fn sample(scan: &Scan, fields: &[usize], filters: &[Expr]) -> Option<Outcome> {
-    let batch = scan.table.sample(fields).filter(|batch| batch.rows > 0)?;
-    let layout: Vec<ColumnId> = fields.iter().copied().map(field_id).collect();
-    let hits = Evaluator::new(filters, &layout).ok()?.select(&batch).ok()?;
-    let mut ranges = Vec::new();
-    if batch.rows as f64 >= scan.table.row_count() {
-        for (&field, column) in fields.iter().zip(&batch.columns) {
-            let ty = &scan.table.fields()[field].ty;
-            if (ty.is_integer() || *ty == Type::Date)
-                && let Some((low, high)) = Ordinals::of(&column.take(&hits).ok()?).and_then(|values| values.range())
-            {
-                ranges.push((field, Range { low: low as f64, high: high as f64 + 1.0 }));
-            }
-        }
-    }
-    Some(Outcome { rows: batch.rows, hits: hits.len(), ranges })
 }

@@ -70,6 +70,16 @@ impl Spread {
         Spread { domain: self.domain.min(values), distinct: self.distinct.min(values), ..self }
     }
 
+    /// The column in the `rows` rows that a range of another column picks, which are this share of its relation. A
+    /// column with many values most often follows the other, as weeks follow days.
+    pub fn in_part(self, rows: f64, share: f64) -> Spread {
+        if self.domain > rows {
+            Spread { range: None, counted: true, ..self.limited_to(self.domain * share) }
+        } else {
+            self
+        }
+    }
+
     /// Keeps the values within `bounds`, and gives their share, taking them to be spread evenly.
     pub fn narrow(&mut self, bounds: Range) -> f64 {
         let Some(range) = self.range.filter(|range| range.width() > 0.0) else { return 1.0 };

@@ -2,7 +2,7 @@
 
 use crate::analyzer::renaming;
 use crate::optimizer::columns::{Substitution, fresh, named, shared_scan};
-use crate::optimizer::driver::Rule;
+use crate::optimizer::driver::{Env, Rule};
 use crate::optimizer::simplify::remove_repeats;
 use crate::plan::{
     AggregateCall, Branch, Column, Comparison, Expr, FrameBound, JoinKind, Named, Plan, WindowCall, WindowFunction,
@@ -15,16 +15,17 @@ const MIN_BATCHES: f64 = 64.0;
 const MIN_PARTITION_ROWS: f64 = 8.0;
 
 /// `sum(x) OVER (PARTITION BY k)` becomes a join of the rows with their sums by `k`.
-pub const WINDOW_TO_AGGREGATE: Rule = Rule::by_cost("WindowToAggregate", |plan, env| {
-    let Plan::Window(window) = plan else { return Ok(false) };
-    let Some(mut calls) = window.functions.iter().map(as_aggregate).collect::<Option<Vec<_>>>() else {
-        return Ok(false);
-    };
+pub const WINDOW_TO_AGGREGATE: Rule =
+    Rule::by_cost("WindowToAggregate", |plan, env| Ok(window_to_aggregate(plan, env)));
+
+pub fn window_to_aggregate(plan: &mut Plan, env: &Env) -> bool {
+    let Plan::Window(window) = plan else { return false };
+    let Some(mut calls) = window.functions.iter().map(as_aggregate).collect::<Option<Vec<_>>>() else { return false };
     let profile = env.estimator.profile(&window.input);
     if profile.rows < env.batches(MIN_BATCHES).max(profile.groups(&window.partition) * MIN_PARTITION_ROWS)
         || !window.partition.iter().all(Expr::is_deterministic)
     {
-        return Ok(false);
+        return false;
     }
     let (id, columns) = (env.ids.next(), window.input.output());
     let read: Vec<Column> = columns.iter().map(|column| fresh(column, env.ids)).collect();
@@ -40,8 +41,8 @@ pub const WINDOW_TO_AGGREGATE: Rule = Rule::by_cost("WindowToAggregate", |plan, 
     renaming::renew(&mut input, env.ids);
     let definition = Box::new(Branch { columns: input.output(), plan: input });
     *plan = Plan::With(With { id, name: SHARED_NAME.to_owned(), definition, body });
-    Ok(true)
-});
+    true
+}
 
 fn as_aggregate(
     Named { column, expr: WindowCall { function, frame } }: &Named<WindowCall>,

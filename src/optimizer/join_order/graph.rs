@@ -207,12 +207,7 @@ impl Graph {
         profile.rows = (profile.rows * share).max(1.0);
         for (index, class) in self.classes.iter_mut().enumerate() {
             for member in class.members.iter_mut().filter(|member| member.relation == relation) {
-                if index == key {
-                    member.spread = spread;
-                } else if member.spread.domain > profile.rows {
-                    member.spread =
-                        Spread { range: None, counted: true, ..member.spread.limited_to(member.spread.domain * share) };
-                }
+                member.spread = if index == key { spread } else { member.spread.in_part(profile.rows, share) };
             }
         }
     }

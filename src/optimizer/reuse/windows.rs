@@ -2,7 +2,8 @@
 
 use super::fuse::fuse;
 use crate::optimizer::columns::{ColumnSet, Substitution, extend, is_not_null, is_same_test};
-use crate::optimizer::driver::Rule;
+use crate::optimizer::driver::{Rule, visit_mut};
+use crate::optimizer::grouping::window_to_aggregate;
 use crate::optimizer::join_order::profile_in_order;
 use crate::optimizer::region::{Region, is_region};
 use crate::plan::{
@@ -11,15 +12,21 @@ use crate::plan::{
 };
 
 /// `x < (SELECT avg(x) FROM t WHERE k = outer.k)` over `t` itself. A window sorts, so this pays only where a join
-/// filter leaves few groups.
+/// filter leaves few groups. Otherwise the rows can still be shared between the aggregate and the join.
 pub const AGGREGATE_TO_WINDOW: Rule = Rule::by_cost("AggregateToWindow", |plan, env| {
     if !matches!(plan, Plan::Join(_)) || !is_region(plan) || !has_grouped_relation(plan) || !plan.is_deterministic() {
         return Ok(false);
     }
     let region = Region::of(plan.clone());
-    let rewritten = (0..region.leaves.len()).find_map(|position| as_window(&region, position));
-    let cheaper = rewritten.filter(|new| profile_in_order(new, env).work < profile_in_order(plan, env).work);
-    Ok(cheaper.map(|new| *plan = new).is_some())
+    let Some(windowed) = (0..region.leaves.len()).find_map(|position| as_window(&region, position)) else {
+        return Ok(false);
+    };
+    let mut shared = windowed.clone();
+    visit_mut(&mut shared, &mut |node| _ = window_to_aggregate(node, env));
+    let costed = [windowed, shared].map(|new| (profile_in_order(&new, env).work, new));
+    let old = profile_in_order(plan, env).work;
+    let cheapest = costed.into_iter().filter(|(work, _)| *work < old).min_by(|a, b| a.0.total_cmp(&b.0));
+    Ok(cheapest.map(|(_, new)| *plan = new).is_some())
 });
 
 fn has_grouped_relation(plan: &Plan) -> bool {
