@@ -156,6 +156,8 @@ impl Worker {
     fn decode(&mut self, limit: usize) -> Result<Option<Batch>> {
         loop {
             while self.delivered < self.selected.span().end {
+                // Freed at once, a page's buffer is still in the cache when the next one needs it.
+                self.readers.iter_mut().for_each(|reader| reader.release_before(self.delivered));
                 let (rows, next) = self.selected.piece(self.delivered, limit);
                 self.delivered = next;
                 if !rows.is_empty() {

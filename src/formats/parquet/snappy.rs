@@ -3,6 +3,7 @@
 //! Each element says where the next one starts, so a plain decoder spends its time waiting for loads and recovering
 //! from mispredicted branches. Ours first works out, with vector instructions, how long a step would be from each byte
 //! of the input. A step is a short literal, if there is one, and the copy after it, and takes no branch.
+//! Knowing where each pair of steps ends halves the waiting again.
 
 use std::ops::Range;
 
@@ -21,7 +22,7 @@ pub fn lone_literal(input: &[u8], len: usize) -> Option<Range<usize>> {
 pub fn decompress(input: &[u8], output: &mut [u8]) -> Option<()> {
     #[cfg(target_arch = "x86_64")]
     if fearless_simd::Level::new().as_avx2().is_some() {
-        // SAFETY: the processor has AVX2.
+        // SAFETY: that level includes BMI1.
         return unsafe { avx2::decompress(input, output) };
     }
     (snap::raw::Decoder::new().decompress(input, output).ok()? == output.len()).then_some(())
@@ -57,163 +58,236 @@ impl Element {
 #[expect(unsafe_code, reason = "the inner loop moves whole vectors, and checks its bounds once for each step")]
 mod avx2 {
     use std::arch::x86_64::*;
+    use std::mem::offset_of;
 
     use bytemuck::cast;
 
     use super::{Element, varint};
 
-    /// The longest literal or copy that moves as one vector.
-    const SHORT: usize = 16;
-    /// How many bytes of input are measured at once.
-    const WINDOW: usize = 1024;
-    /// More than a step reads or writes: a short literal, and then a literal or a copy of up to 64 bytes.
-    const MARGIN: usize = 96;
+    /// A quick step moves one or two vectors of this size.
+    const VECTOR: usize = 16;
+    /// After a window with so many steps that would have needed two, so many windows move two.
+    const LONG_STEPS: usize = 28;
+    const WIDE_WINDOWS: usize = 32;
+    /// How many bytes of input steps may start in, after one measuring.
+    const WINDOW: usize = 1536;
+    /// How many more are measured, for the second step of a pair, and how many more are needed to measure those.
+    const OVERLAP: usize = 64;
+    const LOOK_AHEAD: usize = 64;
+    /// More than a pair of steps writes: a quick one, a short literal, and then a literal or a copy of up to 64 bytes.
+    const MARGIN: usize = 128;
 
-    /// For each tag, which bits of the next two bytes belong to a copy's offset, and the bits of it that the tag holds.
-    static OFFSETS: [[u32; 2]; 256] = {
-        let (mut offsets, mut tag) = ([[0; 2]; 256], 0);
+    /// For each tag, the bits of the next two bytes that belong to a copy's offset, and what to add to their complement
+    /// to get the offset negated. For any other element, that gives zero.
+    static OFFSETS: [[isize; 256]; 2] = {
+        let (mut offsets, mut tag) = ([[0; 256]; 2], 0);
         while tag < 256 {
-            offsets[tag as usize] = match tag & 3 {
-                1 => [0xff, tag >> 5 << 8],
-                2 => [0xffff, 0],
-                _ => [0, 0],
+            (offsets[0][tag], offsets[1][tag]) = match tag & 3 {
+                1 => (0xff, -0xff - (tag >> 5 << 8) as isize),
+                2 => (0xffff, -0xffff),
+                _ => (0, 0),
             };
             tag += 1;
         }
         offsets
     };
 
-    /// For each byte of a window, what a step that starts there would be.
+    type Measures = [u8; WINDOW + OVERLAP];
+
+    /// For each byte of some input, what a step that starts there would be. One pointer reaches it all.
     #[repr(C, align(32))]
-    struct Steps {
-        /// The bytes of input that it takes, if its second element is a copy with an offset of one or two bytes.
-        size: [u8; WINDOW],
+    struct Window {
+        input: [u8; WINDOW + OVERLAP + LOOK_AHEAD],
+        /// The bytes of input that it takes, if it ends in a copy with an offset of one or two bytes.
+        size: Measures,
+        /// The same with the step after it, if both are quick.
+        pair_size: Measures,
         /// Zero if it does not start with a short literal.
-        literal_size: [u8; WINDOW],
-        /// The bytes of output, which is never zero.
-        len: [u8; WINDOW],
+        literal_size: Measures,
+        /// The tag after that literal, or zero if the two are too long for a quick step.
+        copy_tag: Measures,
+        /// The bytes of output, negated, which is never zero.
+        negated_len: Measures,
     }
 
-    impl Steps {
-        /// Measures all but the last [`MARGIN`] bytes of `input`, or a window of them. Gives how many it did.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn load(bytes: &[u8; 64], from: usize) -> __m256i {
+        cast::<[u8; 32], _>(bytes[from..from + 32].try_into().unwrap())
+    }
+
+    /// For each of the first 32 bytes, the one that is two bytes on and then `further`, which is up to 16.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn ahead(bytes: &[u8; 64], further: __m256i) -> __m256i {
+        let index = _mm256_add_epi8(further, cast(std::array::from_fn::<_, 32, _>(|at| at as u8 % 16)));
+        // A shuffle reaches 16 bytes, and gives zero for a negative index.
+        let near = _mm256_shuffle_epi8(load(bytes, 2), _mm256_add_epi8(index, _mm256_set1_epi8(0x70)));
+        _mm256_or_si256(near, _mm256_shuffle_epi8(load(bytes, 18), _mm256_sub_epi8(index, _mm256_set1_epi8(16))))
+    }
+
+    impl Window {
+        /// Measures the start of `input` for quick steps of up to `limit` bytes, and gives the number of bytes in which steps may start.
         #[inline]
         #[target_feature(enable = "avx2")]
-        fn measure(&mut self, input: &[u8]) -> usize {
-            let count = input.len().saturating_sub(MARGIN).min(WINDOW);
-            let (all, lanes) = (_mm256_set1_epi8, cast(std::array::from_fn::<_, 32, _>(|at| at as u8 % 16)));
-            for at in (0..count).step_by(32) {
-                let bytes: &[u8; 64] = input[at..at + 64].try_into().unwrap();
-                let load = |from: usize| cast::<[u8; 32], __m256i>(bytes[from..from + 32].try_into().unwrap());
-                let tags = load(0);
+        fn measure(&mut self, input: &[u8], limit: i8) -> usize {
+            let vectors = input.len().saturating_sub(OVERLAP + LOOK_AHEAD).min(WINDOW) / 32;
+            // Nothing is gained for a long literal.
+            if vectors == 0 || input[0] & 0xf3 == 0xf0 {
+                return 0;
+            }
+            let (all, measured) = (_mm256_set1_epi8, vectors * 32 + OVERLAP);
+            let input = &input[..measured + LOOK_AHEAD];
+            for index in 0..measured / 32 {
+                let bytes: &[u8; 64] = input[index * 32..][..64].try_into().unwrap();
+                let store = |to: &mut [u8], vector| to.as_chunks_mut::<32>().0[index] = cast::<__m256i, _>(vector);
+                let tags = load(bytes, 0);
                 let is_literal = _mm256_cmpeq_epi8(_mm256_and_si256(tags, all(0xc3_u8 as i8)), all(0));
                 let last = _mm256_and_si256(_mm256_srli_epi16::<2>(tags), all(15));
-                // The tag after a literal is in one of the next two vectors. A shuffle gives zero for a negative index.
-                let index = _mm256_add_epi8(last, lanes);
-                let near = _mm256_shuffle_epi8(load(2), _mm256_add_epi8(index, all(0x70)));
-                let far = _mm256_shuffle_epi8(load(18), _mm256_sub_epi8(index, all(16)));
-                let copy_tags = _mm256_blendv_epi8(tags, _mm256_or_si256(near, far), is_literal);
+                let copy_tags = _mm256_blendv_epi8(tags, ahead(bytes, last), is_literal);
                 let literal_len = _mm256_and_si256(_mm256_add_epi8(last, all(1)), is_literal);
                 let literal_size = _mm256_sub_epi8(literal_len, is_literal);
                 let kind = _mm256_and_si256(copy_tags, all(3));
-                let copy_size = _mm256_add_epi8(kind, all(1));
-                let by_kind = |table: [u8; 4]| _mm256_shuffle_epi8(_mm256_set1_epi32(cast(table)), kind);
+                let by_kind = |table: [i8; 4]| _mm256_shuffle_epi8(_mm256_set1_epi32(cast(table)), kind);
                 let len_bits = _mm256_and_si256(_mm256_srli_epi16::<2>(copy_tags), by_kind([63, 7, 63, 63]));
-                let copy_len = _mm256_add_epi8(len_bits, by_kind([1, 4, 1, 1]));
-                self.size.as_chunks_mut::<32>().0[at / 32] = cast(_mm256_add_epi8(literal_size, copy_size));
-                self.literal_size.as_chunks_mut::<32>().0[at / 32] = cast(literal_size);
-                self.len.as_chunks_mut::<32>().0[at / 32] = cast(_mm256_add_epi8(literal_len, copy_len));
+                let negated_len = _mm256_sub_epi8(_mm256_sub_epi8(by_kind([-1, -4, -1, -1]), literal_len), len_bits);
+                // The size of a quick step must stay within the reach of `ahead`.
+                let longest = _mm256_min_epi8(negated_len, _mm256_sub_epi8(all(15 - limit), literal_size));
+                let is_short = _mm256_cmpgt_epi8(longest, all(-1 - limit));
+                store(&mut self.input, tags);
+                store(&mut self.size, _mm256_add_epi8(literal_size, _mm256_add_epi8(kind, all(1))));
+                store(&mut self.literal_size, literal_size);
+                store(&mut self.copy_tag, _mm256_and_si256(copy_tags, is_short));
+                store(&mut self.negated_len, negated_len);
             }
-            count
+            self.input[measured..][..LOOK_AHEAD].copy_from_slice(&input[measured..]);
+            for index in 0..vectors {
+                let sizes: &[u8; 64] = self.size[index * 32..][..64].try_into().unwrap();
+                let next = ahead(sizes, _mm256_sub_epi8(load(sizes, 0), all(2)));
+                self.pair_size.as_chunks_mut::<32>().0[index] = cast(_mm256_add_epi8(load(sizes, 0), next));
+            }
+            vectors * 32
+        }
+
+        /// Decodes from `read` and `written` on, until it reaches `count`, the margin of the output or an unusual
+        /// element, and gives the place where it stopped. A quick step writes `LIMIT` bytes.
+        ///
+        /// # Safety
+        /// `count` must be no more than `measure` gave for `LIMIT`. The output must have a margin, and `LIMIT / 2` bytes
+        /// for each from `read` to `count`. Unless `IS_EARLY`, no two-byte offset may reach before the output.
+        #[inline(never)]
+        #[target_feature(enable = "avx2,bmi1")]
+        unsafe fn take_steps<const LIMIT: usize, const IS_EARLY: bool>(
+            &self,
+            read: usize,
+            count: usize,
+            output: &mut [u8],
+            written: usize,
+            long_steps: &mut usize,
+        ) -> (usize, usize) {
+            let literal_sizes: __m128i = cast(std::array::from_fn::<_, 16, _>(|at| at as u8 + 1));
+            let (first, output) = (std::ptr::from_ref(self).cast::<u8>(), output.as_mut_ptr_range());
+            // SAFETY: a quick step reads two bytes or more and writes at most `LIMIT`, so the promise on the output
+            // lasts. After any other step it is checked. No copy starts before the output.
+            unsafe {
+                let load = |from: *const u8| _mm_loadu_si128(from.cast());
+                let store = |to: *mut u8, bytes| _mm_storeu_si128(to.cast(), bytes);
+                // These loads are volatile so that each stays where it is: the next pair waits for `pair_size` alone.
+                let measure = |step: *const u8, offset: usize| step.add(offset).read_volatile();
+                let negated_offset = |step: *const u8, tag: u8| {
+                    let second = step.add(measure(step, offset_of!(Window, literal_size)).into());
+                    let trailer = second.add(1).cast::<u16>().read_unaligned() as isize;
+                    (!trailer & OFFSETS[0][usize::from(tag)]) + OFFSETS[1][usize::from(tag)]
+                };
+                let quick_step = |step: *const u8, write: &mut *mut u8| {
+                    let back = negated_offset(step, *step.add(offset_of!(Window, copy_tag)));
+                    let negated_len = isize::from(*step.add(offset_of!(Window, negated_len)) as i8);
+                    if back > negated_len || (IS_EARLY && back < output.start.offset_from(*write)) {
+                        std::hint::cold_path();
+                        return false;
+                    }
+                    // One store for both, since an unaligned store is the dearest part of a step.
+                    let literal_size = _mm_set1_epi8(*step.add(offset_of!(Window, literal_size)) as i8);
+                    let is_literal = _mm_cmpgt_epi8(literal_size, literal_sizes);
+                    let more = (LIMIT > VECTOR).then(|| load(write.offset(back).add(VECTOR)));
+                    store(*write, _mm_blendv_epi8(load(write.offset(back)), load(step.add(1)), is_literal));
+                    if let Some(more) = more {
+                        store(write.add(VECTOR), more);
+                    }
+                    *write = write.offset(-negated_len);
+                    true
+                };
+                let (mut step, end, mut write) = (first.add(read), first.add(count), output.start.add(written));
+                while step < end {
+                    let pair_size = measure(step, offset_of!(Window, pair_size));
+                    if quick_step(step, &mut write) {
+                        let second = step.add(measure(step, offset_of!(Window, size)).into());
+                        if quick_step(second, &mut write) {
+                            step = step.add(pair_size.into());
+                            continue;
+                        }
+                        step = second;
+                    }
+                    let literal_size = usize::from(measure(step, offset_of!(Window, literal_size)));
+                    let (second, middle) = (step.add(literal_size), write.add(literal_size.saturating_sub(1)));
+                    let after = write.add(measure(step, offset_of!(Window, negated_len)).wrapping_neg().into());
+                    let (len, back) = (after.offset_from_unsigned(middle), negated_offset(step, *second));
+                    store(write, load(step.add(1)));
+                    *long_steps += usize::from((VECTOR + 1..=2 * VECTOR).contains(&after.offset_from_unsigned(write)));
+                    let (from, size) = if *second & 3 == 0 && len <= 60 {
+                        (second.add(1), 1 + len)
+                    } else if (output.start.offset_from(middle)..=-(len.min(VECTOR) as isize)).contains(&back) {
+                        (middle.offset(back).cast_const(), 1 + usize::from(*second & 3))
+                    } else {
+                        (step, write) = (second, middle);
+                        break;
+                    };
+                    let move_vector = |index: usize| store(middle.add(index * VECTOR), load(from.add(index * VECTOR)));
+                    (0..2).for_each(move_vector);
+                    if len > 2 * VECTOR {
+                        (2..4).for_each(move_vector);
+                    }
+                    (step, write) = (second.add(size), after);
+                    if output.end.offset_from(write) < end.offset_from(step) * (LIMIT / 2) as isize + MARGIN as isize {
+                        break;
+                    }
+                }
+                (step.offset_from_unsigned(first), write.offset_from_unsigned(output.start))
+            }
         }
     }
 
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,bmi1")]
     pub fn decompress(mut input: &[u8], output: &mut [u8]) -> Option<()> {
         if varint(&mut input)? != output.len() as u64 {
             return None;
         }
-        let mut steps = Steps { size: [0; WINDOW], literal_size: [0; WINDOW], len: [0; WINDOW] };
-        let mut written = 0;
+        let ([size, pair_size, literal_size, copy_tag, negated_len], mut written) = ([[0; _]; _], 0);
+        let mut window = Window { input: [0; _], size, pair_size, literal_size, copy_tag, negated_len };
+        let mut wide_windows = 0usize;
         while !input.is_empty() {
-            let (count, mut read) = (steps.measure(input), 0);
-            loop {
-                // SAFETY: `count` is what `measure` gave for this input.
-                (read, written) = unsafe { take_steps(&steps, count, input, read, output, written) };
-                if read < count || count == 0 {
+            let limit = if wide_windows > 0 { 2 * VECTOR } else { VECTOR };
+            let (count, mut read, mut long_steps) = (window.measure(input, limit as i8), 0, 0);
+            while read < count.max(1) {
+                let end = count.min(read + (output.len() - written).saturating_sub(MARGIN) / (limit / 2));
+                let take_steps = match (limit, written) {
+                    (VECTOR, ..=0xffff) => Window::take_steps::<VECTOR, true>,
+                    (VECTOR, _) => Window::take_steps::<VECTOR, false>,
+                    (_, ..=0xffff) => Window::take_steps::<{ 2 * VECTOR }, true>,
+                    _ => Window::take_steps::<{ 2 * VECTOR }, false>,
+                };
+                // SAFETY: `end` is within what was measured, and leaves the room that the steps need.
+                (read, written) = unsafe { take_steps(&window, read, end, output, written, &mut long_steps) };
+                if read < count.max(1) {
                     let element = Element::read(&input[read..])?;
                     written += decode_any(&element, &input[read..], output, written)?;
                     read += element.size;
                 }
-                if read >= count {
-                    break;
-                }
             }
+            wide_windows = if long_steps >= LONG_STEPS { WIDE_WINDOWS } else { wide_windows.saturating_sub(1) };
             input = &input[read..];
         }
         (written == output.len()).then_some(())
-    }
-
-    /// Decodes from `read` and `written` on, up to the end of the window, the margin of the output, or an unusual
-    /// element. Gives the place where it stopped.
-    ///
-    /// # Safety
-    /// `steps` must have measured `count` bytes of `input`.
-    #[inline(never)]
-    #[target_feature(enable = "avx2")]
-    unsafe fn take_steps(
-        steps: &Steps,
-        count: usize,
-        input: &[u8],
-        read: usize,
-        output: &mut [u8],
-        mut written: usize,
-    ) -> (usize, usize) {
-        let (limit, output) = (output.len().saturating_sub(MARGIN), output.as_mut_ptr());
-        let literal_sizes: __m128i = cast(std::array::from_fn::<_, 16, _>(|at| at as u8 + 1));
-        // SAFETY: both have a margin left at the start of a step, and no copy starts before the output.
-        unsafe {
-            let load = |from: *const u8| _mm_loadu_si128(from.cast());
-            let store = |at: usize, bytes| _mm_storeu_si128(output.add(at).cast(), bytes);
-            let (first, mut read) = (input.as_ptr(), read);
-            while read < count && written < limit {
-                // The next step waits for this load alone, so it must not sink below the others.
-                let size = usize::from(steps.size.as_ptr().add(read).read_volatile());
-                let (literal, literal_size) = (load(first.add(read + 1)), steps.literal_size.get_unchecked(read));
-                let second = first.add(read).add(usize::from(*literal_size));
-                let (tag, trailer) = (usize::from(*second), second.add(1).cast::<u16>().read_unaligned());
-                let offset = ((u32::from(trailer) & OFFSETS[tag][0]) + OFFSETS[tag][1]) as usize;
-                let len = usize::from(*steps.len.get_unchecked(read));
-                if len <= SHORT
-                    && len <= offset
-                    && let Some(from) = written.checked_sub(offset)
-                {
-                    // One store for both, since an unaligned store is the dearest part of a step.
-                    let is_literal = _mm_cmpgt_epi8(_mm_set1_epi8(*literal_size as i8), literal_sizes);
-                    store(written, _mm_blendv_epi8(load(output.add(from)), literal, is_literal));
-                    (read, written) = (read + size, written + len);
-                    continue;
-                }
-                std::hint::cold_path();
-                store(written, literal);
-                let literal_len = usize::from(literal_size.saturating_sub(1));
-                let (middle, len) = (written + literal_len, len - literal_len);
-                read += usize::from(*literal_size);
-                let (from, size) = match tag & 3 {
-                    0 if len <= 60 => (second.add(1), 1 + len),
-                    kind if (len.min(SHORT)..=middle).contains(&offset) => {
-                        (output.add(middle - offset).cast_const(), 1 + kind)
-                    }
-                    _ => return (read, middle),
-                };
-                let move_vector = |index: usize| store(middle + index * SHORT, load(from.add(index * SHORT)));
-                (0..2).for_each(move_vector);
-                if len > 2 * SHORT {
-                    (2..4).for_each(move_vector);
-                }
-                (read, written) = (read + size, middle + len);
-            }
-            (read, written)
-        }
     }
 
     /// Decodes the element at the start of `input`, and gives its length.
@@ -228,13 +302,13 @@ mod avx2 {
         match offset {
             None => output[written..end].copy_from_slice(input.get(size - len..size)?),
             Some(offset) if offset == 0 || offset > written => return None,
-            Some(offset) if output.len() - end >= SHORT => {
+            Some(offset) if output.len() - end >= VECTOR => {
                 // Where the copy overlaps itself, each move doubles the pattern, until that fills a vector.
                 let (mut distance, mut to) = (offset, written);
                 while to < end {
-                    output.copy_within(to - distance..to - distance + SHORT, to);
-                    to += distance.min(SHORT);
-                    distance *= if distance < SHORT { 2 } else { 1 };
+                    output.copy_within(to - distance..to - distance + VECTOR, to);
+                    to += distance.min(VECTOR);
+                    distance *= if distance < VECTOR { 2 } else { 1 };
                 }
             }
             Some(offset) => (written..end).for_each(|at| output[at] = output[at - offset]),
@@ -249,7 +323,7 @@ mod tests {
 
     /// Literals and repeats of all lengths and distances, mostly short ones.
     fn compressible(random: &mut fastrand::Rng) -> Vec<u8> {
-        let (mut bytes, len, longest) = (Vec::new(), 1 << random.u32(..15), 2 << random.u32(..8));
+        let (mut bytes, len, longest) = (Vec::new(), 1 << random.u32(..18), 2 << random.u32(..8));
         while bytes.len() < len {
             bytes.extend((0..random.usize(1..longest)).map(|_| random.u8(..)));
             for _ in 0..random.usize(..3) {
@@ -264,7 +338,7 @@ mod tests {
     #[test]
     fn sound_and_damaged_input_decodes_as_in_the_library() {
         let mut random = fastrand::Rng::with_seed(1);
-        for round in 0..1500 {
+        for round in 0..600 {
             let plain = compressible(&mut random);
             let mut stored = snap::raw::Encoder::new().compress_vec(&plain).unwrap();
             let at = random.usize(..stored.len());

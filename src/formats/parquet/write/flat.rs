@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanBufferBuilder};
 use arrow::buffer::{BooleanBuffer, ScalarBuffer};
-use arrow::compute::{max_binary_view, min_binary_view};
 use arrow::datatypes::{DataType, TimeUnit};
 use bytes::Bytes;
 use parquet::basic::{Encoding, Type as Physical};
@@ -95,6 +94,12 @@ pub fn encode(parts: &[&Vector], ty: &Type, mut writer: ChunkWriter) -> Result<(
                 writer.data(&rows, Encoding::DELTA_BINARY_PACKED, write)?
             }
             _ if bytes(&range) > 1 << 30 => bail!(LIMIT_EXCEEDED, "a value of over 1 GiB cannot be written as Parquet"),
+            // Without lengths between them, strings are quicker to compress and to read.
+            Plain::Strings(strings, _) => writer.data(&rows, Encoding::DELTA_LENGTH_BYTE_ARRAY, |out| {
+                let strings = strings.slice(range.start, range.len());
+                encodings::deltas(&strings.lengths().map(i64::from).collect::<Vec<_>>(), 4, out);
+                strings.bytes_iter().for_each(|string| out.extend_from_slice(string));
+            })?,
             _ => writer.data(&rows, Encoding::PLAIN, |out| values.write(range, out))?,
         }
     }
@@ -202,7 +207,7 @@ impl Plain {
         let (numbers, physical) = match self {
             Plain::Numbers(numbers, physical) => (numbers, *physical),
             Plain::Strings(strings, _) => {
-                let range = min_binary_view(strings).zip(max_binary_view(strings));
+                let range = extremes(strings);
                 let is_exact = range.is_some_and(|(min, max)| min.len().max(max.len()) <= STATISTIC_BYTES);
                 let range = range.and_then(|(min, max)| Some((shorten(min, 0)?, shorten(max, 1)?)));
                 return Statistics::ByteArray(of(range, nulls).with_min_is_exact(is_exact).with_max_is_exact(is_exact));
@@ -229,6 +234,14 @@ impl Plain {
             _ => Statistics::Double(of(range, nulls).with_nan_count(nans)),
         }
     }
+}
+
+/// The least and the greatest string. The first four bytes, which are in the view, rule out nearly all others.
+fn extremes(strings: &BinaryViewArray) -> Option<(&[u8], &[u8])> {
+    let prefix = |view: &u128| ((view >> 32) as u32).swap_bytes();
+    let prefixes = || strings.views().iter().map(prefix);
+    let having = |wanted| prefixes().enumerate().filter(move |row| row.1 == wanted).map(|row| strings.value(row.0));
+    having(prefixes().min()?).min().zip(having(prefixes().max()?).max())
 }
 
 /// A short bound for a string: a lower one, or with `raise` 1 an upper one. It ends in ASCII, so text stays valid.
