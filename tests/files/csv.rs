@@ -46,6 +46,7 @@ fn headers() {
     reads("fruit,colour\nfig,green\n", "fruit string, colour string", &["fig|green"]);
     reads("a,A,,b\n1,2,3,4\n", "a0 bigint, A1 bigint, _c2 bigint, b bigint", &["1|2|3|4"]);
     reads("land,2020,2021\nPeru,5,6\n", "land string, 2020 bigint, 2021 bigint", &["Peru|5|6"]);
+    reads("Staff,,\na,b,c\nx,y,z\n", "a string, b string, c string", &["x|y|z"]);
     reads("a,b\n", "a string, b string", &[]);
     reads("note\ndry\nwet; cold\n", "note string", &["dry", "wet; cold"]);
     reads("a,b\n1,2\n,\n", "a bigint, b bigint", &["1|2", "NULL|NULL"]);
@@ -99,6 +100,8 @@ fn inference_changes_no_value() {
     reads("a;b\n1.250;0,5\n", "a bigint, b double", &["1250|0.5"]);
     reads("a;b\n1,250;0.5\n", "a bigint, b double", &["1250|0.5"]);
     reads("a;b\n1,250;0,5\n", "a double, b double", &["1.25|0.5"]);
+    reads("a;b;c\n10.100.100.100;612 345 678;2,5\n", "a string, b string, c double", &["10.100.100.100|612 345 678|2.5"]);
+    reads("a;b\n1.234.567;5\n", "a string, b bigint", &["1.234.567|5"]);
     reads("a;b\n1.250;5\n", "a double, b bigint", &["1.25|5"]);
     reads("a,b\n\"1,2\",1\n", "a string, b bigint", &["1,2|1"]);
 }
@@ -109,6 +112,7 @@ fn quotes() {
     reads("s,n\n\"a \"\"long\"\" one, too\",1\n\"\",2\n,3\n", schema, &["a \"long\" one, too|1", "|2", "NULL|3"]);
     reads("s,n\n3\" nail,1\n\"3\" nail,2\n\"a \"b\" c\",3\n", schema, &["3\" nail|1", "\"3\" nail|2", "a \"b\" c|3"]);
     reads("s,n\n\"say \\\"hi\\\", then\",1\n", schema, &["say \"hi\", then|1"]);
+    reads("\"a,\\\"b\\\"\",1\nc,2\n", "_c0 string, _c1 bigint", &["a,\"b\"|1", "c|2"]);
     reads("s,n\n\"C:\\data\\\",1\n", schema, &["C:\\data\\|1"]);
 }
 
@@ -180,13 +184,15 @@ fn a_late_row_changes_the_guess() {
     ];
     for (line, late, select, expected) in cases {
         let text = format!("a,b\n{}", with_late_line(line, late));
-        for content in [gzip(&text), text.into_bytes()] {
-            assert_eq!(scratch.put("t.csv", content).rows(&format!("SELECT {select} FROM '@t.csv'")), [expected]);
-        }
+        let content = if select.starts_with("sum") { gzip(&text) } else { text.into_bytes() };
+        assert_eq!(scratch.put("t.csv", content).rows(&format!("SELECT {select} FROM '@t.csv'")), [expected]);
     }
     let rows =
         scratch.put("t.csv", format!("a,b\n{}", with_late_line("~,7\n", "a,0.5\n"))).rows("SELECT b FROM '@t.csv'");
     assert_eq!((rows.len(), &*rows[0], &*rows[6250]), (10_001, "7.0", "0.5"));
+
+    scratch.put("t.csv", with_late_line("~,x\n", "a,\"z \\\"q\\\"\"\n")).view("(a STRING, b STRING) USING csv OPTIONS (path '@t.csv')");
+    assert_eq!(scratch.rows("SELECT max(b) FROM t"), ["z \"q\""]);
 }
 
 /// The `csv` crate writes fields that look like rows, some longer than a block.

@@ -53,6 +53,11 @@ fn is_line_break(byte: u8) -> bool {
 }
 
 impl Dialect {
+    /// As Spark writes by default.
+    pub fn with_backslash(&self) -> Dialect {
+        Dialect { escape: Some(b'\\'), ..self.clone() }
+    }
+
     /// Passes blank lines and comments.
     pub fn skip_blank_lines(&self, text: &[u8], mut at: usize) -> usize {
         loop {

@@ -149,8 +149,8 @@ impl Grid {
 fn malformed(text: &str, start: usize, is_unmatched: bool, found: usize, expected: usize) -> Fault {
     let cause = match found {
         _ if is_unmatched => "a quoted field is not closed".to_string(),
-        1 => format!("there is 1 field where {expected} are expected"),
-        _ => format!("there are {found} fields where {expected} are expected"),
+        1 => format!("there is 1 field instead of {expected}"),
+        _ => format!("there are {found} fields instead of {expected}"),
     };
     let line = &text[start..line_end(text.as_bytes(), start)];
     let advice = "the option `mode` can skip or pad such rows, and `skipRows` passes rows above the header";

@@ -27,6 +27,7 @@ pub struct Given {
     /// With the separator to use if no other is found.
     pub dialect: Dialect,
     pub has_separator: bool,
+    pub has_escape: bool,
     pub has_trims: bool,
     pub header: Option<bool>,
     pub skip_rows: Option<usize>,
@@ -141,6 +142,13 @@ impl Layout {
 impl Reading {
     fn new(head: &[u8], start: usize, is_whole: bool, mut dialect: Dialect, given: &Given) -> Reading {
         let mut rows = read_rows(head, start, is_whole, &dialect);
+        let irregular = |rows: &[Row]| rows.iter().filter(|row| !row.is_regular).count();
+        if !given.has_escape && irregular(&rows) > 0 {
+            let escaped = read_rows(head, start, is_whole, &dialect.with_backslash());
+            if irregular(&escaped) == 0 {
+                (dialect, rows) = (dialect.with_backslash(), escaped);
+            }
+        }
         let widths = rows.iter().map(|row| row.cells.len());
         let width = widths.clone().max_by_key(|&width| (widths.clone().filter(|&other| other == width).count(), width));
         let separators = |row: &Row| memchr::memmem::find_iter(&head[row.start..row.end], &dialect.separator).count();
@@ -207,7 +215,7 @@ fn title_rows(rows: &[Row], width: usize) -> usize {
     let (title, table) = rows.split_at(first);
     let is_apart = table[0].follows_blank || title[first - 1].filled() == 0;
     let is_names = table[0].cells.iter().all(|cell| !is_typed(cell)) && table[0].filled() + 1 >= width;
-    let is_narrow = width > 2 && title.iter().all(|row| row.cells.len() == 1);
+    let is_narrow = width > 2 && title.iter().all(|row| row.filled() == 1);
     let is_header = has_proven_header(table) || (is_names && (is_apart || is_narrow));
     // Values, which a header with blank names may precede.
     let has_values =

@@ -112,6 +112,7 @@ impl Csv {
         let given = Given {
             dialect,
             has_separator,
+            has_escape: has("escape"),
             has_trims: trims != [None; 2],
             header: flag("header")?,
             skip_rows: options.get("skipRows").map(count).transpose()?,
@@ -167,9 +168,13 @@ impl Csv {
     fn split(&self, layout: &Layout, block: &Block, grid: &mut Grid) -> Result<(), Fault> {
         let (dialect, width) = (&layout.dialect, layout.names.len());
         if !grid.read_regular(block, dialect, width) {
-            let fault = grid.read_any(block, dialect, (width, layout.has_spare), self.recovery.keeps_malformed());
-            if grid.suspects_backslash && self.is_guess() && self.options.get("escape").is_none() {
-                return Err(Fault::contradiction(0, "quotes are escaped with a backslash"));
+            let (shape, keeps) = ((width, layout.has_spare), self.recovery.keeps_malformed());
+            let mut fault = grid.read_any(block, dialect, shape, keeps);
+            if grid.suspects_backslash && !self.given.has_escape {
+                if self.is_guess() {
+                    return Err(Fault::contradiction(0, "quotes are escaped with a backslash"));
+                }
+                fault = grid.read_any(block, &dialect.with_backslash(), shape, keeps);
             }
             fault.filter(|_| self.recovery.fails_fast()).map_or(Ok(()), Err)?;
         }
@@ -299,7 +304,7 @@ impl RecordFormat for Csv {
     }
 
     fn conclude(&mut self, findings: Vec<Findings>, is_guess: bool) -> Result<bool> {
-        let may_escape = self.options.get("escape").is_none() && self.given.dialect.escape.is_none();
+        let may_escape = !self.given.has_escape && self.given.dialect.escape.is_none();
         if may_escape && findings.iter().any(|findings| findings.suspects_backslash) {
             (self.given.dialect.escape, self.schema) = (Some(b'\\'), Schema::Unknown);
             if let Some((first, _)) = &mut self.first {

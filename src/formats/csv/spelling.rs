@@ -66,6 +66,10 @@ impl Notation {
         let negative = text.strip_prefix(['-', '−']).or_else(|| as_accountants().filter(|rest| rest.contains(point)));
         let magnitude = negative.unwrap_or(text);
         let (whole, fraction) = magnitude.split_once(point).map_or((magnitude, None), |(a, b)| (a, Some(b)));
+        // These are an IP address and a telephone number.
+        if fraction.is_none() && (whole.matches('.').count() > 2 || whole.contains(' ')) {
+            return None;
+        }
         let mut plain = String::from(if negative.is_some() { "-" } else { "" });
         for (index, group) in whole.split(marks).enumerate() {
             let fits = if index == 0 {
