@@ -198,7 +198,7 @@ fn expand(glob: &str, found: &mut Found) -> Result<()> {
         let matches =
             glob::glob_with(&glob, options).map_err(|cause| error!(PATH_NOT_FOUND, "bad glob {glob}: {cause}"))?;
         for path in matches {
-            let path = path.map_err(|cause| unreadable(&cause.path().to_owned(), cause.into()))?;
+            let path = path.map_err(|cause| error!(FAILED_READ_FILE, "cannot list {glob}: {cause}"))?;
             if path.iter().map(|part| part.to_string_lossy()).all(|part| !is_hidden(&part) || is_meant(&part)) {
                 visit(path, 0, found)?;
             }

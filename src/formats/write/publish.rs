@@ -75,6 +75,8 @@ impl Staging {
                 fs::set_permissions(&content, old.permissions())?;
             }
         }
+        // A reader that is listing the old folder must not go on in the new one.
+        let _turn = old.as_ref().filter(|old| old.is_dir()).map(|_| locked(&self.target)).transpose()?;
         let flags = if old.is_some() { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE };
         match renameat_with(CWD, &content, CWD, &self.target, flags) {
             Err(Errno::EXIST) if replaces => self.publish(true),

@@ -298,7 +298,8 @@ impl RowEncoder {
         for (row, span) in spans[first_span..].iter_mut().enumerate() {
             let bytes = &mut values.as_mut_slice()[span.0 as usize..][..span.1 as usize];
             let is_blank = bytes.is_empty() || (is_alone && quotes == 0 && bytes.trim_ascii().is_empty());
-            if !is_blank && !(any_special && has_special(bytes)) {
+            let needs_care = is_blank || (any_special && has_special(bytes));
+            if !needs_care {
                 if let (1, [first, .., last]) = (quotes, bytes) {
                     (*first, *last) = (b'"', b'"');
                 }
