@@ -100,7 +100,11 @@ fn inference_changes_no_value() {
     reads("a;b\n1.250;0,5\n", "a bigint, b double", &["1250|0.5"]);
     reads("a;b\n1,250;0.5\n", "a bigint, b double", &["1250|0.5"]);
     reads("a;b\n1,250;0,5\n", "a double, b double", &["1.25|0.5"]);
-    reads("a;b;c\n10.100.100.100;612 345 678;2,5\n", "a string, b string, c double", &["10.100.100.100|612 345 678|2.5"]);
+    reads(
+        "a;b;c\n10.100.100.100;612 345 678;2,5\n",
+        "a string, b string, c double",
+        &["10.100.100.100|612 345 678|2.5"],
+    );
     reads("a;b\n1.234.567;5\n", "a string, b bigint", &["1.234.567|5"]);
     reads("a;b\n1.250;5\n", "a double, b bigint", &["1.25|5"]);
     reads("a,b\n\"1,2\",1\n", "a string, b bigint", &["1,2|1"]);
@@ -191,7 +195,9 @@ fn a_late_row_changes_the_guess() {
         scratch.put("t.csv", format!("a,b\n{}", with_late_line("~,7\n", "a,0.5\n"))).rows("SELECT b FROM '@t.csv'");
     assert_eq!((rows.len(), &*rows[0], &*rows[6250]), (10_001, "7.0", "0.5"));
 
-    scratch.put("t.csv", with_late_line("~,x\n", "a,\"z \\\"q\\\"\"\n")).view("(a STRING, b STRING) USING csv OPTIONS (path '@t.csv')");
+    scratch
+        .put("t.csv", with_late_line("~,x\n", "a,\"z \\\"q\\\"\"\n"))
+        .view("(a STRING, b STRING) USING csv OPTIONS (path '@t.csv')");
     assert_eq!(scratch.rows("SELECT max(b) FROM t"), ["z \"q\""]);
 }
 

@@ -86,7 +86,13 @@ fn changes_to_rows() {
     scratch.run("DROP TABLE u");
     assert_eq!(open.count().unwrap(), 4);
     drop(open);
-    assert_eq!(fs::read_dir(scratch.path("w/data")).unwrap().count(), 0);
+    // A process that another test is starting can hold our locks for a moment. The next statement then tries again.
+    let is_cleared = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        scratch.run("SELECT 1");
+        fs::read_dir(scratch.path("w/data")).unwrap().count() == 0
+    };
+    assert!((0..200).any(is_cleared));
 }
 
 #[test]

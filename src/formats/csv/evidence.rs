@@ -193,7 +193,9 @@ impl Evidence {
         match (best, habits.point) {
             (Reading::Decimal(precision, _), _) => Reading::Decimal(precision, self.places as u8),
             (Reading::Double(Notation::DecimalComma), _) if habits.commas_part_fields => Reading::Text,
-            (Reading::Double(Notation::DecimalComma), None | Some('.')) if self.fractional & DECIMAL_COMMA == 0 => Reading::Text,
+            (Reading::Double(Notation::DecimalComma), None | Some('.')) if self.fractional & DECIMAL_COMMA == 0 => {
+                Reading::Text
+            }
             (Reading::Double(_), Some(',')) | (Reading::Double(Notation::DecimalComma), _)
                 if candidates & DECIMAL_COMMA != 0 =>
             {
@@ -218,7 +220,9 @@ pub struct Habits {
 
 impl Habits {
     pub fn new<'a>(columns: impl Iterator<Item = &'a Evidence> + Clone, commas_part_fields: bool) -> Habits {
-        let only = |bit| columns.clone().any(|it| it.fractional & bit != 0 && it.candidates & (GROUPED | DECIMAL_COMMA) == bit);
+        let only = |bit| {
+            columns.clone().any(|it| it.fractional & bit != 0 && it.candidates & (GROUPED | DECIMAL_COMMA) == bit)
+        };
         let point = match (only(GROUPED), only(DECIMAL_COMMA) && !commas_part_fields) {
             (true, false) => Some('.'),
             (false, true) => Some(','),
