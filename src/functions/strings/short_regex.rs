@@ -8,6 +8,9 @@ use regex_syntax::hir::{Class, Hir, HirKind, Look, Repetition};
 const MOST_STEPS: usize = 2048;
 const MOST_INSTRUCTIONS: usize = 128;
 
+/// A shorter opening, such as a lone slash, tends to occur several times in each text.
+const RARE_LITERAL_BYTES: usize = 3;
+
 /// The start and the end of a group that took no part in a match.
 pub const UNSET: u32 = u32::MAX;
 
@@ -72,7 +75,11 @@ impl ShortRegex {
 
     /// Whether few places need to be tried, so that this beats an automaton even where only a yes or no is needed.
     pub fn is_selective(&self) -> bool {
-        !matches!(self.start, Start::Bytes(_))
+        match &self.start {
+            Start::Anchored => true,
+            Start::Literal(literal) => literal.needle().len() >= RARE_LITERAL_BYTES,
+            Start::Bytes(_) => false,
+        }
     }
 
     fn opening(&self) -> &Instruction {

@@ -51,6 +51,10 @@ impl Index {
         !matches!(self, Index::Direct(_)) && suits_array(packing, rows_seen)
     }
 
+    pub fn is_or_soon_direct(&self, packing: &Packing, rows_seen: usize) -> bool {
+        matches!(self, Index::Direct(_)) || suits_array(packing, rows_seen * 4)
+    }
+
     pub fn bytes(&self) -> usize {
         match self {
             Index::Direct(ids) => size_of_val(&ids[..]),

@@ -89,10 +89,10 @@ impl KeyTable {
         self.parts[0].ends().filter(|_| self.index.is_none())
     }
 
-    /// Whether finding a key takes a hash table, which slows down as it outgrows the caches.
+    /// Whether finding a key takes a hash table, which slows down as it outgrows the caches, and will go on doing so.
     pub fn is_hashed(&self) -> bool {
         self.parts.iter().any(|part| part.interned() > 1 << 12)
-            || self.index.as_ref().is_some_and(|(_, index)| !matches!(index, Index::Direct(_)))
+            || self.index.as_ref().is_some_and(|(packing, index)| !index.is_or_soon_direct(packing, self.rows_seen))
     }
 
     pub fn bytes(&self) -> usize {
