@@ -261,6 +261,8 @@ rules! {
         declines [
             "SELECT name, count(*) FROM shops LEFT JOIN sales ON shops.shop = amount GROUP BY name",
             "SELECT name, sum(1000 div amount) FROM sales JOIN shops USING (shop) WHERE town > 0 GROUP BY name",
+            "SELECT name, count(*) FROM sales a JOIN sales b USING (amount) JOIN shops ON a.shop = shops.shop \
+             WHERE town < 20 GROUP BY name",
         ]
     reorder_joins: "ReorderJoins"
         fires [

@@ -122,7 +122,8 @@ SCALARS: dict[str, Cases] = {
     },
     "map": {
         "lookup": ("map(1, i, 2, id)[g % 3]", "MAP {1: i, 2: id}[g % 3]"),
-        "struct": ("named_struct('p', i, 'q', w).q", "{'p': i, 'q': w}.q"),
+        # With a plain column as the field, DuckDB builds no struct and answers from the file's statistics.
+        "struct": ("named_struct('p', w, 'q', i + g).q", "{'p': w, 'q': i + g}.q"),
     },
     "json": {
         "get": ("get_json_object(doc, '$.user.name')", "json_extract_string(doc, '$.user.name')"),

@@ -19,6 +19,8 @@ const MIN_BATCHES: f64 = 8.0;
 const MAX_COST: f64 = 0.9;
 /// The early groups must be fewer than the rows by this factor.
 const MIN_REDUCTION: f64 = 1.5;
+/// A scan that keeps less than this share of its table should shape the join order.
+const SELECTIVE: f64 = 0.25;
 
 /// Splits the relations into early ones, which hold the arguments, and late ones. The early ones are joined and grouped
 /// by the columns that the rest needs. The input of a semi or anti join is treated as one whose repeats are removed.
@@ -70,7 +72,9 @@ fn push(Aggregate { input, keys, mut aggregates }: Aggregate, env: &Env) -> Resu
     let profile = env.estimator.profile(&input);
     let query = Grouping::new(Region::of(*input), keys, aggregates);
     match query.choose_early(&profile, env) {
-        Some(early) if profile.rows >= env.batches(MIN_BATCHES) => query.rewrite(early, env),
+        Some(early) if profile.rows >= env.batches(MIN_BATCHES) && !query.hides_filter(early, &profile, env) => {
+            query.rewrite(early, env)
+        }
         _ => Ok(None),
     }
 }
@@ -151,6 +155,15 @@ impl Grouping {
         set.is_power_of_two()
             && join.as_ref().is_some_and(|join| join.kind == JoinKind::Left)
             && self.calls.iter().all(|call| call.expr.args.iter().any(|arg| is_null_if(arg, &nulls)))
+    }
+
+    /// Whether several large relations would be joined early and a selective one late. Its filter would reach them only
+    /// at run time, so their order and build sides would be chosen for rows that never come.
+    fn hides_filter(&self, early: Set, all: &Profile, env: &Env) -> bool {
+        let rows = |index: usize| env.estimator.profile(&self.region.leaves[index].0).rows;
+        let is_selective = |index: usize| matches!(&self.region.leaves[index].0, Plan::Scan(scan) if rows(index) < scan.table.row_count() * SELECTIVE);
+        members(self.all() & !early).any(is_selective)
+            && members(early).filter(|&index| rows(index) > all.rows).count() > 1
     }
 
     /// Makes one relation after another late, and gives the set of early ones that looked cheapest on the way.
