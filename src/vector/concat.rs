@@ -3,6 +3,7 @@
 use arrow::array::{Array, ArrayRef, NullBufferBuilder, new_empty_array};
 use arrow::datatypes::DataType;
 
+use super::views::release_unused_bytes;
 use super::{Coded, Narrow, Vector, same_array};
 use crate::error::Result;
 
@@ -11,7 +12,11 @@ pub fn concat(arrays: &[ArrayRef], layout: &DataType) -> Result<ArrayRef> {
     match arrays {
         [] => Ok(new_empty_array(layout)),
         [only] => Ok(only.clone()),
-        _ => Ok(arrow::compute::concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?),
+        _ => {
+            // Arrow lists every buffer of every part of strings, so parts that share buffers would multiply them.
+            let all = arrow::compute::concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?;
+            Ok(release_unused_bytes(&all))
+        }
     }
 }
 
@@ -61,4 +66,26 @@ fn concat_coded(parts: &[&Vector], rows: usize, layout: &DataType) -> Result<Opt
         first += run[0].values.len() as u32;
     }
     Ok(Some(Coded { codes: codes.into(), values: concat(&dictionaries, layout)? }))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::StringViewArray;
+
+    use super::*;
+
+    #[test]
+    fn cutting_and_joining_strings_again_and_again_takes_no_more_memory() {
+        let texts = (0..1000).map(|n| format!("a string too long for its view: {n}"));
+        let original: ArrayRef = Arc::new(StringViewArray::from_iter_values(texts));
+        let mut array = original.clone();
+        for _ in 0..4 {
+            let parts: Vec<ArrayRef> = (0..10).map(|part| array.slice(part * 100, 100)).collect();
+            array = concat(&parts, original.data_type()).unwrap();
+        }
+        assert_eq!(&array, &original);
+        assert!(array.get_buffer_memory_size() <= 2 * original.get_buffer_memory_size());
+    }
 }
