@@ -308,7 +308,6 @@ fn a_late_row_widens_a_dataframe_and_a_view() -> Result<()> {
     Ok(())
 }
 
-#[cfg(feature = "serde")]
 #[test]
 fn structs_go_in_and_out() -> Result<()> {
     #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]

@@ -12,7 +12,6 @@ mod frame;
 mod manual;
 mod print;
 mod reader;
-#[cfg(feature = "serde")]
 mod records;
 mod session;
 mod settings;
