@@ -7,10 +7,13 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
 
-from .model import PEERS, Options, Query, Suite
+from . import scaling
+from .engines import ENGINES
+from .model import Options, Query, Suite
 from .peers import Peer, Worker
 from .processes import Launcher, Zeolite
 from .report import Report
@@ -30,7 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     add("suites", nargs="*", metavar="SUITE", default=["tpch"], help=f"{', '.join(SUITES)} or all (default: tpch)")
     add("--scale", type=float, help="the scale factor (default: 10 for the TPC suites, 1 for the others)")
     add("--queries", metavar="NAMES", help="comma-separated names or globs; 5 means q5")
-    add("--peers", metavar="NAMES", help=f"comma-separated, of {', '.join(PEERS)}; or none")
+    add("--peers", metavar="NAMES", help=f"comma-separated, of {', '.join(ENGINES)}; or none")
     add("--binary", type=Path, help="the zeolite to time (default: build the release binary)")
     add("--data", type=Path, default=BENCHES / ".work/data", metavar="DIR", help="holds a folder SUITE-SCALE for each")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting for Zeolite; may be repeated")
@@ -38,6 +41,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--runs", type=int, default=3, help="the best of so many counts (default: 3)")
     add("--check", action="store_true", help="only check the answers: one run and no peers")
     add("--no-check", action="store_true", help="only time")
+    add("--scaling", action="store_true", help="time Zeolite alone, also on one thread and on a tenth of the data")
     add("--print", action="store_true", help="only print the queries")
     add("--reuse", type=Path, metavar="DIR", help="save the peers' answers and times there, and reuse those it has")
     add("--timeout", type=float, default=120, metavar="SECONDS", help="for one run of a query (default: 120)")
@@ -49,7 +53,7 @@ def parse_arguments() -> argparse.Namespace:
         arguments.runs, arguments.peers = 1, "none"
     if arguments.peers is not None:
         arguments.peers = [] if arguments.peers == "none" else arguments.peers.split(",")
-    if unknown := (set(arguments.suites) - set(SUITES)) | (set(arguments.peers or []) - set(PEERS)):
+    if unknown := (set(arguments.suites) - set(SUITES)) | (set(arguments.peers or []) - set(ENGINES)):
         parser.error(f"unknown suite or peer: {', '.join(sorted(unknown))}")
     if (
         arguments.binary
@@ -88,12 +92,26 @@ def chosen(queries: list[Query], patterns: str | None) -> list[Query]:
     return [query for query in queries if any(matches(query, pattern) for pattern in wanted)]
 
 
+def run_scaling(suite: Suite, scale: float, binary: Path, options: Options, arguments: argparse.Namespace) -> None:
+    tenth = replace(options, data=generated(suite, scale / 10, arguments.data))
+    print(f"\n{suite.name} at scale {scale:g}, best of {options.runs}, in seconds")
+    with tempfile.TemporaryDirectory() as scratch, Launcher(Path(scratch), options.timeout) as launcher:
+        runs = [
+            (Zeolite(binary, arguments.set, variant, launcher), chosen(suite.queries(size), arguments.queries))
+            for variant, size in [(replace(options, threads=1), scale), (options, scale), (tenth, scale / 10)]
+        ]
+        scaling.measure(runs, options.threads)
+
+
 def run_suite(suite: Suite, binary: Path, arguments: argparse.Namespace) -> bool:
     """Says whether every query passed."""
     scale = arguments.scale or suite.scale
     queries = chosen(suite.queries(scale), arguments.queries)
     data, memory_limit = generated(suite, scale, arguments.data), int(arguments.peer_memory * GIGABYTE)
     options = Options(data, arguments.threads, arguments.runs, arguments.timeout, memory_limit)
+    if arguments.scaling:
+        run_scaling(suite, scale, binary, options, arguments)
+        return True
     names = suite.peers if arguments.peers is None else arguments.peers
     print(f"\n{suite.name} at scale {scale:g}, {options.threads} threads, best of {options.runs}, in seconds")
     print("(answers are not checked)" if arguments.no_check else "(answers are checked against DuckDB's)")

@@ -70,10 +70,31 @@ def open_datafusion(tables: Tables, threads: int, _scratch: Path) -> Engine:
     return lambda sql: context.sql(sql).to_arrow_table()
 
 
+def open_spark(tables: Tables, threads: int, scratch: Path) -> Engine:
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    from pyspark.sql import SparkSession
+
+    settings = {
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.driver.memory": "8g",
+        "spark.local.dir": str(scratch),
+        "spark.sql.warehouse.dir": str(scratch / "warehouse"),
+        "spark.sql.shuffle.partitions": str(4 * threads),
+        "spark.sql.ansi.doubleQuotedIdentifiers": "true",
+        "spark.log.level": "ERROR",
+    }
+    spark = SparkSession.builder.master(f"local[{threads}]").config(map=settings).getOrCreate()
+    for name, (kind, path) in tables.items():
+        spark.read.load(path, kind, header=True, inferSchema=True).createTempView(name)
+    return lambda sql: spark.sql(sql).collect()
+
+
 ENGINES: dict[str, Callable[[Tables, int, Path], Engine]] = {
     "duckdb": open_duckdb,
     "polars": open_polars,
     "datafusion": open_datafusion,
+    "spark": open_spark,
 }
 
 if __name__ == "__main__":

@@ -42,13 +42,22 @@ class Zeolite:
 
     def run(self, query: Query) -> tuple[pa.Table, Timing]:
         """The first run keeps its answer, and the others write theirs to the null device."""
-        self.script.write_text("".join(f"SET {setting};\n" for setting in self.settings) + query.sql + ";\n")
+        self.write_script(query)
         output = self.launcher.scratch / "answer.arrows"
         runs = [self.launcher.measure(self.command, output)]
         answer = last_table(output)
         output.unlink()
         runs += [self.launcher.measure(self.command) for _ in range(self.runs - 1)]
         return answer, Timing(min(seconds for seconds, _ in runs), max(peak for _, peak in runs), len(answer))
+
+    def time(self, query: Query) -> Timing:
+        """Keeps no answer, and so counts no rows."""
+        self.write_script(query)
+        runs = [self.launcher.measure(self.command) for _ in range(self.runs)]
+        return Timing(min(seconds for seconds, _ in runs), max(peak for _, peak in runs), 0)
+
+    def write_script(self, query: Query) -> None:
+        self.script.write_text("".join(f"SET {setting};\n" for setting in self.settings) + query.sql + ";\n")
 
 
 def last_table(path: Path) -> pa.Table:

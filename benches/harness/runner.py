@@ -41,7 +41,8 @@ class Runner:
     def path(self, engine: str, query: Query, *others: object) -> Path:
         """A file name that changes with anything that the result depends on."""
         data = self.options.data
-        key = (version(engine), query.statements(engine), str(data), data.stat().st_mtime_ns, others)
+        package = "pyspark" if engine == "spark" else engine
+        key = (version(package), query.statements(engine), str(data), data.stat().st_mtime_ns, others)
         return self.saved / f"{data.name}-{query.name}-{engine}-{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}"
 
     def reference(self, oracle: Worker, query: Query) -> Reference:
