@@ -50,6 +50,8 @@ mod physical;
 
 mod exec;
 
+mod cluster;
+
 mod api;
 
 #[cfg(feature = "cli")]

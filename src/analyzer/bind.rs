@@ -5,7 +5,7 @@ use std::cell::Cell;
 use arrow::compute::SortOptions;
 
 use crate::error::{Error, Result, bail, error};
-use crate::functions::{self, Arguments, Call, Context, Definition, Generator, coercion};
+use crate::functions::{self, Arguments, Call, Context, Definition, Generator, Recipe, coercion};
 use crate::plan::unresolved::plain_type;
 use crate::plan::{AggregateCall, Bound, Comparison, Expr, WindowFunction, list};
 use crate::types::{Scalar, Type};
@@ -66,13 +66,17 @@ pub(super) fn convert(expr: Expr, to: &Type, null_on_failure: bool, context: &Co
     {
         return Ok(Expr::Literal(value));
     }
-    let kernel = functions::cast::bind(expr.ty(), to, null_on_failure, &context.config)?;
+    let recipe = cast_recipe(expr.ty(), to, null_on_failure, context);
     if plain != *to {
         // Its result is no cast's, as it pads or checks a length.
-        return Ok(Expr::Call { function: Bound::new(&format!("to {to}"), kernel), args: vec![expr] });
+        return Ok(Expr::Call { function: Bound::of(&format!("to {to}"), recipe)?, args: vec![expr] });
     }
-    let kernel = Bound::new(if null_on_failure { "try_cast" } else { "cast" }, kernel);
+    let kernel = Bound::of(if null_on_failure { "try_cast" } else { "cast" }, recipe)?;
     Ok(Expr::Cast { input: Box::new(expr), to: plain, kernel })
+}
+
+pub(super) fn cast_recipe(from: &Type, to: &Type, null_on_failure: bool, context: &Context) -> Recipe {
+    Recipe::Cast { from: from.clone(), to: to.clone(), null_on_failure, zone: context.config.time_zone.clone() }
 }
 
 /// A comparison, with both sides cast to the type in which Spark compares them.
@@ -170,7 +174,7 @@ impl<'a> Operands<'a> {
             label += if key.nulls_first == key.descending { " reversed nulls" } else { "" };
         }
         let mut call = Call { name, context, args: &mut self, ignore_nulls, within_group };
-        let implementation = bind(&mut call)?;
+        let (implementation, recipe) = Recipe::record(bind, &mut call)?;
         if call.ignore_nulls.is_some() {
             bail!(INVALID_SQL_SYNTAX, "`{name}` does not take IGNORE NULLS or RESPECT NULLS");
         }
@@ -184,7 +188,7 @@ impl<'a> Operands<'a> {
         if arities.any(|(arity, expr)| arity.is_some() && !matches!(expr, Expr::Lambda { .. })) {
             bail!(INVALID_LAMBDA_FUNCTION_CALL, "`{name}` does not take a lambda there");
         }
-        Ok((Bound::new(&label, implementation), self.exprs))
+        Ok((Bound::with_recipe(&label, implementation, recipe), self.exprs))
     }
 }
 

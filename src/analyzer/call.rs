@@ -8,7 +8,7 @@ use super::resolver::{Resolver, Routine};
 use super::rewrite::{has_subquery, replace};
 use crate::catalog::{Key, SqlFunction, did_you_mean, quoted};
 use crate::error::{Error, Result, bail, error};
-use crate::functions::{self, Definition, Function, conditional};
+use crate::functions::{self, Definition, Function, Recipe};
 use crate::plan::unresolved::{self as ast, ExprKind, Name};
 use crate::plan::{Bound, Expr, Named};
 use crate::types::Type;
@@ -120,7 +120,7 @@ impl<'a> Resolver<'a> {
             if uses <= 1 || has_subquery(&result) {
                 replace(&mut result, &mut |inner| (inner.as_column() == Some(&column)).then(|| expr.clone()));
             } else {
-                let function = Bound::new("let", conditional::with_value(result.ty().clone()));
+                let function = Bound::of("let", Recipe::Let(result.ty().clone()))?;
                 let body = Expr::Lambda { parameters: vec![column], body: Box::new(result) };
                 result = Expr::Call { function, args: vec![expr, body] };
             }

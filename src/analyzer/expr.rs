@@ -5,7 +5,7 @@ use super::resolver::Resolver;
 use super::scope::same_name;
 use crate::catalog::did_you_mean;
 use crate::error::{Result, bail, error};
-use crate::functions::{self, coercion};
+use crate::functions::{self, Recipe, coercion};
 use crate::plan::unresolved::{self as ast, ExprKind, Parameter, plain_type};
 use crate::plan::{Bound, Comparison, Expr};
 use crate::types::{Field, Scalar, Type};
@@ -91,7 +91,7 @@ impl Resolver<'_> {
         let is_special =
             |input: &Expr| input.as_literal().is_some() && to.is_integer() || self.char_length(input).is_some();
         if *input.ty() == to && is_special(&input) {
-            let kernel = Bound::new("cast", functions::Kernel::identity(to.clone()));
+            let kernel = Bound::of("cast", bind::cast_recipe(&to, &to, false, &self.context))?;
             return Ok(Expr::Cast { input: Box::new(input), to, kernel });
         }
         bind::convert(input, &to, null_on_failure, &self.context)
@@ -260,7 +260,8 @@ impl Resolver<'_> {
 
 /// The field at a position of a struct, or of each struct in an array.
 pub(super) fn field_at(value: Expr, position: usize) -> Expr {
-    let function = Bound::new("getfield", functions::collections::extract(value.ty(), position));
+    let kernel = functions::collections::extract(value.ty(), position);
+    let function = Bound::with_recipe("getfield", kernel, Recipe::Field(value.ty().clone(), position));
     Expr::Call { function, args: vec![value, Expr::literal(position as i32)] }
 }
 

@@ -13,7 +13,7 @@ use super::scope::{Scope, distinct};
 use super::select::Clauses;
 use super::sort::{is_all, ordinal};
 use crate::error::{Error, Result, Span, bail, error};
-use crate::functions::conditional;
+use crate::functions::{Recipe, conditional};
 use crate::plan::unresolved::{self as ast, ExprKind, GroupingElement};
 use crate::plan::{AggregateCall, Bound, Column, Expand, Expr, Named, Plan};
 use crate::types::Type;
@@ -266,7 +266,8 @@ impl Resolver<'_> {
         for key in keys.iter_mut().filter(|key| key.column.ty.contains(&|ty| matches!(ty, Type::Map(..)))) {
             renaming.add(key.column.id, self.ids);
             renaming.column(&mut key.column);
-            let function = Bound::new("sort_maps", conditional::sort_maps(key.column.ty.clone()));
+            let ty = key.column.ty.clone();
+            let function = Bound::with_recipe("sort_maps", conditional::sort_maps(ty.clone()), Recipe::SortMaps(ty));
             key.expr = Expr::Call { function, args: vec![key.expr.take()] };
         }
         if !renaming.0.is_empty() {

@@ -9,7 +9,7 @@ use super::resolver::{Resolved, Resolver};
 use super::rewrite::has_subquery;
 use super::scope::{Scope, repeated};
 use crate::error::{Result, bail, error};
-use crate::functions::{coercion, conditional};
+use crate::functions::{Recipe, coercion};
 use crate::plan::unresolved::{self as ast, ColumnDefinition, ExprKind, Relation, plain_type};
 use crate::plan::{Bound, Expr};
 use crate::types::Type;
@@ -77,8 +77,7 @@ impl Resolver<'_> {
         for (value, column) in values.into_iter().zip(columns) {
             let mut value = value.map_or_else(|| self.default_value(column), Ok)?;
             if column.not_null {
-                let function =
-                    Bound::new("assert_not_null", conditional::not_null(value.ty().clone(), column.name.clone()));
+                let function = Bound::of("assert_not_null", Recipe::NotNull(value.ty().clone(), column.name.clone()))?;
                 value = Expr::Call { function, args: vec![value] };
             }
             outputs.push(self.define(&column.name, value));

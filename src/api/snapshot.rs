@@ -37,6 +37,7 @@ impl Snapshot {
             current_database: catalog.current_database().to_owned(),
             parse_type: sql::parse_type,
             registered: session.extensions().functions,
+            task: None,
         };
         let readable = session.cache().overlay(&catalog);
         Snapshot { session, catalog, readable, context, parameters }

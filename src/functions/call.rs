@@ -18,6 +18,25 @@ pub struct Context {
     pub parse_type: fn(&str) -> Result<Type>,
     /// The functions that the program has added.
     pub registered: Arc<super::registered::Registered>,
+    /// On a worker of a cluster.
+    pub task: Option<TaskSeeds>,
+}
+
+/// What makes the random values of a task differ from those of other tasks, and stay the same when it is run again.
+#[derive(Clone, Copy, Debug)]
+pub struct TaskSeeds {
+    /// Its place in its stage.
+    pub index: i64,
+    /// For a call that has no seed.
+    pub seed: u64,
+}
+
+impl Context {
+    /// The seed of a call that was given this one. As in Spark, a task adds its index.
+    pub fn seed(&self, given: Option<i64>) -> Option<i64> {
+        let Some(task) = self.task else { return given };
+        Some(given.map_or(task.seed.cast_signed(), |seed| seed.wrapping_add(task.index)))
+    }
 }
 
 /// The argument expressions of a call, which the analyzer owns.

@@ -11,6 +11,7 @@ pub mod datetime;
 pub mod generator;
 mod kernel;
 pub mod numeric;
+mod recipe;
 pub mod registered;
 pub mod semistructured;
 pub mod strings;
@@ -23,9 +24,10 @@ use hashbrown::HashMap;
 
 pub use aggregate::Aggregator;
 pub use args::{Args, Lambdas, Output};
-pub use call::{Arguments, Call, Context};
+pub use call::{Arguments, Call, Context, TaskSeeds};
 pub use generator::Generator;
 pub use kernel::Kernel;
+pub use recipe::{Implementation, Recipe};
 pub use window::WindowKernel;
 
 use crate::error::Result;

@@ -1,6 +1,7 @@
 //! How a join runs: its keys, the side that it holds, and what becomes of each side's rows.
 
 use hashbrown::HashSet;
+use serde::{Deserialize, Serialize};
 
 use super::{JoinFilter, Operator, Plan};
 use crate::config::Config;
@@ -11,7 +12,7 @@ use crate::plan::{self as logical, ColumnId, Comparison, Expr, JoinKind, JoinStr
 /// A guess at the size of a value, with its share of a hash table.
 const BYTES_PER_VALUE: f64 = 12.0;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Join {
     pub kind: JoinKind,
     pub build: Side,
@@ -22,13 +23,13 @@ pub struct Join {
 }
 
 /// When two rows match. With no keys, each probe row is tried against every build row.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Condition {
     pub keys: Vec<JoinKey>,
     pub residual: Vec<Expr>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JoinKey {
     pub probe: Expr,
     pub build: Expr,
@@ -37,7 +38,7 @@ pub struct JoinKey {
 }
 
 /// What an IN needs beyond the matches: the pairs for which it is unknown.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Membership {
     pub unknown: Condition,
     /// True for the probe rows that may be unknown beside any build row.

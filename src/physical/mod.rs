@@ -7,6 +7,8 @@ mod runtime_filters;
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 pub use join::{Condition, Join, JoinKey, Membership, Rule};
 pub use planner::plan;
 pub use runtime_filters::{FilterId, JoinFilter};
@@ -22,9 +24,8 @@ pub struct Plan {
     pub output: Vec<Column>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Operator {
-    Scan(Scan),
     Values(Vec<Vec<Expr>>),
     /// An expression for each output column.
     Project(Vec<Expr>),
@@ -51,6 +52,9 @@ pub enum Operator {
     Recursive(Shared, usize),
     /// Reads these positions of shared rows.
     SharedScan(Shared, Vec<usize>),
+    /// A table travels in parts. This stays last, since serde numbers the variants after a skipped one wrongly.
+    #[serde(skip)]
+    Scan(Scan),
 }
 
 #[derive(Clone, Debug)]
@@ -64,13 +68,13 @@ pub struct Scan {
     pub runtime_filters: Vec<(FilterId, Column)>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Aggregate {
     pub keys: Vec<Named>,
     pub aggregates: Vec<Named<AggregateCall>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Window {
     pub partition: Vec<Expr>,
     pub order: Vec<SortKey>,
@@ -79,7 +83,7 @@ pub struct Window {
     pub limit: Option<usize>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Generate {
     pub function: Bound<Generator>,
     pub args: Vec<Expr>,
@@ -88,7 +92,7 @@ pub struct Generate {
 }
 
 /// The first rows of a sort.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Top {
     pub keys: Vec<SortKey>,
     pub limit: usize,
@@ -97,7 +101,7 @@ pub struct Top {
 }
 
 /// Rows that are computed once and read several times.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Shared {
     pub id: ColumnId,
     pub name: String,

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Join, Operator, Plan};
 use crate::plan::{Column, Expr, JoinKind, Side};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FilterId(usize);
 
 impl fmt::Display for FilterId {
@@ -15,7 +17,7 @@ impl fmt::Display for FilterId {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JoinFilter {
     pub id: FilterId,
     /// Which of the join's keys it summarizes.

@@ -5,13 +5,16 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use serde::{Deserialize, Serialize};
+
 use super::Plan;
-use crate::functions::{Aggregator, Kernel, WindowKernel};
+use crate::error::Result;
+use crate::functions::{Aggregator, Kernel, Recipe, WindowKernel};
 use crate::types::{Scalar, Type};
 pub use crate::vector::Comparison;
 
 /// The identity of a column, or of a shared subplan. Only one node of a plan defines it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ColumnId(pub u64);
 
 /// Hands out the ids of a session.
@@ -29,7 +32,7 @@ impl Ids {
 }
 
 /// A column, printed `name#12`. Its name is only for people: columns are equal if their ids are.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Column {
     pub id: ColumnId,
     pub name: Arc<str>,
@@ -56,17 +59,30 @@ pub struct Bound<T> {
     /// The function's name, with any clause that binding took, such as IGNORE NULLS.
     pub name: Arc<str>,
     pub implementation: Arc<T>,
+    /// `None` for a function that no other process can bind.
+    pub(crate) recipe: Option<Arc<Recipe>>,
 }
 
 impl<T> Bound<T> {
     pub fn new(name: &str, implementation: T) -> Bound<T> {
-        Bound { name: name.into(), implementation: Arc::new(implementation) }
+        Bound { name: name.into(), implementation: Arc::new(implementation), recipe: None }
+    }
+
+    pub(crate) fn with_recipe(name: &str, implementation: T, recipe: Recipe) -> Bound<T> {
+        Bound { recipe: Some(Arc::new(recipe)), ..Bound::new(name, implementation) }
+    }
+}
+
+impl Bound<Kernel> {
+    /// For a kernel that no declared function gives.
+    pub(crate) fn of(name: &str, recipe: Recipe) -> Result<Bound<Kernel>> {
+        Ok(Bound::with_recipe(name, recipe.kernel()?, recipe))
     }
 }
 
 impl<T> Clone for Bound<T> {
     fn clone(&self) -> Bound<T> {
-        Bound { name: self.name.clone(), implementation: self.implementation.clone() }
+        Bound { name: self.name.clone(), implementation: self.implementation.clone(), recipe: self.recipe.clone() }
     }
 }
 
@@ -93,7 +109,7 @@ impl<T> Hash for Bound<T> {
 }
 
 /// Equal expressions give equal values, if they are deterministic.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Expr {
     /// A column of the node's input, of an enclosing query, or a lambda's parameter.
     Column(Column),
@@ -137,6 +153,7 @@ pub enum Expr {
         body: Box<Expr>,
     },
     /// The optimizer turns each one into a join.
+    #[serde(skip)]
     Subquery(Box<Subquery>),
 }
 
@@ -176,7 +193,7 @@ impl Hash for Subquery {
 }
 
 /// A column with its definition. It passes an input column through, under the same id, if `expr` is that column.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Named<T = Expr> {
     pub column: Column,
     pub expr: T,
@@ -188,14 +205,14 @@ impl From<Column> for Named {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SortKey {
     pub expr: Expr,
     pub descending: bool,
     pub nulls_first: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AggregateCall {
     pub function: Bound<Aggregator>,
     /// Empty for `count(*)`.
@@ -204,26 +221,26 @@ pub struct AggregateCall {
     pub filter: Option<Expr>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct WindowCall {
     pub function: WindowFunction,
     pub frame: Frame,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum WindowFunction {
     Aggregate(AggregateCall),
     Builtin { function: Bound<WindowKernel>, args: Vec<Expr> },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Frame {
     pub start: FrameBound,
     pub end: FrameBound,
 }
 
 /// One end of a window frame, inclusive.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum FrameBound {
     /// That end of the partition.
     Unbounded,

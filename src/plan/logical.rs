@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{AggregateCall, Column, ColumnId, Expr, Named, SortKey, Table, WindowCall};
 use crate::functions::Generator;
 
@@ -80,7 +82,7 @@ pub struct Join {
     pub build: Side,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum JoinKind {
     Inner,
     Left,
@@ -96,7 +98,7 @@ pub enum JoinKind {
     Single,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Side {
     Left,
     Right,
@@ -205,7 +207,7 @@ pub struct Hint {
 }
 
 /// How a hash join holds its build side.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum JoinStrategy {
     /// In one table that all workers probe.
     Broadcast,

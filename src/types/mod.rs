@@ -6,13 +6,15 @@ mod scalar;
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 pub use scalar::Scalar;
 
 /// The most digits that a DECIMAL holds.
 pub const MAX_PRECISION: u8 = 38;
 
 /// A SQL type. Every type admits NULL.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Type {
     /// The type of a bare `NULL`, which Spark calls VOID.
@@ -66,7 +68,7 @@ pub enum Type {
 }
 
 /// A unit that bounds an interval type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the names say it all")]
 pub enum IntervalField {
     Year,
@@ -78,7 +80,7 @@ pub enum IntervalField {
 }
 
 /// A column of a table, or a field of a struct.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Field {
     /// The name as it was written; lookups ignore its case.
     pub name: String,

@@ -8,12 +8,13 @@ use arrow::array::{BooleanArray, Scalar};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::kernels::cmp;
 use arrow::datatypes::DataType;
+use serde::{Deserialize, Serialize};
 
 use super::views::comparable_bytes;
 use super::{Native, Ordinals, Vector, mask, mask_pairs};
 use crate::error::Result;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Comparison {
     Eq,
     NotEq,

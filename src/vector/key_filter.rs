@@ -1,6 +1,7 @@
 //! A summary of a join's build keys that lets a scan drop the rows that cannot match.
 
 use arrow::buffer::BooleanBuffer;
+use serde::{Deserialize, Serialize};
 
 use super::hash::hash_column;
 use super::{Ordinals, Vector, mask, mask_pairs, simd};
@@ -11,14 +12,14 @@ const BITMAP_BITS_PER_KEY: u64 = 256;
 const BITMAP_BITS: u64 = 1 << 23;
 
 /// Accepts every key that it was made from, rejects most other values, and rejects NULL.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct KeyFilter {
     /// The least and greatest ordinal, for keys that have them.
     range: Option<(i64, i64)>,
     members: Members,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 enum Members {
     /// A bit for each ordinal of the range, and then at least one that is clear.
     Bitmap(Vec<u32>),

@@ -7,11 +7,13 @@ mod concat;
 mod dictionary_cache;
 mod gather;
 mod hash;
+mod ipc;
 mod key_filter;
 mod keys;
 mod native;
 mod order;
 mod ordinals;
+mod scalars;
 mod simd;
 mod sort;
 #[cfg(test)]

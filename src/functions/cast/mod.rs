@@ -24,8 +24,12 @@ use crate::vector::Vector;
 /// The kernel of a cast, or the error that Spark's analyzer gives if there is no such cast. A cast to CHAR or VARCHAR,
 /// at any depth, checks and pads as INSERT does; `CAST(… AS CHAR(n))` is a cast to STRING.
 pub fn bind(from: &Type, to: &Type, null_on_failure: bool, config: &Config) -> Result<Kernel> {
+    bind_in(from, to, null_on_failure, &config.time_zone)
+}
+
+pub(super) fn bind_in(from: &Type, to: &Type, null_on_failure: bool, zone: &TimeZone) -> Result<Kernel> {
     let on_failure = if null_on_failure { OnFailure::Null } else { OnFailure::Raise };
-    let cast = Cast { from: from.clone(), to: to.clone(), on_failure, zone: config.time_zone.clone() };
+    let cast = Cast { from: from.clone(), to: to.clone(), on_failure, zone: zone.clone() };
     cast.kernel().ok_or_else(|| {
         if let (Type::Time(_), Type::Timestamp | Type::TimestampNtz) = (from, to) {
             return Error::unsupported("a cast of a TIME to today's timestamp, which `make_timestamp` can do,");

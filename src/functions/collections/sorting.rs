@@ -180,7 +180,7 @@ fn run_merges(args: &Args, values: &ArrayRef, order: &[u32], mut merges: Vec<Mer
 fn shuffle(call: &mut Call) -> Result<Kernel> {
     let ty = Type::array(coerce_to_array(call, 0)?);
     call.coerce(1, &Type::BigInt)?;
-    let seed = if call.count() > 1 { call.require_constant(1)?.as_i64() } else { None };
+    let seed = call.context.seed(if call.count() > 1 { call.require_constant(1)?.as_i64() } else { None });
     let random = Mutex::new(seed.map_or_else(fastrand::Rng::new, |seed| fastrand::Rng::with_seed(seed as u64)));
     let kernel = Kernel::strict(ty, move |args| {
         let mut random = random.lock().fork();

@@ -107,7 +107,7 @@ pub const FUNCTIONS: &[Function] = &[
         params: "",
         doc: "A different BIGINT for each row, which grows in the order in which rows are computed.",
         examples: &[("count(DISTINCT n) FROM (SELECT monotonically_increasing_id() AS n FROM range(9))", "9")],
-        definition: Bind(|_| Ok(counter())),
+        definition: Bind(|call| Ok(counter(call.context.task.map_or(0, |task| task.index << 33)))),
     },
 ];
 
@@ -116,8 +116,8 @@ fn constant(value: impl Into<Scalar>) -> Kernel {
     Kernel::lenient(value.ty().clone(), move |args| Ok(Vector::constant(&value, args.rows()))).never_fails()
 }
 
-fn counter() -> Kernel {
-    let next = AtomicI64::new(0);
+fn counter(first: i64) -> Kernel {
+    let next = AtomicI64::new(first);
     let kernel = Kernel::lenient(Type::BigInt, move |args| {
         let rows = args.rows() as i64;
         let first = next.fetch_add(rows, Ordering::Relaxed);

@@ -103,20 +103,19 @@ impl XorShift {
     }
 }
 
-/// A kernel that draws from one sequence if it has the argument `seed`, and otherwise from a new one for each batch.
+/// A kernel that draws from one sequence if it has a seed, and otherwise from a new one for each batch.
 fn kernel(
     call: &Call,
     seed: usize,
     ty: Type,
     draw: impl Fn(&mut XorShift, &Args) -> Result<Vector> + Send + Sync + 'static,
 ) -> Result<Kernel> {
-    let shared = match call.types().get(seed) {
+    let given = match call.types().get(seed) {
         None => None,
-        Some(Type::Null | Type::Int | Type::BigInt) => {
-            Some(Mutex::new(XorShift::new(call.require_constant(seed)?.as_i64().unwrap_or(0))))
-        }
+        Some(Type::Null | Type::Int | Type::BigInt) => Some(call.require_constant(seed)?.as_i64().unwrap_or(0)),
         Some(_) => return Err(call.mismatch(seed, "INT or BIGINT")),
     };
+    let shared = call.context.seed(given).map(|seed| Mutex::new(XorShift::new(seed)));
     let run = move |args: &Args| match &shared {
         Some(random) => draw(&mut random.lock(), args),
         None => draw(&mut XorShift::new(fastrand::i64(..)), args),
