@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    import datafusion
     import duckdb
+    import polars
 
 Engine = Callable[[str], Sized]
 Tables = dict[str, tuple[str, str]]
@@ -46,7 +48,7 @@ def open_duckdb(tables: Tables, threads: int, scratch: Path) -> Engine:
     return lambda sql: connection.sql(sql).to_arrow_table()
 
 
-def open_polars(tables: Tables, threads: int, _scratch: Path) -> Engine:
+def polars_context(tables: Tables, threads: int) -> "polars.SQLContext[polars.LazyFrame]":
     os.environ["POLARS_MAX_THREADS"] = str(threads)
     import polars as pl
 
@@ -55,11 +57,15 @@ def open_polars(tables: Tables, threads: int, _scratch: Path) -> Engine:
         "csv": lambda path: pl.scan_csv(path, try_parse_dates=True),
         "json": pl.scan_ndjson,
     }
-    context = pl.SQLContext({name: scans[kind](path) for name, (kind, path) in tables.items()})
+    return pl.SQLContext({name: scans[kind](path) for name, (kind, path) in tables.items()})
+
+
+def open_polars(tables: Tables, threads: int, _scratch: Path) -> Engine:
+    context = polars_context(tables, threads)
     return lambda sql: context.execute(sql, eager=False).collect(engine="streaming")
 
 
-def open_datafusion(tables: Tables, threads: int, _scratch: Path) -> Engine:
+def datafusion_context(tables: Tables, threads: int) -> "datafusion.SessionContext":
     os.environ["TOKIO_WORKER_THREADS"] = str(threads)
     from datafusion import SessionConfig, SessionContext
 
@@ -67,6 +73,11 @@ def open_datafusion(tables: Tables, threads: int, _scratch: Path) -> Engine:
     context = SessionContext(config.set("datafusion.sql_parser.default_null_ordering", "nulls_min"))
     for name, (kind, path) in tables.items():
         getattr(context, f"register_{kind}")(name, path, file_extension=Path(path).suffix or ".parquet")
+    return context
+
+
+def open_datafusion(tables: Tables, threads: int, _scratch: Path) -> Engine:
+    context = datafusion_context(tables, threads)
     return lambda sql: context.sql(sql).to_arrow_table()
 
 

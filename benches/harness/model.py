@@ -12,6 +12,14 @@ class Failure(Exception):
 
 
 @dataclass(frozen=True)
+class Output:
+    """A kind of file."""
+
+    format: str
+    compression: str | None = None
+
+
+@dataclass(frozen=True)
 class Query:
     name: str
     sql: str
@@ -20,6 +28,8 @@ class Query:
     """The text for each peer that needs another."""
     cold: bool = False
     """The peers are timed as whole processes too."""
+    output: Output | None = None
+    """The rows are written to a file of this kind."""
 
     def statements(self, peer: str) -> list[str]:
         return self.dialects.get(peer, self.sql).replace("`", '"').split(";\n")
@@ -44,6 +54,7 @@ class Timing:
     seconds: float
     peak_bytes: int
     rows: int
+    file_bytes: int = 0
 
 
 @dataclass(frozen=True)

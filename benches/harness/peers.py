@@ -6,14 +6,15 @@ import re
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import TypeVar, cast
 
-from . import engines
-from .model import Failure, Options, Query, Timing
+from . import engines, writing
+from .model import Failure, Options, Output, Query, Timing
 from .processes import Launcher
 
 T = TypeVar("T")
@@ -80,13 +81,28 @@ def warm_engine(peer: str, options: Options, scratch: Path) -> engines.Engine:
     return engines.ENGINES[peer](engines.find_tables(options.data), options.threads, scratch)
 
 
-def time_once(peer: str, options: Options, scratch: Path, statements: list[str]) -> Timing:
-    engine = warm_engine(peer, options, scratch)
+def measure(work: Callable[[], T]) -> tuple[float, int, T]:
+    """The seconds and the peak bytes of some work, and its result."""
     with contextlib.suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")  # Starts the peak afresh.
     start = time.perf_counter()
-    results = [engine(statement) for statement in statements]
-    return Timing(time.perf_counter() - start, memory("self", "VmHWM"), len(results[-1]))
+    result = work()
+    return time.perf_counter() - start, memory("self", "VmHWM"), result
+
+
+def time_once(peer: str, options: Options, scratch: Path, statements: list[str]) -> Timing:
+    engine = warm_engine(peer, options, scratch)
+    seconds, peak_bytes, results = measure(lambda: [engine(statement) for statement in statements])
+    return Timing(seconds, peak_bytes, len(results[-1]))
+
+
+def time_write(peer: str, options: Options, scratch: Path, sql: str, output: Output) -> Timing:
+    write, path = writing.warm_writer(peer, options, scratch), scratch / f"{peer}.{output.format}"
+    try:
+        seconds, peak_bytes, _ = measure(lambda: write(sql, output, path))
+        return Timing(seconds, peak_bytes, 0, path.stat().st_size)
+    finally:
+        path.unlink(missing_ok=True)
 
 
 class Peer(Worker):
@@ -97,8 +113,13 @@ class Peer(Worker):
     def time(self, query: Query) -> Timing:
         """The best of the runs, of which there is one more than Zeolite gets, to warm the peer up."""
         options, scratch, statements = self.options, self.launcher.scratch, query.statements(self.name)
-        runs = [self.call(time_once, self.name, options, scratch, statements) for _ in range(options.runs + 1)]
+        runs = [
+            self.call(time_write, self.name, options, scratch, statements[-1], query.output)
+            if query.output
+            else self.call(time_once, self.name, options, scratch, statements)
+            for _ in range(options.runs + 1)
+        ]
         if query.cold:
             command = [sys.executable, engines.__file__, self.name, options.data, options.threads, scratch, *statements]
             runs = [Timing(*self.launcher.measure(command), runs[0].rows) for _ in range(options.runs)]
-        return Timing(min(run.seconds for run in runs), max(run.peak_bytes for run in runs), runs[0].rows)
+        return replace(min(runs, key=lambda run: run.seconds), peak_bytes=max(run.peak_bytes for run in runs))

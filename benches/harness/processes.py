@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from .model import Failure, Options, Query, Timing
+from .model import Failure, Options, Output, Query, Timing
+from .writing import copy_statement
 
 
 class Launcher(subprocess.Popen[str]):
@@ -39,6 +40,15 @@ class Zeolite:
         self.command = [binary, "--data", options.data, "--threads", options.threads]
         self.command += ["--format", "arrow", "-f", self.script]
         self.settings, self.runs, self.launcher = settings, options.runs, launcher
+
+    def write(self, sql: str, output: Output, path: Path) -> Timing:
+        """Each run makes a new file, and the last one stays."""
+        self.write_script(Query("copy", copy_statement(sql, output, path)))
+        runs = []
+        for _ in range(self.runs):
+            path.unlink(missing_ok=True)
+            runs.append(self.launcher.measure(self.command))
+        return Timing(min(seconds for seconds, _ in runs), max(peak for _, peak in runs), 0, path.stat().st_size)
 
     def run(self, query: Query) -> tuple[pa.Table, Timing]:
         """The first run keeps its answer, and the others write theirs to the null device."""

@@ -8,6 +8,8 @@ from .model import Failure, Suite, Timing
 
 Outcome = Timing | Failure
 MEGABYTE = 1 << 20
+LARGEST_FILE = 1.1
+"""The target for the size of a file over that of the fastest peer's."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,12 @@ class Row:
         """The fastest time of these peers over ours."""
         times = [outcome.seconds for peer in peers if isinstance(outcome := self.peers[peer], Timing)]
         return min(times) / self.ours.seconds if times and isinstance(self.ours, Timing) else None
+
+    def size_ratio(self) -> float | None:
+        """The size of our file over that of the fastest peer's."""
+        written = [it for it in self.peers.values() if isinstance(it, Timing) and it.file_bytes]
+        fastest = min(written, key=lambda timing: timing.seconds, default=None)
+        return self.ours.file_bytes / fastest.file_bytes if fastest and isinstance(self.ours, Timing) else None
 
 
 class Report:
@@ -44,6 +52,10 @@ class Report:
             if isinstance(it, Failure)
         ]
         self.line(row.name, [ours, peak, *theirs, f"{speedup:.2f}x" if speedup else ""], "; ".join(notes))
+        sizes = [it.file_bytes if isinstance(it, Timing) else 0 for it in outcomes.values()]
+        if any(sizes):
+            ours, *theirs = (f"{size / MEGABYTE:.1f} MB" if size else "" for size in sizes)
+            self.line("", [ours, "", *theirs])
 
     def failures(self) -> list[str]:
         return [row.name for row in self.rows if isinstance(row.ours, Failure)]
@@ -63,8 +75,11 @@ class Report:
                 print(f"against {peer}: {mean:.2f}x over {len(speedups)} queries{aim}")
         if slowdowns := sorted((1 / speedup, row.name) for row in self.rows if (speedup := row.speedup(self.peers))):
             limit = self.suite.worst_slowdown
-            slow = [f"{name} ({slowdown:.1f}x)" for slowdown, name in reversed(slowdowns) if slowdown > limit]
-            print(f"over {limit}x slower than the fastest peer: {', '.join(slow) or 'none'}{verdict('none', not slow)}")
+            slow = [f"{name} ({slowdown:.2f}x)" for slowdown, name in reversed(slowdowns) if slowdown > limit]
+            print(f"over {limit:.2f}x the fastest peer's time: {', '.join(slow) or 'none'}{verdict('none', not slow)}")
+        if ratios := [(ratio, row.name) for row in self.rows if (ratio := row.size_ratio())]:
+            large = [f"{name} ({ratio:.2f}x)" for ratio, name in ratios if ratio > LARGEST_FILE]
+            print(f"over {LARGEST_FILE}x that peer's size: {', '.join(large) or 'none'}{verdict('none', not large)}")
         theirs = max(
             (it.peak_bytes for row in self.rows if isinstance(it := row.peers.get("duckdb"), Timing)), default=0
         )

@@ -8,11 +8,12 @@ from importlib.metadata import version
 from pathlib import Path
 
 from .answers import Reference, check
-from .model import Failure, Options, Query, Timing
+from .model import Failure, Options, Output, Query, Timing
 from .peers import Peer, Worker
 from .processes import Zeolite
 from .reference import save_reference
 from .report import Outcome, Row
+from .writing import check_file
 
 
 @dataclass
@@ -29,14 +30,28 @@ class Runner:
         rows: int | None = None
         ours: Outcome
         try:
-            reference = self.reference(self.oracle, query) if self.oracle else None
-            rows = reference.count if reference else None
-            answer, ours = self.zeolite.run(query)
-            if reference:
-                check(answer, reference)
+            if query.output:
+                ours = self.write(query.sql, query.output)
+            else:
+                reference = self.reference(self.oracle, query) if self.oracle else None
+                rows = reference.count if reference else None
+                answer, ours = self.zeolite.run(query)
+                if reference:
+                    check(answer, reference)
         except Failure as failure:
             ours = failure
         return Row(query.name, ours, {peer.name: self.time_peer(peer, query, rows) for peer in self.peers})
+
+    def write(self, sql: str, output: Output) -> Timing:
+        scratch = self.zeolite.launcher.scratch
+        path = scratch / f"zeolite.{output.format}"
+        try:
+            timing = self.zeolite.write(sql, output, path)
+            if self.oracle:
+                self.oracle.call(check_file, self.options, scratch, sql, output, path)
+            return timing
+        finally:
+            path.unlink(missing_ok=True)
 
     def path(self, engine: str, query: Query, *others: object) -> Path:
         """A file name that changes with anything that the result depends on."""

@@ -1,6 +1,6 @@
 """The benchmark suites, by name."""
 
-from . import frames, functions, logs, small, text, tpc
+from . import frames, functions, logs, small, text, tpc, writing
 
 SUITES = {
     suite.name: suite
@@ -11,6 +11,7 @@ SUITES = {
         logs.LOGS,
         frames.FRAMES,
         text.TEXT,
+        writing.WRITING,
         small.SMALL,
         functions.FUNCTIONS,
     )
