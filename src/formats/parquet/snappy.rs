@@ -318,11 +318,11 @@ mod avx2 {
 }
 
 #[cfg(test)]
-mod tests {
+pub mod tests {
     use super::*;
 
     /// Literals and repeats of all lengths and distances, mostly short ones.
-    fn compressible(random: &mut fastrand::Rng) -> Vec<u8> {
+    pub fn compressible(random: &mut fastrand::Rng) -> Vec<u8> {
         let (mut bytes, len, longest) = (Vec::new(), 1 << random.u32(..18), 2 << random.u32(..8));
         while bytes.len() < len {
             bytes.extend((0..random.usize(1..longest)).map(|_| random.u8(..)));

@@ -10,7 +10,7 @@ const SHORTEST_REPEAT: usize = 16;
 const DELTA_BLOCK: usize = 256;
 const DELTA_MINIBLOCK: usize = 64;
 
-fn varint(mut value: u64, out: &mut Vec<u8>) {
+pub fn varint(mut value: u64, out: &mut Vec<u8>) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
         value >>= 7;

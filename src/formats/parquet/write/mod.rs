@@ -3,6 +3,7 @@
 mod encodings;
 mod flat;
 mod pages;
+mod snappy;
 
 use std::fs::File;
 use std::sync::Arc;

@@ -13,20 +13,18 @@ use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
-use super::{encodings, failed};
+use super::{encodings, failed, snappy};
 use crate::error::Result;
 
 pub struct Compressor {
     codec: Compression,
-    snappy: snap::raw::Encoder,
+    snappy: Option<snappy::Compressor>,
     zstd: Option<zstd::bulk::Compressor<'static>>,
-    /// Reused, so that it is zeroed only once.
-    scratch: Vec<u8>,
 }
 
 impl Compressor {
     pub fn new(codec: Compression) -> Compressor {
-        Compressor { codec, snappy: snap::raw::Encoder::new(), zstd: None, scratch: Vec::new() }
+        Compressor { codec, snappy: None, zstd: None }
     }
 
     pub fn supports(codec: Compression) -> bool {
@@ -36,9 +34,9 @@ impl Compressor {
     fn compress(&mut self, plain: &[u8]) -> Result<Bytes, ParquetError> {
         Ok(match self.codec {
             Compression::SNAPPY => {
-                self.scratch.resize(self.scratch.len().max(snap::raw::max_compress_len(plain.len())), 0);
-                let len = self.snappy.compress(plain, &mut self.scratch).map_err(std::io::Error::from)?;
-                Bytes::copy_from_slice(&self.scratch[..len])
+                let mut stored = Vec::with_capacity(plain.len() + 16);
+                self.snappy.get_or_insert_default().compress(plain, &mut stored);
+                stored.into()
             }
             Compression::ZSTD(level) => match &mut self.zstd {
                 Some(context) => context,
