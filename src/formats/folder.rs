@@ -11,7 +11,7 @@ use super::listing::DataFile;
 use super::partitions::unescape;
 use crate::error::Result;
 use crate::eval::Evaluator;
-use crate::plan::{Column, ColumnId, ColumnStatistics, Expr, Reader, ScanRequest, Source, Table};
+use crate::plan::{Column, ColumnId, ColumnStatistics, ExactSummary, Expr, Reader, ScanRequest, Source, Table};
 use crate::types::Field;
 use crate::vector::{Batch, Vector, set_rows};
 
@@ -73,7 +73,10 @@ impl Folder {
             Some(format!("file://{}", utf8_percent_encode(&path.to_string_lossy(), ESCAPED_IN_URLS)))
         };
         let names = || Origin::Files(Arc::new(self.files.iter().map(url).collect::<StringViewArray>()));
-        self.origins.get(field).cloned().unwrap_or_else(names)
+        match self.table.row_number_field() {
+            Some(stored) if self.row_number_field() == Some(field) => Origin::Field(stored),
+            _ => self.origins.get(field).cloned().unwrap_or_else(names),
+        }
     }
 
     /// Takes out the filters that whole files pass or fail, and gives the files that pass.
@@ -108,6 +111,17 @@ impl Table for Folder {
         Some(self.fields.len())
     }
 
+    fn row_number_field(&self) -> Option<usize> {
+        self.table.row_number_field().map(|_| self.fields.len() + 1)
+    }
+
+    fn exact_summary(&self, field: usize) -> ExactSummary {
+        match self.origins.get(field) {
+            Some(&Origin::Field(field)) => self.table.exact_summary(field),
+            _ => ExactSummary::default(),
+        }
+    }
+
     fn row_count(&self) -> f64 {
         self.table.row_count()
     }
@@ -118,6 +132,7 @@ impl Table for Folder {
             Some(Origin::Files(values)) => {
                 (1..values.len()).filter(|&it| values.slice(it, 1) != values.slice(it - 1, 1)).count() + 1
             }
+            None if self.row_number_field() == Some(field) => self.row_count() as usize,
             None => self.files.len(),
         };
         ColumnStatistics { distinct_count: Some(distinct_count as f64), ..ColumnStatistics::default() }

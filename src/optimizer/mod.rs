@@ -18,6 +18,7 @@ mod reuse;
 mod simplify;
 mod unnest;
 mod validate;
+mod winners;
 
 use driver::{Batch, Driver};
 pub use driver::{Env, Rule, Step};
@@ -82,7 +83,7 @@ const BATCHES: &[Batch] = &[
     SIMPLIFY,
     Batch::Once(&[reuse::REUSE_COMMON_SUBPLANS, grouping::CASCADE_GROUPING_SETS, reuse::INLINE_CTE]),
     SIMPLIFY,
-    Batch::Once(&[grouping::PUSH_AGGREGATE_THROUGH_JOIN]),
+    Batch::Once(&[grouping::PUSH_AGGREGATE_THROUGH_JOIN, winners::FETCH_WINNERS_LATE]),
     SIMPLIFY,
     Batch::Once(&[join_order::REORDER_JOINS]),
 ];

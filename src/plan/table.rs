@@ -38,6 +38,16 @@ pub trait Table: Debug + Send + Sync {
         None
     }
 
+    /// The position of a hidden BIGINT field that numbers the rows, if a scan with a key filter on it reads little else.
+    fn row_number_field(&self) -> Option<usize> {
+        None
+    }
+
+    /// What is certain about a field without reading its values.
+    fn exact_summary(&self, _field: usize) -> ExactSummary {
+        ExactSummary::default()
+    }
+
     /// Makes sure that a schema which was guessed from a sample holds for all rows.
     fn verify(&self) -> Result<()> {
         Ok(())
@@ -52,6 +62,15 @@ pub struct ColumnStatistics {
     pub max: Option<Scalar>,
     pub null_count: Option<f64>,
     pub distinct_count: Option<f64>,
+}
+
+/// Each part is `None` unless it is proven.
+#[derive(Clone, Debug, Default)]
+pub struct ExactSummary {
+    /// How many rows are not NULL.
+    pub values: Option<u64>,
+    /// The least and the greatest value, or NULLs if there is none.
+    pub extremes: Option<(Scalar, Scalar)>,
 }
 
 #[derive(Clone)]

@@ -71,3 +71,20 @@ fn a_count_reads_no_pages() {
     let error = query("SELECT sum(id) FROM {}").unwrap_err();
     assert!(error.message().contains("blank.parquet") && error.message().contains("`id`"), "{error}");
 }
+
+/// The sample was written by pyarrow, uncompressed and with `write_page_checksum`.
+#[test]
+fn a_changed_value_fails_its_checksum() {
+    let (session, folder) = (session(), tempfile::tempdir().unwrap());
+    let (sound, path) = (include_bytes!("checksums.parquet"), folder.path().join("sample.parquet"));
+    let query = format!("SELECT * FROM '{}'", path.display());
+    fs::write(&path, sound).unwrap();
+    assert_eq!(rows(&session, &query).unwrap(), ["1001\t[\"alpha\"]", "1002\t[]", "1003\t[\"beta\",\"gamma\"]"]);
+    for (value, column) in [(&1002i64.to_le_bytes()[..], "`n`"), (b"gamma", "`words`")] {
+        let mut bytes = sound.to_vec();
+        bytes[sound.windows(value.len()).position(|window| window == value).unwrap()] += 1;
+        fs::write(&path, bytes).unwrap();
+        let error = rows(&session, &query).unwrap_err();
+        assert!(error.message().contains("checksum") && error.message().contains(column), "{error}");
+    }
+}

@@ -92,8 +92,9 @@ pub fn table(random: &mut Rng, rows: usize) -> RecordBatch {
 /// Any version, codec and encodings, with pages and dictionaries that fill up early.
 pub fn properties(random: &mut Rng, table: &RecordBatch) -> WriterProperties {
     let (zstd, gzip) = (Compression::ZSTD(Default::default()), Compression::GZIP(Default::default()));
+    let rare = [Compression::LZ4_RAW, Compression::LZ4, Compression::BROTLI(Default::default())];
     let codecs =
-        [Compression::UNCOMPRESSED, Compression::SNAPPY, Compression::SNAPPY, zstd, gzip, Compression::LZ4_RAW];
+        [Compression::UNCOMPRESSED, Compression::SNAPPY, Compression::SNAPPY, zstd, gzip, random.choice(rare).unwrap()];
     let page_rows = (table.num_rows() >> random.u32(..6)).max(7);
     let statistics = [EnabledStatistics::None, EnabledStatistics::Chunk, EnabledStatistics::Page];
     let mut builder = WriterProperties::builder()

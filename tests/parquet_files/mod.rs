@@ -4,4 +4,5 @@ mod damage;
 mod data;
 mod scans;
 mod schemas;
+mod summaries;
 mod writes;

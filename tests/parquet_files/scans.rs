@@ -76,3 +76,34 @@ fn a_large_row_group_is_split_among_workers() {
     let totals = rows(&session, "SELECT count(*), count(code), sum(id), sum(list[0]) FROM ours").unwrap();
     assert_eq!(totals, ["300000\t299700\t44999850000\t44999850000"]);
 }
+
+#[test]
+fn the_winners_of_a_top_k_are_fetched_by_row_number() {
+    let (session, folder) = (session(), tempfile::tempdir().unwrap());
+    session.set("zeolite.batchRows", "16").unwrap();
+    for seed in 0..8 {
+        let (random, path) = (&mut Rng::with_seed(seed), folder.path().join(format!("{seed}.parquet")));
+        let table = table(random, 2000);
+        write(&path, &table, Some(properties(random, &table)));
+        register(&session, &path);
+        for key in ["i8", "f64 DESC", "text NULLS LAST, i32", "flag", "length(bytes) DESC, d7"] {
+            let filter = if random.bool() { "true".into() } else { predicate(random, 2000) };
+            // Ties go to the earlier row.
+            let query = format!("SELECT *, id + 1 FROM {{}} WHERE {filter} ORDER BY {key} LIMIT {}", random.u8(1..30));
+            assert_same(&session, &query, VIEWS, seed);
+        }
+    }
+    let plan = rows(&session, "EXPLAIN SELECT * FROM ours ORDER BY i8 LIMIT 3").unwrap().concat();
+    assert!(plan.contains("winner"), "{plan}");
+}
+
+#[test]
+fn row_numbers_run_through_the_files_of_a_partitioned_table() {
+    let (session, folder) = (session(), tempfile::tempdir().unwrap());
+    session.set("zeolite.batchRows", "16").unwrap();
+    let path = folder.path().join("table").display().to_string();
+    let source = "SELECT id, id * 37 % 1000 AS k, string(id) AS s, int(id % 4) AS part FROM range(1000)";
+    rows(&session, &format!("COPY ({source}) TO '{path}' (FORMAT parquet, PARTITION_BY part)")).unwrap();
+    let top = |from: &str| rows(&session, &format!("SELECT * FROM {from} WHERE part != 1 ORDER BY k DESC LIMIT 9"));
+    assert_eq!(top(&format!("parquet.`{path}`")).unwrap(), top(&format!("({source})")).unwrap());
+}

@@ -1,6 +1,7 @@
 //! What statistics prove about the values of a column, and so about a predicate.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use super::Member;
 use super::footer::Statistics;
@@ -27,6 +28,26 @@ impl<'a> Bound<'a> {
             Type::String => value.as_str().map(|text| Bound::Bytes(text.as_bytes())),
             _ => value.stored_integer().map(Bound::Integer),
         }
+    }
+
+    pub fn to_scalar(self, ty: &Type) -> Option<Scalar> {
+        match (self, ty) {
+            (Bound::Integer(value), Type::Boolean) => Some((value != 0).into()),
+            (Bound::Integer(value), _) => Scalar::integer(ty.clone(), value),
+            (Bound::Float(value), Type::Float) => Some((value as f32).into()),
+            (Bound::Float(value), _) => Some(value.into()),
+            (Bound::Bytes(bytes), Type::Binary) => Some(bytes.into()),
+            (Bound::Bytes(bytes), Type::String) => Some(String::from_utf8_lossy(bytes).into_owned().into()),
+            (Bound::Bytes(_), _) => None,
+        }
+    }
+
+    /// The least range that holds all these.
+    pub fn covering(ranges: &[(Bound<'a>, Bound<'a>)]) -> Option<(Bound<'a>, Bound<'a>)> {
+        ranges
+            .iter()
+            .copied()
+            .reduce(|(low, high), (from, to)| (if from < low { from } else { low }, if to > high { to } else { high }))
     }
 
     /// Reads a value as statistics store it.
@@ -67,6 +88,12 @@ pub struct Bounds<'a> {
 impl<'a> Bounds<'a> {
     pub const UNKNOWN: Bounds<'static> =
         Bounds { range: None, may_have_nan: true, may_have_nulls: true, may_have_values: true };
+
+    /// For the numbers of some rows, of which there is at least one.
+    pub fn of_row_numbers(rows: Range<usize>) -> Bounds<'static> {
+        let range = Some((Bound::Integer(rows.start as i128), Bound::Integer(rows.end as i128 - 1)));
+        Bounds { range, may_have_nan: false, may_have_nulls: false, may_have_values: true }
+    }
 
     /// For a field of the table, which has type `ty`, in a row group.
     pub fn of_group(member: &'a Member, group: usize, field: usize, ty: &Type) -> Bounds<'a> {

@@ -4,12 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use arrow::array::Int64Array;
+
 use super::Member;
 use super::chunk::{Chunk, Shape};
 use super::fallback::Fallback;
 use super::file::{Input, blame};
 use super::footer::ChunkSummary;
-use super::pages::{Encoding, Pages, Workspace, can_decompress};
+use super::pages::{Encoding, Pages, Workspace};
 use super::rows::Rows;
 use super::schema::{Storage, check_readable};
 use super::values::Positions;
@@ -42,6 +44,8 @@ enum Decoder {
     Arrow(Fallback),
     /// The file lacks the column.
     Absent,
+    /// The numbers of the rows in the table, from that of the row group's first.
+    RowNumbers(usize),
 }
 
 fn can_decode(chunk: &ChunkSummary, storage: Storage, is_optional: bool) -> bool {
@@ -49,12 +53,12 @@ fn can_decode(chunk: &ChunkSummary, storage: Storage, is_optional: bool) -> bool
         Encoding::Plain | Encoding::Rle => true,
         Encoding::Dictionary => storage != Storage::Boolean,
         Encoding::Deltas | Encoding::SplitStreams => storage.is_word(),
-        Encoding::DeltaLengths => storage == Storage::Bytes,
+        Encoding::DeltaLengths | Encoding::SharedPrefixes => storage == Storage::Bytes,
         // It is often named for levels that the column does not have.
         Encoding::BitPacked => !is_optional || chunk.encodings().any(|encoding| encoding == Encoding::Rle),
         Encoding::Other => false,
     };
-    chunk.codec().is_ok_and(can_decompress) && chunk.encodings().all(is_known)
+    chunk.encodings().all(is_known)
 }
 
 impl ColumnReader {
@@ -62,17 +66,24 @@ impl ColumnReader {
         member: &Arc<Member>,
         input: &Input,
         morsel: &Morsel,
-        (position, field): (usize, &Field),
+        (position, field): (usize, Field),
         workspace: &Arc<Workspace>,
     ) -> Result<ColumnReader> {
         let mut reader = ColumnReader {
             member: member.clone(),
-            field: field.clone(),
+            field,
             decoder: Decoder::Absent,
             needs_widening: false,
             weight: 0.0,
         };
-        let Some(column) = &member.layout.columns[position] else { return Ok(reader) };
+        let column = match member.layout.columns.get(position) {
+            Some(Some(column)) => column,
+            Some(None) => return Ok(reader),
+            None => {
+                return Ok(ColumnReader { decoder: Decoder::RowNumbers(member.first_rows[morsel.group]), ..reader });
+            }
+        };
+        let field = &reader.field;
         check_readable(column, field)?;
         let (footer, is_optional) = (&member.file.footer, column.is_optional);
         let (chunk, rows) = (footer.chunk(morsel.group, column.leaves.start)?, footer.groups[morsel.group].rows);
@@ -85,7 +96,7 @@ impl ColumnReader {
                 let pages = Pages::new(input.clone(), &chunk, workspace.clone())?;
                 Decoder::Own(Chunk::new(pages, Shape { storage, layout, is_optional, expects_nulls, rows }))
             }
-            _ => Decoder::Arrow(Fallback::new(member, input, morsel, column.leaves.clone(), field.ty.clone())?),
+            _ => Decoder::Arrow(Fallback::new(member, input, morsel, column, field.ty.clone(), workspace)),
         };
         Ok(reader)
     }
@@ -95,7 +106,7 @@ impl ColumnReader {
         match &mut self.decoder {
             Decoder::Own(chunk) => chunk.release_before(row),
             Decoder::Arrow(fallback) => fallback.release_before(row),
-            Decoder::Absent => {}
+            Decoder::Absent | Decoder::RowNumbers(_) => {}
         }
     }
 
@@ -105,6 +116,10 @@ impl ColumnReader {
             Decoder::Own(chunk) => chunk.read(rows),
             Decoder::Arrow(fallback) => fallback.read(rows),
             Decoder::Absent => Ok(self.nulls(rows.count())),
+            &mut Decoder::RowNumbers(first) => {
+                let numbers = rows.to_list(0).into_iter().map(|row| first as i64 + i64::from(row));
+                Ok(Vector::Flat(Arc::new(Int64Array::from_iter_values(numbers))))
+            }
         };
         values.and_then(|values| self.widen(values)).map_err(|cause| self.blame(cause))
     }

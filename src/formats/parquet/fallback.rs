@@ -1,11 +1,13 @@
-//! Nested columns and rare types, encodings and codecs, which the `parquet` crate's Arrow reader decodes.
+//! Nested columns and rare types and encodings, which the `parquet` crate's Arrow reader decodes.
 
 use std::collections::VecDeque;
 use std::io::{self, BufReader, Read};
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use bytes::Bytes;
+use parking_lot::Mutex;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelection, RowSelector};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::column::page::{PageIterator, PageReader};
@@ -16,9 +18,11 @@ use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::Member;
 use super::column::Morsel;
-use super::file::{Input, damaged, guarded};
+use super::file::{Input, damaged};
+use super::library::guarded;
+use super::pages::{Pages, Workspace};
 use super::rows::Rows;
-use super::schema::StoredSchema;
+use super::schema::{StoredColumn, StoredSchema};
 use crate::error::Result;
 use crate::formats::conform;
 use crate::types::Type;
@@ -27,42 +31,68 @@ use crate::vector::Vector;
 const ROWS_AT_ONCE: usize = 4096;
 
 pub struct Fallback {
-    reader: ParquetRecordBatchReader,
+    member: Arc<Member>,
+    input: Input,
+    workspace: Arc<Workspace>,
+    group: usize,
+    leaves: Range<usize>,
     ty: Type,
+    /// It starts at the first row that is asked for, or might be.
+    reader: Option<ParquetRecordBatchReader>,
     /// The parts that have been decoded and not released.
     decoded: VecDeque<(Range<usize>, ArrayRef)>,
-    decoded_rows: usize,
+    undecoded: Range<usize>,
     released_rows: usize,
 }
 
 impl Fallback {
-    /// Reads the column that has these leaves as `ty`.
-    pub fn new(member: &Member, input: &Input, morsel: &Morsel, leaves: Range<usize>, ty: Type) -> Result<Fallback> {
-        let (StoredSchema { arrow, parquet: schema, .. }, rows) = (&member.layout.stored, &morsel.rows);
+    /// Reads `column` as `ty`.
+    pub fn new(
+        member: &Arc<Member>,
+        input: &Input,
+        morsel: &Morsel,
+        column: &StoredColumn,
+        ty: Type,
+        workspace: &Arc<Workspace>,
+    ) -> Fallback {
+        Fallback {
+            member: member.clone(),
+            input: input.clone(),
+            workspace: workspace.clone(),
+            group: morsel.group,
+            leaves: column.leaves.clone(),
+            ty,
+            reader: None,
+            decoded: VecDeque::new(),
+            undecoded: morsel.rows.clone(),
+            released_rows: 0,
+        }
+    }
+
+    fn open(&self) -> Result<ParquetRecordBatchReader> {
+        let (StoredSchema { arrow, parquet: schema, .. }, rows) = (&self.member.layout.stored, &self.undecoded);
+        let footer = &self.member.file.footer;
         let metadata = ParquetMetaData::new(FileMetaData::new(1, 0, None, None, schema.clone(), None), Vec::new());
         let describe = |leaf| {
-            let chunk = member.file.footer.chunk(morsel.group, leaf)?;
-            if chunk.range.end > input.len() {
-                return Err(damaged("a column lies outside the file"));
-            }
+            let chunk = footer.chunk(self.group, leaf)?;
+            let pages = Mutex::new(Pages::new(self.input.clone(), &chunk, self.workspace.clone())?);
             let builder = ColumnChunkMetaData::builder(schema.column(leaf))
                 .set_compression_codec(chunk.codec()?)
                 .set_num_values(chunk.values as i64)
                 .set_data_page_offset(chunk.range.start as i64)
                 .set_total_compressed_size((chunk.range.end - chunk.range.start) as i64)
                 .set_total_uncompressed_size(chunk.plain_bytes as i64);
-            guarded(|| builder.build())
+            Ok((guarded(|| builder.build())?, Arc::new(CheckedPages { input: self.input.clone(), pages })))
         };
-        let (chunks, group_rows) =
-            (leaves.clone().map(describe).collect::<Result<_>>()?, member.file.footer.groups[morsel.group].rows);
-        let group = Group { input, metadata, first_leaf: leaves.start, chunks, rows: group_rows };
-        let reader = guarded(|| {
-            let levels = parquet_to_arrow_field_levels(schema, ProjectionMask::leaves(schema, leaves), Some(arrow))?;
+        let chunks = self.leaves.clone().map(describe).collect::<Result<_>>()?;
+        let group = Group { metadata, first_leaf: self.leaves.start, chunks, rows: footer.groups[self.group].rows };
+        guarded(|| {
+            let leaves = ProjectionMask::leaves(schema, self.leaves.clone());
+            let levels = parquet_to_arrow_field_levels(schema, leaves, Some(arrow))?;
             let selection = (rows.start > 0)
                 .then(|| RowSelection::from(vec![RowSelector::skip(rows.start), RowSelector::select(rows.len())]));
             ParquetRecordBatchReader::try_new_with_row_groups(&levels, &group, ROWS_AT_ONCE.min(rows.len()), selection)
-        })?;
-        Ok(Fallback { reader, ty, decoded: VecDeque::new(), decoded_rows: rows.start, released_rows: 0 })
+        })
     }
 
     pub fn release_before(&mut self, row: usize) {
@@ -72,11 +102,16 @@ impl Fallback {
 
     pub fn read(&mut self, rows: &Rows) -> Result<Vector> {
         let span = rows.span();
-        while self.decoded_rows < span.end {
-            let batch = guarded(|| Ok(self.reader.next().transpose()?))?.filter(|batch| batch.num_columns() == 1);
+        if self.reader.is_none() {
+            self.undecoded.start = self.undecoded.start.max(self.released_rows);
+            self.reader = Some(self.open()?);
+        }
+        while self.undecoded.start < span.end {
+            let batch = guarded(|| Ok(self.reader.as_mut().and_then(Iterator::next).transpose()?))?;
+            let batch = batch.filter(|batch| batch.num_columns() == 1);
             let batch = batch.ok_or_else(|| damaged("a column has fewer values than its row group has rows"))?;
-            let part = self.decoded_rows..self.decoded_rows + batch.num_rows();
-            self.decoded_rows = part.end;
+            let part = self.undecoded.start..self.undecoded.start + batch.num_rows();
+            self.undecoded.start = part.end;
             if part.end > self.released_rows {
                 self.decoded.push_back((part, conform(batch.column(0), &self.ty)?));
             }
@@ -92,27 +127,22 @@ impl Fallback {
 }
 
 /// Some chunks of one row group, as the Arrow reader wants them.
-struct Group<'a> {
-    input: &'a Input,
+struct Group {
     /// Only the schema.
     metadata: ParquetMetaData,
     first_leaf: usize,
-    chunks: Vec<ColumnChunkMetaData>,
+    chunks: Vec<(ColumnChunkMetaData, Arc<CheckedPages>)>,
     rows: usize,
 }
 
-impl RowGroups for Group<'_> {
+impl RowGroups for Group {
     fn num_rows(&self) -> usize {
         self.rows
     }
 
     fn column_chunks(&self, leaf: usize) -> Result<Box<dyn PageIterator>, ParquetError> {
-        let pages = SerializedPageReader::new(
-            self.input.clone().into(),
-            &self.chunks[leaf - self.first_leaf],
-            self.rows,
-            None,
-        )?;
+        let (chunk, pages) = &self.chunks[leaf - self.first_leaf];
+        let pages = SerializedPageReader::new(pages.clone(), chunk, self.rows, None)?;
         Ok(Box::new(OneChunk(Some(Box::new(pages)))))
     }
 
@@ -138,25 +168,33 @@ impl Iterator for OneChunk {
 
 impl PageIterator for OneChunk {}
 
-impl Length for Input {
+/// A chunk as the crate reads it: each header as a stream, and each body whole. Our own walk keeps step with that, and
+/// verifies the checksums.
+struct CheckedPages {
+    input: Input,
+    pages: Mutex<Pages>,
+}
+
+impl Length for CheckedPages {
     fn len(&self) -> u64 {
-        Input::len(self)
+        self.input.len()
     }
 }
 
-impl ChunkReader for Input {
+impl ChunkReader for CheckedPages {
     type T = BufReader<Cursor>;
 
     fn get_read(&self, offset: u64) -> Result<Self::T, ParquetError> {
-        Ok(BufReader::with_capacity(512, Cursor { input: self.clone(), offset }))
+        Ok(BufReader::with_capacity(512, Cursor { input: self.input.clone(), offset }))
     }
 
-    fn get_bytes(&self, offset: u64, len: usize) -> Result<Bytes, ParquetError> {
-        self.read(offset, len).map(Bytes::from).map_err(|cause| ParquetError::General(cause.message().into()))
+    fn get_bytes(&self, offset: u64, _len: usize) -> Result<Bytes, ParquetError> {
+        let stored = self.pages.lock().stored_at(offset);
+        stored.map(|stored| stored.into_bytes()).map_err(|cause| ParquetError::General(cause.message().into()))
     }
 }
 
-pub struct Cursor {
+struct Cursor {
     input: Input,
     offset: u64,
 }

@@ -6,8 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use parquet::errors::ParquetError;
-
 use super::footer::Footer;
 use crate::error::{Error, Result, error};
 
@@ -21,16 +19,6 @@ pub fn damaged(what: impl std::fmt::Display) -> Error {
 
 pub fn blame(path: &Path, cause: Error) -> Error {
     Error::new(cause.class(), format!("cannot read {}: {}", path.display(), cause.message()))
-}
-
-/// Runs code of the `parquet` crate, which panics on some damaged input.
-pub fn guarded<T>(work: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
-    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)) {
-        Ok(Ok(value)) => Ok(value),
-        Ok(Err(ParquetError::NYI(what))) => Err(Error::unsupported(format!("this kind of Parquet ({what})"))),
-        Ok(Err(cause)) => Err(damaged(cause)),
-        Err(_) => Err(damaged("its contents contradict each other")),
-    }
 }
 
 fn io_error(cause: io::Error) -> Error {

@@ -51,6 +51,8 @@ pub struct Statistics<'a> {
     pub max: Option<&'a [u8]>,
     /// They come from the old fields, for which all values compare as signed.
     pub is_deprecated: bool,
+    /// Whether the file says of each that it is a value of the column, and not just a bound.
+    pub are_exact: [bool; 2],
     pub nulls: Option<u64>,
     pub nans: Option<u64>,
     pub distinct: Option<u64>,
@@ -202,13 +204,14 @@ impl<'a> Statistics<'a> {
                 4 => found.distinct = field.count()?,
                 5 => found.max = Some(field.bytes()?),
                 6 => found.min = Some(field.bytes()?),
+                7 | 8 => found.are_exact[id as usize - 7] = field.bool()?,
                 9 => found.nans = field.count()?,
                 _ => field.skip()?,
             }
             Some(())
         })?;
         if (found.min, found.max) == (None, None) {
-            (found.min, found.max, found.is_deprecated) = (old.0, old.1, true);
+            found = Statistics { min: old.0, max: old.1, is_deprecated: true, are_exact: [false; 2], ..found };
         }
         Some(found)
     }

@@ -13,6 +13,7 @@ mod filter;
 mod footer;
 mod hybrid;
 mod kernels;
+mod library;
 mod pages;
 mod rows;
 mod scan;
@@ -22,12 +23,14 @@ mod snappy;
 mod spark_schema;
 mod statistics;
 mod strings;
+mod summary;
 mod thrift;
 mod transforms;
 mod values;
 mod write;
 
 use std::fmt;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -41,7 +44,7 @@ pub use write::{Encoder, FileWriter, RowGroup};
 use super::FileTable;
 use crate::config::Config;
 use crate::error::Result;
-use crate::plan::{ColumnStatistics, ScanRequest, Source, Table};
+use crate::plan::{ColumnStatistics, ExactSummary, ScanRequest, Source, Table};
 use crate::runtime::map_in_parallel;
 use crate::types::Field;
 use crate::vector::Batch;
@@ -50,6 +53,8 @@ pub struct ParquetTable {
     fields: Vec<Field>,
     members: Vec<Arc<Member>>,
     rows: usize,
+    /// For each file, the bytes in which a row group must start to belong to the table. Empty if all do.
+    splits: Vec<Range<u64>>,
     threads: usize,
     statistics: Vec<OnceLock<ColumnStatistics>>,
 }
@@ -58,6 +63,8 @@ pub struct ParquetTable {
 struct Member {
     file: ParquetFile,
     layout: Arc<Layout>,
+    /// For each row group, how many rows of the table come before it.
+    first_rows: Vec<usize>,
 }
 
 /// Where the files with one schema keep the table's fields.
@@ -96,18 +103,39 @@ impl ParquetTable {
         let layouts = runs.into_iter().flat_map(|(stored, files)| {
             std::iter::repeat_n(Arc::new(Layout { columns: stored.resolve(&fields), stored }), files)
         });
-        let rows = files.iter().flat_map(|file| &file.footer.groups).map(|group| group.rows).sum();
-        let members = files.into_iter().zip(layouts).map(|(file, layout)| Arc::new(Member { file, layout })).collect();
+        let (mut members, mut rows) = (Vec::with_capacity(files.len()), 0);
+        for (file, layout) in files.into_iter().zip(layouts) {
+            let mut first_rows = Vec::with_capacity(file.footer.groups.len());
+            for group in &file.footer.groups {
+                first_rows.push(rows);
+                rows += group.rows;
+            }
+            members.push(Arc::new(Member { file, layout, first_rows }));
+        }
         let statistics = vec![OnceLock::new(); fields.len()];
-        Ok(ParquetTable { fields, members, rows, threads: config.threads, statistics })
+        Ok(ParquetTable { fields, members, rows, splits: Vec::new(), threads: config.threads, statistics })
+    }
+
+    /// Keeps only the row groups that start in a range of bytes, of which there is one for each file.
+    #[allow(dead_code)]
+    pub fn within(mut self, splits: Vec<Range<u64>>) -> ParquetTable {
+        self.splits = splits;
+        self.rows = self.groups().iter().map(|group| group.rows.len()).sum();
+        self
+    }
+
+    fn groups(&self) -> Vec<Morsel> {
+        (0..self.members.len()).flat_map(|file| self.groups_of(file)).collect()
     }
 
     /// The row groups of a file that have rows.
     fn groups_of(&self, file: usize) -> impl Iterator<Item = Morsel> {
-        let groups = self.members[file].file.footer.groups.iter().enumerate();
-        groups
-            .map(move |(group, summary)| Morsel { file, group, rows: 0..summary.rows })
-            .filter(|group| !group.rows.is_empty())
+        let (footer, split) = (&self.members[file].file.footer, self.splits.get(file));
+        let start = move |group| footer.chunk(group, 0).map_or(0, |chunk| chunk.range.start);
+        let groups = footer.groups.iter().enumerate();
+        groups.map(move |(group, summary)| Morsel { file, group, rows: 0..summary.rows }).filter(move |group| {
+            !group.rows.is_empty() && split.is_none_or(|split| split.contains(&start(group.group)))
+        })
     }
 }
 
@@ -132,6 +160,14 @@ impl Table for ParquetTable {
 
     fn statistics(&self, field: usize) -> ColumnStatistics {
         self.statistics[field].get_or_init(|| self.estimate(field)).clone()
+    }
+
+    fn row_number_field(&self) -> Option<usize> {
+        self.splits.is_empty().then_some(self.fields.len())
+    }
+
+    fn exact_summary(&self, field: usize) -> ExactSummary {
+        self.summarize(field)
     }
 
     fn sample(&self, fields: &[usize]) -> Option<Batch> {

@@ -10,8 +10,8 @@ use parquet::basic::CompressionCodec;
 use super::buffers::{Padded, Pool};
 use super::file::{Input, damaged};
 use super::footer::ChunkSummary;
-use super::snappy;
 use super::thrift::Value;
+use super::{library, snappy};
 use crate::error::Result;
 
 /// Read after a page, in the hope that it covers the next header.
@@ -45,6 +45,7 @@ pub enum Encoding {
     BitPacked,
     Deltas,
     DeltaLengths,
+    SharedPrefixes,
     SplitStreams,
     #[default]
     Other,
@@ -59,6 +60,7 @@ impl Encoding {
             4 => Encoding::BitPacked,
             5 => Encoding::Deltas,
             6 => Encoding::DeltaLengths,
+            7 => Encoding::SharedPrefixes,
             9 => Encoding::SplitStreams,
             _ => Encoding::Other,
         }
@@ -76,6 +78,7 @@ pub struct Header {
     pub level_bytes: [usize; 2],
     pub plain_bytes: usize,
     stored_bytes: usize,
+    checksum: Option<u32>,
     is_uncompressed: bool,
     body_offset: u64,
 }
@@ -87,6 +90,7 @@ impl Header {
             match id {
                 2 => header.plain_bytes = field.size()?,
                 3 => header.stored_bytes = field.size()?,
+                4 => header.checksum = Some(field.int()? as u32),
                 5 => header.parse_details(PageKind::Data, field)?,
                 7 => header.parse_details(PageKind::Dictionary, field)?,
                 8 => header.parse_details(PageKind::DataV2, field)?,
@@ -115,15 +119,11 @@ impl Header {
     }
 }
 
-pub fn can_decompress(codec: CompressionCodec) -> bool {
-    use CompressionCodec::*;
-    matches!(codec, UNCOMPRESSED | SNAPPY | ZSTD | GZIP)
-}
-
 pub struct Pages {
     input: Input,
     pub workspace: Arc<Workspace>,
     codec: CompressionCodec,
+    start: u64,
     /// From the next header to the end of the chunk.
     rest: Range<u64>,
     /// No page can be longer than the whole chunk.
@@ -139,7 +139,7 @@ impl Pages {
             return Err(damaged("a column lies outside the file"));
         }
         let (codec, plain_bytes) = (chunk.codec()?, chunk.plain_bytes as usize);
-        Ok(Pages { input, workspace, codec, rest, plain_bytes, window: None })
+        Ok(Pages { input, workspace, codec, start: rest.start, rest, plain_bytes, window: None })
     }
 
     pub fn next_header(&mut self) -> Result<Header> {
@@ -161,15 +161,35 @@ impl Pages {
         Err(damaged("a page header is invalid or missing"))
     }
 
-    /// The definition levels of a page of the second version, and the rest of the page, decompressed.
-    pub fn body(&mut self, header: &Header) -> Result<(Padded, Padded)> {
+    /// The body that starts at `offset`, as it is stored.
+    pub fn stored_at(&mut self, offset: u64) -> Result<Padded> {
+        if offset < self.rest.start {
+            self.rest.start = self.start;
+        }
+        loop {
+            match self.next_header()? {
+                header if header.body_offset < offset => {}
+                header if header.body_offset == offset => return self.stored(&header),
+                _ => return Err(damaged("a page header is invalid or missing")),
+            }
+        }
+    }
+
+    fn stored(&mut self, header: &Header) -> Result<Padded> {
         let len = header.stored_bytes;
         let ahead = if len < SMALL_PAGE_BYTES { READ_AHEAD_BYTES } else { len + HEADER_BYTES };
-        let stored = self.read_at_least(header.body_offset, len, ahead)?;
-        let [repetitions, definitions] = header.level_bytes;
+        let stored = self.read_at_least(header.body_offset, len, ahead)?.slice(0..len);
+        stored
+            .filter(|stored| header.checksum.is_none_or(|checksum| crc32fast::hash(stored) == checksum))
+            .ok_or_else(|| damaged("a page does not match its checksum"))
+    }
+
+    /// The definition levels of a page of the second version, and the rest of the page, decompressed.
+    pub fn body(&mut self, header: &Header) -> Result<(Padded, Padded)> {
+        let (stored, [repetitions, definitions]) = (self.stored(header)?, header.level_bytes);
         let start = repetitions + definitions;
         let (Some(levels), Some(stored), Some(plain_bytes)) =
-            (stored.slice(repetitions..start), stored.slice(start..len), header.plain_bytes.checked_sub(start))
+            (stored.slice(repetitions..start), stored.after(start), header.plain_bytes.checked_sub(start))
         else {
             return Err(damaged("the levels of a page are longer than the page"));
         };
@@ -198,12 +218,13 @@ impl Pages {
                 let written = context.get_or_insert_default().decompress_to_buffer(stored, &mut plain[..]).ok()?;
                 (written == len).then_some(())?
             }
-            _ => {
+            CompressionCodec::GZIP => {
                 let mut decoder = flate2::bufread::MultiGzDecoder::new(&stored[..]);
                 decoder.read_exact(&mut plain).ok()?;
                 // Reading on to the end verifies the checksum.
                 (decoder.read(&mut [0]).ok()? == 0).then_some(())?
             }
+            codec => plain.copy_from_slice(&library::decompress(codec, stored.clone().into_bytes(), len)?),
         }
         Some(plain.freeze())
     }

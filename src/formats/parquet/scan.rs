@@ -14,8 +14,9 @@ use super::filter::{Filter, Test, select};
 use super::pages::Workspace;
 use super::rows::Rows;
 use super::skipping;
-use crate::error::Result;
-use crate::plan::{ColumnId, Expr, Reader, ScanRequest, Source};
+use crate::error::{Error, Result};
+use crate::plan::{ColumnId, Expr, Reader, ScanRequest, Source, Table};
+use crate::types::{Field, Type};
 use crate::vector::Batch;
 
 /// How many rows are filtered at once. Their pages stay in memory until they are delivered.
@@ -36,6 +37,9 @@ pub struct Scan {
 
 impl Scan {
     pub fn new(table: Arc<ParquetTable>, request: ScanRequest, files: Vec<usize>) -> Result<Scan> {
+        if table.row_number_field().is_none() && request.columns.iter().any(|(field, _)| *field >= table.fields.len()) {
+            return Err(Error::internal("a part of a table does not know the numbers of its rows"));
+        }
         let filters = Filter::plan(&request)?;
         let mut scan = Scan { table, request, filters, morsels: Vec::new(), claimed: AtomicUsize::new(0) };
         let groups: Vec<Morsel> = files
@@ -55,8 +59,12 @@ impl Scan {
     }
 
     fn bounds(&self, morsel: &Morsel, column: usize) -> Bounds<'_> {
-        let field = self.request.columns[column].0;
-        Bounds::of_group(&self.table.members[morsel.file], morsel.group, field, &self.table.fields[field].ty)
+        let (member, field) = (&self.table.members[morsel.file], self.request.columns[column].0);
+        let first = member.first_rows[morsel.group];
+        match self.table.fields.get(field) {
+            Some(Field { ty, .. }) => Bounds::of_group(member, morsel.group, field, ty),
+            None => Bounds::of_row_numbers(first + morsel.rows.start..first + morsel.rows.end),
+        }
     }
 
     fn outcomes(&self, morsel: &Morsel, filter: &Filter) -> Option<Outcomes> {
@@ -123,15 +131,17 @@ impl Worker {
                 Some(input) => input,
                 closed => closed.insert(member.file.open()?),
             };
-            let field = (field, &table.fields[field]);
+            let field = (field, table.fields.get(field).cloned().unwrap_or_else(|| Field::new("row", Type::BigInt)));
             self.readers.push(ColumnReader::new(member, input, &self.morsel, field, &self.workspace)?);
         }
         self.ruled_out.clear();
         for filter in self.filters.iter().filter(|filter| !filter.is_redundant()) {
             let (&[column], Some(input)) = (&filter.columns[..], &self.input) else { continue };
             let field = request.columns[column].0;
-            let ranges =
-                skipping::ruled_out(member, input, self.morsel.group, (field, &table.fields[field].ty), filter);
+            let ranges = match table.fields.get(field) {
+                Some(Field { ty, .. }) => skipping::ruled_out(member, input, self.morsel.group, (field, ty), filter),
+                None => Some(skipping::unwanted_rows(&self.morsel.rows, member.first_rows[self.morsel.group], filter)),
+            };
             self.ruled_out.extend(ranges.into_iter().flatten());
         }
         self.ruled_out.sort_by_key(|rows| Reverse(rows.start));

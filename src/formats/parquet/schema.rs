@@ -10,8 +10,8 @@ use parquet::basic::{ConvertedType, Type as Physical};
 use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor, SchemaDescPtr};
 
-use super::file::guarded;
 use super::footer::Footer;
+use super::library::guarded;
 use super::spark_schema;
 use crate::error::{Result, bail, error};
 use crate::functions::coercion::common_type;

@@ -15,6 +15,8 @@ use crate::types::{Scalar, Type};
 
 /// Each value costs a read of the Bloom filter.
 const MAX_PROBES: usize = 64;
+/// Fewer row numbers than this are tested one by one.
+const SHORTEST_SKIP: usize = 256;
 
 /// Ranges of rows of a row group that cannot pass a filter on one field, which has the type `ty`.
 pub fn ruled_out(
@@ -35,6 +37,19 @@ pub fn ruled_out(
         !filter.may_pass(Bounds::new(member, column, ty, *statistics, rows.len()))
     };
     Some(pages.filter(fails).map(|page| page.0).collect())
+}
+
+/// Ranges of `rows` that cannot pass a filter on their numbers in the table, which are greater by `first`.
+pub fn unwanted_rows(rows: &Range<usize>, first: usize, filter: &Filter) -> Vec<Range<usize>> {
+    let (mut unwanted, mut undecided) = (Vec::new(), vec![rows.clone()]);
+    while let Some(Range { start, end }) = undecided.pop() {
+        if !filter.may_pass(Bounds::of_row_numbers(first + start..first + end)) {
+            unwanted.push(start..end);
+        } else if end - start > SHORTEST_SKIP {
+            undecided.extend([start..start.midpoint(end), start.midpoint(end)..end]);
+        }
+    }
+    unwanted
 }
 
 /// The first row and the statistics of each page of a chunk.

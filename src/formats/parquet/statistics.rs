@@ -9,7 +9,6 @@ use super::pages::{PageKind, Pages};
 use super::rows::Rows;
 use crate::error::Result;
 use crate::plan::ColumnStatistics;
-use crate::types::{Scalar, Type};
 use crate::vector::Batch;
 
 /// A table of up to so many rows is its own sample, unless its columns pass the limit on bytes several times over.
@@ -26,17 +25,6 @@ fn spread<T>(items: &[T], count: usize) -> impl Iterator<Item = &T> {
 }
 
 impl Bound<'_> {
-    fn to_scalar(self, ty: &Type) -> Option<Scalar> {
-        match (self, ty) {
-            (Bound::Integer(value), Type::Boolean) => Some((value != 0).into()),
-            (Bound::Integer(value), _) => Scalar::integer(ty.clone(), value),
-            (Bound::Float(value), Type::Float) => Some((value as f32).into()),
-            (Bound::Float(value), _) => Some(value.into()),
-            (Bound::Bytes(bytes), Type::Binary) => Some(bytes.into()),
-            (Bound::Bytes(bytes), _) => Some(String::from_utf8_lossy(bytes).into_owned().into()),
-        }
-    }
-
     /// A number that grows with the value, leaving aside the first `shared` bytes of a string.
     fn position(self, shared: usize) -> f64 {
         match self {
@@ -67,10 +55,6 @@ fn population(distinct: f64, draws: f64) -> f64 {
 }
 
 impl ParquetTable {
-    fn groups(&self) -> Vec<Morsel> {
-        (0..self.members.len()).flat_map(|file| self.groups_of(file)).collect()
-    }
-
     fn null_count(&self, group: &Morsel, field: usize) -> Option<f64> {
         match self.members[group.file].flat_chunk(group.group, field) {
             Some((column, chunk)) if column.is_optional => chunk.statistics.nulls.map(|nulls| nulls as f64),
@@ -100,10 +84,7 @@ impl ParquetTable {
         };
         let (groups, ranges): (Vec<_>, Vec<_>) = groups.into_iter().filter_map(with_range).unzip();
         let ranges: Vec<_> = ranges.into_iter().collect::<Option<_>>().unwrap_or_default();
-        let range = ranges
-            .iter()
-            .copied()
-            .reduce(|(low, high), (from, to)| (if from < low { from } else { low }, if to > high { to } else { high }));
+        let range = Bound::covering(&ranges);
         let values = self.rows as f64 - null_count.unwrap_or(0.0);
         let span = match range {
             Some((Bound::Integer(low), Bound::Integer(high))) => high.abs_diff(low) as f64 + 1.0,
@@ -197,7 +178,7 @@ impl ParquetTable {
             let member = &self.members[group.file];
             let input = member.file.open()?;
             let read = |&field: &usize| {
-                ColumnReader::new(member, &input, group, (field, &self.fields[field]), &workspace)?.read(&rows)
+                ColumnReader::new(member, &input, group, (field, self.fields[field].clone()), &workspace)?.read(&rows)
             };
             parts.push(Batch::new(fields.iter().map(read).collect::<Result<_>>()?, rows.count()));
         }

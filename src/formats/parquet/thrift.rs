@@ -37,10 +37,13 @@ impl<'a, 'b> Value<'a, 'b> {
         matches!(self.kind, 1 | 2).then_some(self.kind == 1)
     }
 
+    pub fn int(self) -> Option<i32> {
+        zigzag(self.input).filter(|_| self.kind == 5)?.try_into().ok()
+    }
+
     /// An `i32` that must not be negative.
     pub fn size(self) -> Option<usize> {
-        let value = i32::try_from(zigzag(self.input).filter(|_| self.kind == 5)?).ok()?;
-        value.try_into().ok()
+        self.int()?.try_into().ok()
     }
 
     /// An integer of any width, if it is one that is not negative.

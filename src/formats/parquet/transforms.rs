@@ -59,6 +59,28 @@ pub fn undo_deltas<const N: usize>(page: &Padded, count: usize, pool: &Pool) -> 
     Some((numbers.freeze(), page.after(page.len() - rest.len())?))
 }
 
+/// Reads DELTA_BYTE_ARRAY, in which a string starts with some bytes of the one before it. Gives the lengths of the
+/// strings, in four bytes each, and the strings end to end.
+pub fn undo_prefixes(page: &Padded, count: usize, pool: &Pool) -> Option<(Padded, Padded)> {
+    let (shared, rest) = undo_deltas::<4>(page, count, pool)?;
+    let (added, suffixes) = undo_deltas::<4>(&rest, count, pool)?;
+    let number = |bytes: &[u8; 4]| u32::from_le_bytes(*bytes) as usize;
+    let parts = || shared.as_chunks().0.iter().map(number).zip(added.as_chunks().0.iter().map(number));
+    let (mut lengths, mut previous, mut total) = (pool.take(count * 4), 0, 0);
+    for (slot, (shared, added)) in lengths.as_chunks_mut().0.iter_mut().zip(parts()) {
+        previous = (shared <= previous && added <= suffixes.len()).then_some(shared + added)?;
+        (*slot, total) = ((previous as u32).to_le_bytes(), total + previous);
+    }
+    let mut strings = pool.take(i32::try_from(total).ok()? as usize);
+    let (mut suffixes, mut start, mut end) = (&suffixes[..], 0, 0);
+    for (shared, added) in parts() {
+        strings.copy_within(start..start + shared, end);
+        strings[end + shared..][..added].copy_from_slice(suffixes.split_off(..added)?);
+        (start, end) = (end, end + shared + added);
+    }
+    Some((lengths.freeze(), strings.freeze()))
+}
+
 /// Turns BYTE_STREAM_SPLIT, in which the first bytes of all values come first, into PLAIN.
 pub fn join_streams<const N: usize>(page: &Padded, count: usize, pool: &Pool) -> Option<Padded> {
     if page.len() != count * N {

@@ -14,7 +14,7 @@ use super::kernels::gather;
 use super::pages::Encoding;
 use super::schema::Storage;
 use super::strings;
-use super::transforms::{join_streams, undo_deltas};
+use super::transforms::{join_streams, undo_deltas, undo_prefixes};
 use crate::error::Result;
 use crate::vector::{Narrow, Native, Vector, magnitude_bound, mask, simd};
 
@@ -76,8 +76,9 @@ impl Values {
             (Encoding::Deltas, Some(8)) => undo_deltas::<8>(&bytes, count, pool).map(|parts| parts.0),
             (Encoding::SplitStreams, Some(4)) => join_streams::<4>(&bytes, count, pool),
             (Encoding::SplitStreams, Some(8)) => join_streams::<8>(&bytes, count, pool),
-            (Encoding::DeltaLengths, _) if storage == Storage::Bytes => {
-                let (lengths, bytes) = undo_deltas::<4>(&bytes, count, pool).ok_or_else(invalid)?;
+            (Encoding::DeltaLengths | Encoding::SharedPrefixes, _) if storage == Storage::Bytes => {
+                let undo = if encoding == Encoding::DeltaLengths { undo_deltas::<4> } else { undo_prefixes };
+                let (lengths, bytes) = undo(&bytes, count, pool).ok_or_else(invalid)?;
                 let views = strings::packed_views(&bytes, lengths.as_chunks().0, *layout == DataType::Utf8View)?;
                 return Ok(Values {
                     count,

@@ -46,7 +46,8 @@ pub fn profile(scan: &Scan, sampler: Option<&Sampler>) -> Profile {
     let rows = scan.table.row_count().max(1.0);
     let id = scan.columns.first().map_or(ColumnId(u64::MAX), |(_, column)| column.id);
     let source = Source { id, rows, kept: rows };
-    let columns = scan.columns.iter().map(|(field, column)| (column.id, spread(scan, *field, source, sampler)));
+    let columns =
+        scan.columns.iter().map(|(field, column)| (column.id, spread(scan, *field, &column.ty, source, sampler)));
     let mut profile = Profile { rows, columns: columns.collect(), ..Profile::default() };
 
     // A large table is often stored in order of time, and a sample from a few places then misjudges a period.
@@ -80,8 +81,8 @@ pub fn profile(scan: &Scan, sampler: Option<&Sampler>) -> Profile {
     profile
 }
 
-fn spread(scan: &Scan, field: usize, source: Source, sampler: Option<&Sampler>) -> Spread {
-    let (statistics, ty) = (scan.table.statistics(field), &scan.table.fields()[field].ty);
+fn spread(scan: &Scan, field: usize, ty: &Type, source: Source, sampler: Option<&Sampler>) -> Spread {
+    let statistics = scan.table.statistics(field);
     let ends = [&statistics.min, &statistics.max].map(|end| end.as_ref().and_then(Range::of));
     let range = ends[0].zip(ends[1]).map(|(min, max)| min.hull(max));
     let has_statistics = statistics.min.is_some() || statistics.null_count.is_some();

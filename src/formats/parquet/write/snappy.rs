@@ -126,7 +126,8 @@ fn search<S: Simd>(simd: S, lanes: &mut [Lane; LANES], input: &[u8]) {
             }
             // SAFETY: each step adds at most one.
             unsafe { std::hint::assert_unchecked(count < ROUND) };
-            (lane.starts[count], lane.offsets[count], lane.lens[count]) = (at as u32, negated_offset as u32, len as u32);
+            (lane.starts[count], lane.offsets[count], lane.lens[count]) =
+                (at as u32, negated_offset as u32, len as u32);
             counts[number] += usize::from(len >= SHORTEST_COPY);
             next[number] = at + select_unpredictable(len >= SHORTEST_COPY, len, lane.stride);
             if next[number] > last {
@@ -164,7 +165,8 @@ impl Lane {
         for ((copy, &len), offset) in copies[..count].iter_mut().zip(&self.lens).zip(&self.offsets) {
             let offset = offset.wrapping_neg();
             let near = 1 | len.wrapping_sub(4) << 2 | offset >> 8 << 5 | (offset & 0xff) << 8;
-            *copy = select_unpredictable((len < 12) & (offset < 2048), near, 2 | len.wrapping_sub(1) << 2 | offset << 8);
+            *copy =
+                select_unpredictable((len < 12) & (offset < 2048), near, 2 | len.wrapping_sub(1) << 2 | offset << 8);
         }
         let (mut done, mut written, out) = (self.done, self.written, &mut self.encoded[..]);
         for ((&copy, &start), &len) in copies[..count].iter().zip(&self.starts).zip(&self.lens) {
@@ -172,7 +174,10 @@ impl Lane {
             if gap <= SHORT_LITERAL {
                 // SAFETY: `done` is before `limit`, and `start` left room for the worst case.
                 let (from, to) = unsafe {
-                    (input.get_unchecked(done..done + SHORT_LITERAL), out.get_unchecked_mut(written..written + 1 + SHORT_LITERAL))
+                    (
+                        input.get_unchecked(done..done + SHORT_LITERAL),
+                        out.get_unchecked_mut(written..written + 1 + SHORT_LITERAL),
+                    )
                 };
                 to[0] = (gap as u8).wrapping_sub(1) << 2;
                 to[1..].copy_from_slice(from);
@@ -231,7 +236,8 @@ mod tests {
                 stored
             });
             assert!(best == baseline && snap::raw::Decoder::new().decompress_vec(&best).unwrap() == plain);
-            (ours, theirs) = (ours + best.len(), theirs + snap::raw::Encoder::new().compress_vec(&plain).unwrap().len());
+            (ours, theirs) =
+                (ours + best.len(), theirs + snap::raw::Encoder::new().compress_vec(&plain).unwrap().len());
         }
         assert!(ours < theirs * 11 / 10, "{ours} bytes, and {theirs} in the library");
     }
