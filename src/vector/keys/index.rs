@@ -18,8 +18,8 @@ const DIRECT_BITS: u32 = 25;
 pub enum Index {
     /// An entry for every possible key.
     Direct(Vec<u32>),
-    OneWord(WordTable<1>),
-    TwoWords(WordTable<2>),
+    OneWord(WordTable<1, 5>),
+    TwoWords(WordTable<2, 3>),
     /// Longer keys lie end to end in the order of their ids.
     Words {
         slots: Slots,

@@ -3,6 +3,7 @@
 //! Each key column becomes integers, its ordinals or the numbers of its interned values. Those are packed into as few
 //! bits as their ranges need, and the packed key goes to an array if it is short, and to a hash table if not.
 
+mod code_ids;
 mod dense;
 mod index;
 mod interner;
@@ -12,13 +13,14 @@ mod slots;
 mod word_table;
 
 use arrow::datatypes::DataType;
+use code_ids::CodeIds;
 pub use dense::DenseKeys;
-use index::Index;
+use index::{Index, absent_rows};
 use packing::Packing;
 use part::Part;
 use slots::Room;
 
-use super::{DictionaryCache, Ordinals, Vector};
+use super::{DictionaryCache, Ordinals, Vector, gather};
 use crate::error::{Result, bail};
 
 /// The id of a key that a table does not have.
@@ -37,6 +39,7 @@ pub struct KeyTable {
     /// `None` while a lone key has only ascended, so that a row either repeats the last key or has a new one.
     index: Option<(Packing, Index)>,
     caches: KeyCaches,
+    code_ids: CodeIds,
 }
 
 /// For each key column, the number of each value of its latest dictionary.
@@ -54,7 +57,8 @@ impl KeyTable {
     /// A table for keys of one or more columns.
     pub fn new(layouts: impl IntoIterator<Item = DataType>) -> KeyTable {
         let parts = layouts.into_iter().map(Part::new).collect();
-        KeyTable { parts, len: 0, rows_seen: 0, rows_expected: 0, index: None, caches: KeyCaches::default() }
+        let (caches, code_ids) = Default::default();
+        KeyTable { parts, len: 0, rows_seen: 0, rows_expected: 0, index: None, caches, code_ids }
     }
 
     /// Says how many rows will be inserted in all, which saves growing in small steps.
@@ -101,6 +105,21 @@ impl KeyTable {
 
     /// The id of each row, with new keys added.
     pub fn insert(&mut self, columns: &[Vector]) -> Result<Vec<u32>> {
+        let Some(positions) = self.code_ids.positions(columns) else { return self.insert_values(columns) };
+        let mut ids = gather(&self.code_ids.ids, &positions);
+        let unknown = absent_rows(&ids);
+        self.rows_seen += ids.len() - unknown.len();
+        if !unknown.is_empty() {
+            let columns = columns.iter().map(|column| column.take(&unknown)).collect::<Result<Vec<_>>>()?;
+            for (id, row) in self.insert_values(&columns)?.into_iter().zip(unknown) {
+                ids[row as usize] = id;
+                self.code_ids.ids[positions[row as usize] as usize] = id;
+            }
+        }
+        Ok(ids)
+    }
+
+    fn insert_values(&mut self, columns: &[Vector]) -> Result<Vec<u32>> {
         let integers = self.integers(columns)?;
         if let ([part], None) = (&mut self.parts[..], &self.index)
             && let Some(ids) = part.append_ascending(&integers[0])
@@ -211,7 +230,8 @@ mod tests {
                 let rows = random.usize(..if round % 50 == 0 { 9000 } else { 200 });
                 Batch::new(types.iter().map(|ty| random_column(&mut random, ty, rows)).collect(), rows)
             };
-            let (batches, probe) = ([batch(), batch(), batch()], batch());
+            let ([first, second, third], probe) = ([batch(), batch(), batch()], batch());
+            let batches = [first.clone(), second.clone(), first.clone(), first, third, second];
             let (mut table, mut plain) = (KeyTable::new(types.iter().map(|ty| ty.to_arrow())), HashMap::new());
             let mut all_ids = Vec::new();
             for batch in &batches {

@@ -1,9 +1,12 @@
 //! What the hash tables share: their size and order of probing, and a table of ids whose keys lie elsewhere.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u32x4};
+
 use super::ABSENT;
 use crate::vector::prefetch;
 
-/// How many rows ahead a probe asks for its slot.
+/// How many rows ahead a probe asks for its line.
 pub const LOOKAHEAD: usize = 24;
 
 /// How full a table is and will be.
@@ -16,9 +19,9 @@ pub struct Room {
 
 impl Room {
     /// The size to grow to before adding so many rows, if `slots` are too few. While a table fits in the cache, empty
-    /// slots cost less than collisions, each of which is a mispredicted branch.
+    /// slots cost less than full lines, each of which is a mispredicted branch.
     pub fn slots_for(self, rows: usize, slots: usize) -> Option<usize> {
-        let size = |keys: usize| (keys * 16).min(1 << 14).max((keys * 4).min(1 << 17)).max(keys * 7 / 4) + 1;
+        let size = |keys: usize| (keys * 3).min(1 << 15).max(keys * 7 / 4) + 1;
         let needed = self.keys + rows;
         let planned = if self.expected >= needed { self.expected } else { needed + self.keys };
         (size(needed) > slots).then(|| size(planned).min(u32::MAX as usize))
@@ -27,34 +30,69 @@ impl Room {
 
 /// It ascends with the hash, so that moving to a larger table writes in order.
 #[inline(always)]
-pub fn home(hash: u64, slots: usize) -> usize {
-    (((hash >> 32) * slots as u64) >> 32) as usize
+pub fn home(hash: u64, lines: usize) -> usize {
+    (((hash >> 32) * lines as u64) >> 32) as usize
 }
 
 #[inline(always)]
-pub fn next_slot(position: usize, slots: usize) -> usize {
-    if position + 1 == slots { 0 } else { position + 1 }
+pub fn next_line(position: usize, lines: usize) -> usize {
+    if position + 1 == lines { 0 } else { position + 1 }
 }
 
-/// Visits the used slots, without a branch for each empty one.
+/// Visits the entries of `lines` whose id is not zero, without a branch for each empty slot.
 #[inline(always)]
-pub fn for_each_used<T: Copy>(slots: &[T], is_used: impl Fn(T) -> bool, mut visit: impl FnMut(T)) {
-    for block in slots.chunks(256) {
-        let (mut used, mut count) = ([block[0]; 256], 0);
-        for &slot in block {
-            used[count % 256] = slot;
-            count += usize::from(is_used(slot));
+pub fn for_each_used<L, K: Copy, const N: usize>(
+    lines: &[L],
+    entries: impl Fn(&L) -> [(K, u32); N],
+    mut visit: impl FnMut((K, u32)),
+) {
+    const BLOCK: usize = 256;
+    for block in lines.chunks(BLOCK / N) {
+        let (mut used, mut count) = ([entries(&block[0])[0]; BLOCK], 0);
+        for line in block {
+            for entry in entries(line) {
+                used[count % BLOCK] = entry;
+                count += usize::from(entry.1 != 0);
+            }
         }
         used[..count].iter().copied().for_each(&mut visit);
     }
 }
 
-/// A slot has the top half of the hash above the id plus one.
-pub struct Slots(Vec<u64>);
+const LINE_SLOTS: usize = 8;
+
+/// A cache line of slots, filled from the first. An empty one is all zeros.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(64))]
+struct Line {
+    tags: [u32; LINE_SLOTS],
+    /// Each id plus one.
+    ids: [u32; LINE_SLOTS],
+}
+
+/// The top half of a hash, and never zero.
+#[inline(always)]
+fn tag(hash: u64) -> u32 {
+    (hash >> 32) as u32 | 1
+}
+
+impl Line {
+    /// A bit for each slot that has the tag or is empty.
+    #[inline(always)]
+    fn stops(&self, tag: u32) -> u32 {
+        dispatch!(Level::baseline(), simd => {
+            let (low, high) = (u32x4::from_slice(simd, &self.tags[..4]), u32x4::from_slice(simd, &self.tags[4..]));
+            let (low, high) = (low.simd_eq(tag) | low.simd_eq(0), high.simd_eq(tag) | high.simd_eq(0));
+            (low.to_bitmask() | high.to_bitmask() << 4) as u32
+        })
+    }
+}
+
+pub struct Slots(Vec<Line>);
 
 impl Default for Slots {
     fn default() -> Slots {
-        Slots(vec![0])
+        Slots(vec![Line::default()])
     }
 }
 
@@ -63,52 +101,63 @@ impl Slots {
         size_of_val(&self.0[..])
     }
 
+    #[inline(always)]
+    fn home(&self, hash: u64) -> usize {
+        home(u64::from(tag(hash)) << 32, self.0.len())
+    }
+
     /// Makes room for so many more ids.
     pub fn reserve(&mut self, rows: usize, room: Room) {
-        let Some(size) = room.slots_for(rows, self.0.len()) else { return };
-        let old = std::mem::replace(&mut self.0, vec![0; size]);
-        for_each_used(
-            &old,
-            |slot| slot != 0,
-            |slot| {
-                if let Err(vacant) = self.probe(slot, |_| false) {
-                    self.0[vacant] = slot;
-                }
-            },
-        );
+        let Some(size) = room.slots_for(rows, self.0.len() * LINE_SLOTS) else { return };
+        let old = std::mem::replace(&mut self.0, vec![Line::default(); size.div_ceil(LINE_SLOTS)]);
+        let entries = |line: &Line| std::array::from_fn::<_, LINE_SLOTS, _>(|slot| (line.tags[slot], line.ids[slot]));
+        for_each_used(&old, entries, |(tag, id)| {
+            let hash = u64::from(tag) << 32;
+            if let Err(vacant) = self.probe(hash, |_| false) {
+                self.fill(vacant, hash, id - 1);
+            }
+        });
     }
 
     /// For each hash, the first id that has it, or [`ABSENT`]. That id's key is nearly always the one sought, and
     /// checking all of them in a pass of its own lets their cache misses overlap.
-    pub fn candidates(&self, hashes: &[u64]) -> Vec<u32> {
-        let slots = &self.0[..];
-        let candidate = |(row, &hash): (usize, &u64)| {
-            prefetch(slots, home(hashes[(row + LOOKAHEAD).min(hashes.len() - 1)], slots.len()));
-            let mut position = home(hash, slots.len());
-            while slots[position].min((slots[position] ^ hash) >> 32) != 0 {
-                position = next_slot(position, slots.len());
-            }
-            (slots[position] as u32).wrapping_sub(1)
-        };
-        hashes.iter().enumerate().map(candidate).collect()
+    fn candidates(&self, hashes: &[u64]) -> Vec<u32> {
+        let (lines, mut ids) = (&self.0[..], vec![0; hashes.len()]);
+        for (row, (id, &hash)) in ids.iter_mut().zip(hashes).enumerate() {
+            prefetch(lines, self.home(hashes[(row + LOOKAHEAD).min(hashes.len() - 1)]));
+            let mut position = self.home(hash);
+            *id = loop {
+                match lines[position].stops(tag(hash)) {
+                    0 => position = next_line(position, lines.len()),
+                    stops => break lines[position].ids[stops.trailing_zeros() as usize % LINE_SLOTS].wrapping_sub(1),
+                }
+            };
+        }
+        ids
     }
 
     /// The id with this hash that `is_equal` accepts, or else the vacant slot where it belongs.
     #[inline(always)]
     pub fn probe(&self, hash: u64, is_equal: impl Fn(u32) -> bool) -> Result<u32, usize> {
-        let mut position = home(hash, self.0.len());
+        let mut position = self.home(hash);
         loop {
-            match self.0[position] {
-                0 => return Err(position),
-                slot if (slot ^ hash) >> 32 == 0 && is_equal(slot as u32 - 1) => return Ok(slot as u32 - 1),
-                _ => position = next_slot(position, self.0.len()),
+            let mut stops = self.0[position].stops(tag(hash));
+            while stops != 0 {
+                let slot = stops.trailing_zeros() as usize % LINE_SLOTS;
+                match self.0[position].ids[slot] {
+                    0 => return Err(position * LINE_SLOTS + slot),
+                    id if is_equal(id - 1) => return Ok(id - 1),
+                    _ => stops &= stops - 1,
+                }
             }
+            position = next_line(position, self.0.len());
         }
     }
 
     #[inline(always)]
     pub fn fill(&mut self, vacant: usize, hash: u64, id: u32) -> u32 {
-        self.0[vacant] = hash >> 32 << 32 | u64::from(id + 1);
+        let line = &mut self.0[vacant / LINE_SLOTS];
+        (line.tags[vacant % LINE_SLOTS], line.ids[vacant % LINE_SLOTS]) = (tag(hash), id + 1);
         id
     }
 

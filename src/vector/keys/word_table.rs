@@ -1,28 +1,50 @@
-//! Open addressing over keys of one or two words, which lie in the slots so that a probe touches one cache line.
+//! A hash table of keys of one or two words. They lie in its cache lines, and a probe compares all those of a line
+//! without a branch: where slots are tried one by one, mispredictions cost more than the rest.
 
+use std::hint::select_unpredictable;
+
+use super::index::absent_rows;
 use super::packing::Words;
-use super::slots::{LOOKAHEAD, Room, home, next_slot};
+use super::slots::{LOOKAHEAD, Room, home, next_line};
 use crate::vector::prefetch;
 
+/// Up to `N` keys of `W` words, filled from the first.
 #[derive(Clone, Copy)]
-#[repr(C, packed(4))]
-struct Slot<const W: usize> {
-    key: [u64; W],
-    /// The id plus one; zero in an empty slot.
-    id: u32,
+#[repr(C, align(64))]
+struct Line<const W: usize, const N: usize> {
+    keys: [[u64; W]; N],
+    /// Each id plus one; zero in an empty slot.
+    ids: [u32; N],
+    /// How many slots are used, plus one once a key has had to go on to the next line.
+    used: u32,
 }
 
-pub struct WordTable<const W: usize> {
-    slots: Vec<Slot<W>>,
+pub struct WordTable<const W: usize, const N: usize> {
+    lines: Vec<Line<W, N>>,
+    /// Whether few rows of the latest batch brought new keys.
+    keys_repeat: bool,
 }
 
-impl<const W: usize> Slot<W> {
-    const EMPTY: Slot<W> = Slot { key: [0; W], id: 0 };
+impl<const W: usize, const N: usize> Line<W, N> {
+    const EMPTY: Self = Line { keys: [[0; W]; N], ids: [0; N], used: 0 };
+    const OVERFLOWED: u32 = N as u32 + 1;
+
+    /// The id plus one, or zero.
+    #[inline(always)]
+    fn find(&self, key: [u64; W]) -> u32 {
+        let mut id = 0;
+        // An empty slot may seem to match too, but comes after the used ones.
+        for slot in (0..N).rev() {
+            let difference = (0..W).fold(0, |difference, word| difference | (self.keys[slot][word] ^ key[word]));
+            id = select_unpredictable(difference == 0, self.ids[slot], id);
+        }
+        id
+    }
 }
 
-impl<const W: usize> Default for WordTable<W> {
+impl<const W: usize, const N: usize> Default for WordTable<W, N> {
     fn default() -> Self {
-        WordTable { slots: vec![Slot::EMPTY] }
+        WordTable { lines: vec![Line::EMPTY], keys_repeat: false }
     }
 }
 
@@ -34,60 +56,94 @@ fn hash<const W: usize>(key: [u64; W]) -> u64 {
     })
 }
 
-/// The slot from `position` on that holds `key`, or the empty one where it belongs.
+/// Gives `key` the id `new_id`, unless a line from `position` on has it. Returns the id that it had, or zero; all ids
+/// here are plus one. `unused` takes the writes for a known key, which spares a branch.
 #[inline(always)]
-fn seek<const W: usize>(slots: &[Slot<W>], mut position: usize, key: [u64; W]) -> usize {
+fn add<const W: usize, const N: usize>(
+    lines: &mut [Line<W, N>],
+    mut position: usize,
+    (key, new_id): ([u64; W], u32),
+    unused: &mut Line<W, N>,
+) -> u32 {
+    let count = lines.len();
     loop {
-        let Slot { key: known, id } = slots[position];
-        let difference = (0..W).fold(0, |difference, word| difference | (known[word] ^ key[word]));
-        // One test for both outcomes, since only a collision is rare enough to be predicted.
-        if difference.min(id.into()) == 0 {
-            return position;
+        let line = &mut lines[position];
+        let found = line.find(key);
+        if found | u32::from(line.used < N as u32) != 0 {
+            let line = select_unpredictable(found == 0, line, unused);
+            let slot = (line.used as usize).min(N - 1);
+            (line.keys[slot], line.ids[slot], line.used) = (key, new_id, slot as u32 + 1);
+            return found;
         }
-        position = next_slot(position, slots.len());
+        line.used = Line::<W, N>::OVERFLOWED;
+        position = next_line(position, count);
     }
 }
 
-impl<const W: usize> WordTable<W> {
+impl<const W: usize, const N: usize> WordTable<W, N> {
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.slots[..])
+        size_of_val(&self.lines[..])
     }
 
-    /// A way to get each row's key, and each row's first slot, followed by some for looking ahead.
+    /// A way to get each row's key, and each row's first line, followed by some for looking ahead.
     #[inline(always)]
-    fn prepare<'a>(&self, words: &'a Words) -> (impl Fn(usize) -> [u64; W] + use<'a, W>, Vec<u32>) {
+    fn prepare<'a>(&self, words: &'a Words) -> (impl Fn(usize) -> [u64; W] + use<'a, W, N>, Vec<u32>) {
         let rows = words[0].len();
         let columns: [&[u64]; W] = std::array::from_fn(|word| &words[word][..rows]);
         let key = move |row: usize| columns.map(|column| column[row]);
         let mut homes = Vec::with_capacity(rows + LOOKAHEAD);
-        homes.extend((0..rows).map(|row| home(hash(key(row)), self.slots.len()) as u32));
+        homes.extend((0..rows).map(|row| home(hash(key(row)), self.lines.len()) as u32));
         homes.extend([0; LOOKAHEAD]);
         (key, homes)
     }
 
     pub fn find(&self, words: &Words) -> Vec<u32> {
-        let ((key, homes), slots) = (self.prepare(words), &self.slots[..]);
-        let id = |(row, (&home, &ahead)): (usize, (&u32, &u32))| {
-            prefetch(slots, ahead as usize);
-            slots[seek(slots, home as usize, key(row))].id.wrapping_sub(1)
-        };
-        homes.iter().zip(&homes[LOOKAHEAD..]).enumerate().map(id).collect()
+        let ((key, homes), lines) = (self.prepare(words), &self.lines[..]);
+        let mut ids = vec![0; words[0].len()];
+        for (row, (id, (&home, &ahead))) in ids.iter_mut().zip(homes.iter().zip(&homes[LOOKAHEAD..])).enumerate() {
+            prefetch(lines, ahead as usize);
+            let (mut position, key) = (home as usize, key(row));
+            *id = loop {
+                let (found, used) = (lines[position].find(key), lines[position].used);
+                // One test for both outcomes, since only an overflow is rare enough to be predicted.
+                if found | (used ^ Line::<W, N>::OVERFLOWED) != 0 {
+                    break found.wrapping_sub(1);
+                }
+                position = next_line(position, lines.len());
+            };
+        }
+        ids
     }
 
     /// The id of each row, and the rows that brought new keys.
     pub fn insert(&mut self, words: &Words, room: Room) -> (Vec<u32>, Vec<u32>) {
+        // Looking is quicker than adding.
+        let (ids, new_rows) = if self.keys_repeat {
+            let mut ids = self.find(words);
+            let unknown = absent_rows(&ids);
+            let words = words.iter().map(|column| crate::vector::gather(column, &unknown)).collect();
+            let (added_ids, added) = self.add_all(&words, room);
+            unknown.iter().zip(added_ids).for_each(|(&row, id)| ids[row as usize] = id);
+            (ids, crate::vector::gather(&unknown, &added))
+        } else {
+            self.add_all(words, room)
+        };
+        self.keys_repeat = new_rows.len() * 8 < ids.len();
+        (ids, new_rows)
+    }
+
+    fn add_all(&mut self, words: &Words, room: Room) -> (Vec<u32>, Vec<u32>) {
         let rows = words[0].len();
-        if let Some(size) = room.slots_for(rows, self.slots.len()) {
-            self.resize(size);
+        if let Some(slots) = room.slots_for(rows, self.lines.len() * N) {
+            self.resize(slots.div_ceil(N));
         }
-        let ((key, homes), slots) = (self.prepare(words), &mut self.slots[..]);
+        let ((key, homes), lines, mut unused) = (self.prepare(words), &mut self.lines[..], Line::EMPTY);
         let (mut ids, mut new_rows, mut added) = (vec![0; rows], vec![0; rows], 0);
         for (row, (id, (&home, &ahead))) in ids.iter_mut().zip(homes.iter().zip(&homes[LOOKAHEAD..])).enumerate() {
-            prefetch(slots, ahead as usize);
-            let position = seek(slots, home as usize, key(row));
-            let found = slots[position].id;
-            *id = std::hint::select_unpredictable(found == 0, (room.keys + added) as u32, found.wrapping_sub(1));
-            slots[position] = Slot { key: key(row), id: *id + 1 };
+            prefetch(lines, ahead as usize);
+            let new_id = (room.keys + added + 1) as u32;
+            let found = add(lines, home as usize, (key(row), new_id), &mut unused);
+            *id = select_unpredictable(found == 0, new_id, found) - 1;
             new_rows[added] = row as u32;
             added += usize::from(found == 0);
         }
@@ -95,15 +151,11 @@ impl<const W: usize> WordTable<W> {
         (ids, new_rows)
     }
 
-    fn resize(&mut self, size: usize) {
-        let old = std::mem::replace(&mut self.slots, vec![Slot::EMPTY; size]);
-        super::slots::for_each_used(
-            &old,
-            |slot| slot.id != 0,
-            |slot| {
-                let position = seek(&self.slots, home(hash(slot.key), size), slot.key);
-                self.slots[position] = slot;
-            },
-        );
+    fn resize(&mut self, count: usize) {
+        let (old, mut unused) = (std::mem::replace(&mut self.lines, vec![Line::EMPTY; count]), Line::EMPTY);
+        let entries = |line: &Line<W, N>| std::array::from_fn::<_, N, _>(|slot| (line.keys[slot], line.ids[slot]));
+        super::slots::for_each_used(&old, entries, |entry| {
+            add(&mut self.lines, home(hash(entry.0), count), entry, &mut unused);
+        });
     }
 }
