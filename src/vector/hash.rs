@@ -2,11 +2,11 @@
 
 use std::hash::{BuildHasher, Hasher};
 
-use arrow::array::BinaryViewArray;
+use arrow::array::{BinaryViewArray, ByteView};
 use arrow::buffer::NullBuffer;
 
 use super::views::{INLINE_BYTES, comparable_bytes};
-use super::{Ordinals, Vector, gather};
+use super::{Ordinals, Vector, gather, prefetch};
 use crate::error::Result;
 
 const NULL_HASH: u64 = 0x6a09_e667_f3bc_c908;
@@ -27,11 +27,25 @@ pub fn hash_bytes(bytes: &[u8]) -> u64 {
 
 /// The hashes of NULLs are arbitrary.
 pub fn hash_views(strings: &BinaryViewArray) -> Vec<u64> {
-    let hash = |(row, &view): (usize, &u128)| match view as u32 as usize {
-        ..=INLINE_BYTES => mix(view as u64, (view >> 64) as u64),
-        _ => hash_bytes(strings.value(row)),
+    /// The strings of a partition or a join lie far apart, and the processor does not look far enough ahead.
+    const LOOKAHEAD: usize = 16;
+    let (views, buffers) = (&strings.views()[..], strings.data_buffers());
+    let hash = |(row, &view): (usize, &u128)| {
+        if !buffers.is_empty() {
+            let ByteView { length, buffer_index, offset, .. } = views[(row + LOOKAHEAD).min(views.len() - 1)].into();
+            let (buffer, offset) = match length as usize > INLINE_BYTES {
+                true => (buffer_index as usize, offset as usize),
+                false => (0, 0),
+            };
+            prefetch(&buffers[buffer], offset);
+            prefetch(&buffers[buffer], offset + length as usize);
+        }
+        match view as u32 as usize {
+            ..=INLINE_BYTES => mix(view as u64, (view >> 64) as u64),
+            _ => hash_bytes(strings.value(row)),
+        }
     };
-    strings.views().iter().enumerate().map(hash).collect()
+    views.iter().enumerate().map(hash).collect()
 }
 
 pub fn hash_column(column: &Vector) -> Result<Vec<u64>> {
