@@ -3,16 +3,25 @@
 use std::ops::{Deref, Range};
 use std::sync::OnceLock;
 
+use arrow::array::{Array, StringViewArray};
+use memchr::memmem::Finder;
+use regex_syntax::hir::{Hir, HirKind};
+
 use super::java_syntax::{Translation, invalid};
 use super::short_regex::{ShortRegex, UNSET};
+use super::sweep::Sweep;
 use crate::error::{Error, Result, error};
 
 const LINE_ENDS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
+const MOST_LITERALS: usize = 6;
+const SAMPLED_TEXTS: usize = 16;
 
 pub struct JavaRegex {
     source: String,
     group_count: usize,
     short: Option<ShortRegex>,
+    /// Texts that every match contains.
+    literals: Vec<Finder<'static>>,
     engine: Engine,
     /// Java's `$` also matches before a final line break. That takes a look-ahead, so a pattern with `$` gets a second,
     /// slower engine for the few texts that end in one.
@@ -71,11 +80,24 @@ impl JavaRegex {
     pub fn new(source: &str) -> Result<JavaRegex> {
         let translation = Translation::of(source, false)?;
         let (engine, exact) = (Engine::new(&translation, source)?, translation.has_end_anchor.then(OnceLock::new));
-        let (short, groups) = match &engine {
-            Engine::Plain(regex) => (ShortRegex::new(&translation.out), regex.original.captures_len()),
+        let (syntax, groups) = match &engine {
+            Engine::Plain(regex) => (regex_syntax::parse(&translation.out).ok(), regex.original.captures_len()),
             Engine::Fancy(regex) => (None, regex.captures_len()),
         };
-        Ok(JavaRegex { source: source.to_string(), group_count: groups - 1, short, engine, exact })
+        let short = syntax.as_ref().and_then(ShortRegex::new);
+        let literals = syntax.iter().flat_map(required_literals).take(MOST_LITERALS);
+        let literals = literals.map(|literal| Finder::new(literal).into_owned()).collect();
+        Ok(JavaRegex { source: source.to_string(), group_count: groups - 1, short, literals, engine, exact })
+    }
+
+    /// A quick way to rule out most of these texts, if a sample of them shows one.
+    pub fn sweep<'a>(&'a self, texts: &'a StringViewArray) -> Option<Sweep<'a>> {
+        let step = Some(texts.len() / SAMPLED_TEXTS).filter(|&step| step > 4)?;
+        let holders = |literal: &Finder| {
+            (0..SAMPLED_TEXTS).filter(|at| literal.find(texts.value(at * step).as_bytes()).is_some()).count()
+        };
+        let (holders, rarest) = self.literals.iter().map(|it| (holders(it), it)).min_by_key(|&(holders, _)| holders)?;
+        (holders * 2 < SAMPLED_TEXTS).then(|| Sweep::new(texts, rarest))
     }
 
     /// The number of capturing groups, without the whole match.
@@ -209,6 +231,16 @@ impl Engine {
             }
         }
         Ok(slots.first_chunk().map(|&[start, end]| start as usize..end as usize))
+    }
+}
+
+fn required_literals(syntax: &Hir) -> Vec<&[u8]> {
+    match syntax.kind() {
+        HirKind::Literal(literal) => vec![&literal.0],
+        HirKind::Concat(parts) => parts.iter().flat_map(required_literals).collect(),
+        HirKind::Capture(group) => required_literals(&group.sub),
+        HirKind::Repetition(repetition) if repetition.min > 0 => required_literals(&repetition.sub),
+        _ => Vec::new(),
     }
 }
 

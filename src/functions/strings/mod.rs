@@ -1,6 +1,7 @@
 //! Functions on STRING and BINARY values.
 
 mod aes;
+mod character_class;
 mod characters;
 mod charsets;
 mod concat;
@@ -20,6 +21,7 @@ mod sentences;
 mod short_regex;
 mod slices;
 mod substring;
+mod sweep;
 mod url;
 
 pub(super) use characters::reverse_text;

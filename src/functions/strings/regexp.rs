@@ -1,5 +1,6 @@
 //! Functions that take a regular expression.
 
+use arrow::array::AsArray;
 use memchr::memmem::Finder;
 
 use super::java_regex::Groups;
@@ -82,7 +83,14 @@ fn rlike(call: &mut Call) -> Result<Kernel> {
     let may_fail = pattern.constant().is_none_or(JavaRegex::may_give_up);
     let kernel = Kernel::strict(Type::Boolean, move |args| {
         let (texts, mut regexes) = (args.strings(0), pattern.reader(args));
-        args.map(|row| regexes.at(row)?.is_match(texts.at(row)))
+        let mut sweep = match &args.vectors()[0] {
+            Vector::Flat(texts) => pattern.constant().and_then(|regex| regex.sweep(texts.as_string_view())),
+            _ => None,
+        };
+        args.map(|row| {
+            let is_possible = sweep.as_mut().is_none_or(|sweep| sweep.may_hold(row));
+            Ok(is_possible && regexes.at(row)?.is_match(texts.at(row))?)
+        })
     });
     Ok(if may_fail { kernel } else { kernel.never_fails() })
 }

@@ -1,9 +1,11 @@
 //! A quick first attempt at a regular expression. It backtracks over whole runs of a class, which on short texts finds
 //! a match and its groups several times faster than `regex` does. It gives up, and leaves the text to `regex`, after a
-//! number of steps in proportion to the text, or where a character outside ASCII would matter.
+//! number of steps in proportion to the text, or where it would have to count characters outside ASCII.
 
 use memchr::memmem::Finder;
 use regex_syntax::hir::{Class, Hir, HirKind, Look, Repetition};
+
+use super::character_class::CharacterClass;
 
 const MOST_STEPS: usize = 2048;
 const MOST_INSTRUCTIONS: usize = 128;
@@ -16,7 +18,6 @@ pub const UNSET: u32 = u32::MAX;
 
 pub struct GaveUp;
 
-#[derive(Clone)]
 struct ByteSet([bool; 256]);
 
 enum Instruction {
@@ -32,8 +33,7 @@ enum Instruction {
 
 /// Repeated characters of a class.
 struct Run {
-    ascii: ByteSet,
-    has_other_characters: bool,
+    class: CharacterClass,
     least: usize,
     most: usize,
     is_greedy: bool,
@@ -55,9 +55,9 @@ enum Start {
 
 impl ShortRegex {
     /// `None` for a pattern that is too large, or has what this cannot match.
-    pub fn new(pattern: &str) -> Option<ShortRegex> {
+    pub fn new(syntax: &Hir) -> Option<ShortRegex> {
         let mut regex = ShortRegex { program: Vec::new(), start: Start::Anchored };
-        regex.compile(&regex_syntax::parse(pattern).ok()?)?;
+        regex.compile(syntax)?;
         regex.program.push(Instruction::Match);
         for place in 0..regex.program.len() {
             let followers = regex.first_bytes(place + 1);
@@ -157,17 +157,18 @@ impl ShortRegex {
                 _ if std::mem::replace(&mut visited[place], true) => {}
                 Some(Instruction::Literal(literal)) => bytes[usize::from(literal[0])] = true,
                 Some(Instruction::Run(run)) => {
-                    (0..256)
-                        .for_each(|byte| bytes[byte] |= run.ascii.0[byte] || (byte >= 128 && run.has_other_characters));
+                    (0..=255).for_each(|byte| bytes[usize::from(byte)] |= run.class.may_start_with(byte));
                     pending.extend((run.least == 0).then_some(place + 1));
                 }
                 Some(&Instruction::Split(first, second)) => pending.extend([first, second]),
                 Some(&Instruction::Jump(target)) => pending.push(target),
                 Some(Instruction::Look(Look::End)) => {}
                 Some(Instruction::Save(_) | Instruction::Look(_)) => pending.push(place + 1),
-                Some(Instruction::Match) | None => return ByteSet([true; 256]),
+                Some(Instruction::Match) | None => bytes = [true; 256],
             }
         }
+        // These only continue a character.
+        bytes[0x80..0xc0].fill(false);
         ByteSet(bytes)
     }
 
@@ -195,7 +196,7 @@ impl ShortRegex {
             if let Instruction::Run(run) = self.opening()
                 && run.most == u32::MAX as usize
             {
-                from += run.length(&text[start..])?;
+                from += run.length(text, start)?;
             }
         }
         Ok(false)
@@ -205,20 +206,21 @@ impl ShortRegex {
 impl Run {
     fn of(class: &Class) -> Option<Run> {
         let Class::Unicode(class) = class else { return None };
-        let mut ascii = ByteSet([false; 256]);
-        for range in class.ranges().iter().filter(|range| range.start().is_ascii()) {
-            ascii.0[range.start() as usize..=127.min(range.end() as usize)].fill(true);
-        }
-        let followers = ascii.clone();
-        Some(Run { ascii, has_other_characters: !class.is_ascii(), least: 1, most: 1, is_greedy: true, followers })
+        Some(Run { class: CharacterClass::new(class), least: 1, most: 1, is_greedy: true, followers: ByteSet([true; 256]) })
     }
 
+    /// The most bytes from `start` on that the run can take.
     #[inline(always)]
-    fn length(&self, text: &[u8]) -> Result<usize, GaveUp> {
-        let text = &text[..text.len().min(self.most)];
-        match text.iter().position(|&byte| !self.ascii.0[usize::from(byte)]) {
-            Some(length) if self.has_other_characters && !text[length].is_ascii() => Err(GaveUp),
-            length => Ok(length.unwrap_or(text.len())),
+    fn length(&self, text: &[u8], start: usize) -> Result<usize, GaveUp> {
+        let (limit, mut end) = (text.len().min(start + self.most), start);
+        loop {
+            end = self.class.skip_ascii(text, end..limit);
+            let Some(width) = self.class.wide_member(&text[end..]).filter(|_| end < limit) else { return Ok(end - start) };
+            // Bytes are counted, not characters.
+            if self.least > 1 || self.most < u32::MAX as usize {
+                return Err(GaveUp);
+            }
+            end += width;
         }
     }
 }
@@ -250,7 +252,7 @@ impl Attempt<'_> {
                     at += literal.len();
                 }
                 Instruction::Run(run) => {
-                    let longest = run.length(&text[at..])?;
+                    let longest = run.length(text, at)?;
                     self.spend(longest)?;
                     if longest != run.least {
                         return self.matches_after(run, place + 1, at + run.least..at + longest + 1);
@@ -329,11 +331,11 @@ mod tests {
         let (mut random, mut answers) = (fastrand::Rng::with_seed(5), 0);
         for round in 0..1500 {
             let pattern = pattern(&mut random, round % 3);
-            let Some(short) = ShortRegex::new(&pattern) else { continue };
+            let Some(short) = ShortRegex::new(&regex_syntax::parse(&pattern).unwrap()) else { continue };
             let regex = regex::Regex::new(&pattern).unwrap();
             for _ in 0..20 {
                 let text: String =
-                    (0..random.usize(..12)).map(|_| ['a', 'b', ' ', 'a', 'é'][random.usize(..4 + round % 2)]).collect();
+                    (0..random.usize(..12 + round % 5 * 8)).map(|_| ['a', 'b', ' ', 'a', 'é'][random.usize(..4 + round % 2)]).collect();
                 let (from, mut slots) =
                     (text.floor_char_boundary(random.usize(..3)), vec![0; 2 * regex.captures_len()]);
                 let Ok(found) = short.find(text.as_bytes(), from, &mut slots) else { continue };
@@ -350,6 +352,7 @@ mod tests {
 
     #[test]
     fn it_gives_up_instead_of_backtracking_for_long() {
-        assert!(ShortRegex::new("(a+)+b").unwrap().find(&[b'a'; 60], 0, &mut [0; 4]).is_err());
+        let regex = ShortRegex::new(&regex_syntax::parse("(a+)+b").unwrap());
+        assert!(regex.unwrap().find(&[b'a'; 60], 0, &mut [0; 4]).is_err());
     }
 }
