@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use arrow::array::new_empty_array;
+use parking_lot::Mutex;
 
 use super::piece::{self, Piece};
-use super::pipeline::{morsels, single};
+use super::pipeline::{morsels, single, slices};
 use super::sink::{Sink, drain};
 use super::{Context, Pipelines};
 use crate::error::{Result, bail};
@@ -87,6 +88,19 @@ impl Held {
             (group_starts(&self.pieces, cx.batches(MORSEL_BATCHES), |p| p.rows), cx.config.batch_rows);
         morsels(starts.len() - 1, move |morsel| {
             Ok(piece::read(self.pieces[starts[morsel]..starts[morsel + 1]].to_vec(), batch_rows))
+        })
+    }
+
+    /// A source that frees the rows as they are read. Each piece is a morsel, which `prepare` gets with its number.
+    pub fn into_pieces(self, prepare: fn(Batch, usize) -> Batch) -> Arc<dyn Source> {
+        let (count, held) = (self.pieces.len(), Mutex::new(self));
+        morsels(count, move |position| {
+            let mut held = held.lock();
+            let piece = std::mem::replace(&mut held.pieces[position], Batch::default().into());
+            let left = held.memory.bytes().saturating_sub(if piece.is_spilled() { 0 } else { piece.bytes });
+            held.memory.resize(left)?;
+            drop(held);
+            Ok(slices(prepare(piece.load()?, position), usize::MAX))
         })
     }
 

@@ -70,16 +70,7 @@ impl Partitioning {
                 let hashes = hash_rows(&keys(batch)?, batch.rows)?;
                 hashes.into_iter().map(|hash| (hash << used >> (64 - BITS)) as u32).collect()
             }
-            Partitioning::Range(keys, bounds) => {
-                let (mut partitions, mut passed) = (vec![0; batch.rows], 0);
-                for row in keys.order_of_columns(&Batch::concat(&[bounds.clone(), keys.columns(batch)])?)? {
-                    match (row as usize).checked_sub(bounds.rows) {
-                        Some(row) => partitions[row] = passed,
-                        None => passed += 1,
-                    }
-                }
-                partitions
-            }
+            Partitioning::Range(keys, bounds) => keys.count_bounds(bounds, batch)?,
         })
     }
 }

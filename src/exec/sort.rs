@@ -1,4 +1,4 @@
-//! Sorting all rows: in one piece if they fit in memory, and a range of them at a time if not.
+//! Sorting all rows: in one piece if they fit in the cache, and a range of them at a time if not.
 
 use std::sync::Arc;
 
@@ -8,16 +8,19 @@ use super::exchange::{Consumer, Exchange, Partition, scatter};
 use super::held::{Held, MORSEL_BATCHES, together};
 use super::inputs::Inputs;
 use super::partitioning::Partitioning;
-use super::pipeline::{Batches, morsels, single, slices};
+use super::pipeline::{Batches, morsels, single};
 use super::sink::numbered;
 use super::{Context, Pipelines};
 use crate::error::Result;
 use crate::physical::Plan;
 use crate::plan::SortKey;
 use crate::runtime::Reservation;
-use crate::vector::{Batch, sort_order};
+use crate::vector::{Batch, Vector, count_bounds, sort_order};
 
 const OPERATOR: &str = "a sort";
+
+/// More batches than this are cut into ranges first.
+const FEW_BATCHES: usize = 64;
 
 /// Sort keys as positions in a batch.
 #[derive(Clone, Default)]
@@ -47,8 +50,17 @@ impl Keys {
 
     /// As [`Keys::order`], for what [`Keys::columns`] gives.
     pub fn order_of_columns(&self, keys: &Batch) -> Result<Vec<u32>> {
-        let columns = keys.columns.iter().cloned().zip(self.0.iter().map(|&(_, options)| options));
-        sort_order(&columns.collect::<Vec<_>>(), keys.rows)
+        sort_order(&self.with_options(keys), keys.rows)
+    }
+
+    /// For each row, how many of `bounds` it does not sort before. Those are key columns, in order.
+    pub fn count_bounds(&self, bounds: &Batch, batch: &Batch) -> Result<Vec<u32>> {
+        let both = Batch::concat(&[bounds.clone(), self.columns(batch)])?;
+        count_bounds(&self.with_options(&both), bounds.rows, both.rows)
+    }
+
+    fn with_options(&self, keys: &Batch) -> Vec<(Vector, SortOptions)> {
+        keys.columns.iter().cloned().zip(self.0.iter().map(|&(_, options)| options)).collect()
     }
 }
 
@@ -78,7 +90,7 @@ pub fn open(plan: &Plan, keys: &[SortKey], cx: &Context) -> Result<Pipelines> {
     let (mut inputs, width) = (Inputs::of_columns(&plan.output), plan.output.len());
     let keys = Keys::new(keys, &mut inputs);
     let mut held = Held::collect(inputs.open(&plan.inputs[0], cx)?, OPERATOR, cx)?;
-    if !held.try_reserve_index() && held.rows() > 0 {
+    if held.rows() > cx.batches(FEW_BATCHES) || (!held.try_reserve_index() && held.rows() > 0) {
         return by_ranges(held, keys.then_by(inputs.types().count()), width, cx);
     }
     let sorted = Sorted::new(held.into_batch(inputs.types(), cx)?, &keys, width, cx)?;
@@ -88,13 +100,9 @@ pub fn open(plan: &Plan, keys: &[SortKey], cx: &Context) -> Result<Pipelines> {
 }
 
 /// The last key is the number of a row's piece. It keeps ties in order, and spreads a common value over many ranges.
-fn by_ranges(held: Held, keys: Keys, width: usize, cx: &Context) -> Result<Pipelines> {
-    let count = held.pieces().len();
+pub fn by_ranges(held: Held, keys: Keys, width: usize, cx: &Context) -> Result<Pipelines> {
     let ranges = Partitioning::by_range(&keys, held.pieces(), numbered)?;
-    let piece =
-        move |position: usize| Ok(slices(numbered(held.pieces()[position].clone().load()?, position), usize::MAX));
-    let pieces = morsels(count, piece);
-    let (scatters, sorting) = (scatter(single(pieces), &ranges, false, OPERATOR, cx)?, cx.clone());
+    let (scatters, sorting) = (scatter(single(held.into_pieces(numbered)), &ranges, false, OPERATOR, cx)?, cx.clone());
     let compute = move |mut sides: Partition| {
         let rows = together(sides.remove(0), std::iter::empty(), OPERATOR, &sorting)?;
         Ok(Sorted::new(rows, &keys, width, &sorting)?.read(0, usize::MAX))

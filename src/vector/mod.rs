@@ -40,7 +40,7 @@ pub(crate) use native::with_native;
 pub use order::{comparable_rows, comparator, normalize_floats};
 pub use ordinals::{Ordinals, float_ordinal, has_ordinals};
 pub use simd::{prefetch, simd};
-pub use sort::{sort_by_id, sort_order};
+pub use sort::{count_bounds, sort_by_id, sort_order};
 pub use view_builder::{ViewBuilder, ascii_case};
 pub use views::{INLINE_BYTES, detach, is_bytes};
 

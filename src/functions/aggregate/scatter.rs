@@ -34,7 +34,8 @@ pub fn scatter<S: Copy, V: Copy>(
                     Some(valid) => fold_lanes(blocks.iter().zip(valid.iter().copied()), empty, &add),
                 },
             );
-            let rest = (values.len() - rest.len()..).zip(rest).filter(|&(row, _)| nulls.is_none_or(|it| it.is_valid(row)));
+            let rest =
+                (values.len() - rest.len()..).zip(rest).filter(|&(row, _)| nulls.is_none_or(|it| it.is_valid(row)));
             slots[0] = rest.map(|(_, &value)| value).fold(lanes.into_iter().fold(slots[0], combine), add);
         }
         (Groups::Single(_), Some(nulls)) => {
@@ -92,7 +93,8 @@ mod tests {
     fn lanes_agree_with_a_plain_loop() {
         let mut random = fastrand::Rng::with_seed(9);
         for _ in 0..300 {
-            let (rows, count) = (random.usize(..MANY_ROWS * 3), random.choice([1, 5, FEW_GROUPS - 1, FEW_GROUPS]).unwrap());
+            let (rows, count) =
+                (random.usize(..MANY_ROWS * 3), random.choice([1, 5, FEW_GROUPS - 1, FEW_GROUPS]).unwrap());
             let values: Vec<i64> = (0..rows).map(|_| random.i64(..)).collect();
             let ids: Vec<u32> = (0..rows).map(|_| random.u32(..count as u32)).collect();
             let (share, skip) = (random.u8(..), random.usize(..9));

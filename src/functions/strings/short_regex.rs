@@ -206,7 +206,13 @@ impl ShortRegex {
 impl Run {
     fn of(class: &Class) -> Option<Run> {
         let Class::Unicode(class) = class else { return None };
-        Some(Run { class: CharacterClass::new(class), least: 1, most: 1, is_greedy: true, followers: ByteSet([true; 256]) })
+        Some(Run {
+            class: CharacterClass::new(class),
+            least: 1,
+            most: 1,
+            is_greedy: true,
+            followers: ByteSet([true; 256]),
+        })
     }
 
     /// The most bytes from `start` on that the run can take.
@@ -215,7 +221,9 @@ impl Run {
         let (limit, mut end) = (text.len().min(start + self.most), start);
         loop {
             end = self.class.skip_ascii(text, end..limit);
-            let Some(width) = self.class.wide_member(&text[end..]).filter(|_| end < limit) else { return Ok(end - start) };
+            let Some(width) = self.class.wide_member(&text[end..]).filter(|_| end < limit) else {
+                return Ok(end - start);
+            };
             // Bytes are counted, not characters.
             if self.least > 1 || self.most < u32::MAX as usize {
                 return Err(GaveUp);
@@ -334,8 +342,9 @@ mod tests {
             let Some(short) = ShortRegex::new(&regex_syntax::parse(&pattern).unwrap()) else { continue };
             let regex = regex::Regex::new(&pattern).unwrap();
             for _ in 0..20 {
-                let text: String =
-                    (0..random.usize(..12 + round % 5 * 8)).map(|_| ['a', 'b', ' ', 'a', 'é'][random.usize(..4 + round % 2)]).collect();
+                let text: String = (0..random.usize(..12 + round % 5 * 8))
+                    .map(|_| ['a', 'b', ' ', 'a', 'é'][random.usize(..4 + round % 2)])
+                    .collect();
                 let (from, mut slots) =
                     (text.floor_char_boundary(random.usize(..3)), vec![0; 2 * regex.captures_len()]);
                 let Ok(found) = short.find(text.as_bytes(), from, &mut slots) else { continue };

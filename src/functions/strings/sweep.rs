@@ -62,4 +62,3 @@ impl<'a> Sweep<'a> {
         self.bytes = &self.texts.data_buffers()[first.buffer_index as usize][..end as usize];
     }
 }
-

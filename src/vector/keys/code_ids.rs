@@ -26,7 +26,9 @@ impl CodeIds {
         let combinations = columns.iter().try_fold(1, |count: usize, column| {
             count.checked_mul(column.values.len()).filter(|&count| count <= MAX_COMBINATIONS)
         })?;
-        if self.dictionaries.is_empty() || !columns.iter().zip(&self.dictionaries).all(|(a, b)| same_array(&a.values, b)) {
+        if self.dictionaries.is_empty()
+            || !columns.iter().zip(&self.dictionaries).all(|(a, b)| same_array(&a.values, b))
+        {
             self.dictionaries = columns.iter().map(|column| column.values.clone()).collect();
             self.rows_seen = 0;
             self.ids.clear();
@@ -41,7 +43,8 @@ impl CodeIds {
             simd(
                 #[inline(always)]
                 || {
-                    for (combined, (position, code)) in combined.iter_mut().zip(positions.iter().zip(&column.codes[..])) {
+                    for (combined, (position, code)) in combined.iter_mut().zip(positions.iter().zip(&column.codes[..]))
+                    {
                         *combined = position * entries + code;
                     }
                 },

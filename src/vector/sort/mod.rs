@@ -1,48 +1,29 @@
 //! Sorting rows by packing as much of their keys as fits into one word each, and then settling ties with the rest.
 
-use arrow::array::{Array, BinaryViewArray};
-use arrow::compute::SortOptions;
-use rayon::prelude::*;
+mod digits;
+mod search;
+mod words;
 
-use super::views::comparable_bytes;
-use super::{Ordinals, Vector, simd};
+use arrow::compute::SortOptions;
+use digits::{Cursor, Key, Span};
+use rayon::prelude::*;
+pub use search::count_bounds;
+use words::sort_words;
+
+use super::Vector;
 use crate::error::Result;
 
 /// Fewer rows than this are not worth sharing out.
-const PARALLEL_ROWS: usize = 1 << 16;
+const PARALLEL_ROWS: usize = if cfg!(test) { 1 << 14 } else { 1 << 18 };
 
 /// Keys of at most so many bits are sorted by counting.
 const COUNTED_BITS: u32 = 12;
 
-/// A sort key as a sequence of unsigned digits, most significant first. All NULLs have the same digits.
-enum Key {
-    /// One digit: the value with these bits flipped.
-    Number { values: Ordinals, flip: u64 },
-    /// Seven bytes to a digit, followed by how many of the seven are there.
-    Bytes { values: BinaryViewArray, flip: u64 },
-}
-
-/// A digit of one of the keys.
-#[derive(Clone, Copy, Default)]
-struct Cursor {
-    key: usize,
-    /// How many bytes of the key lie before the digit.
-    depth: usize,
-}
-
 /// The rows in ascending order of `keys`, ties in their present order. Many rows are sorted on the current pool, if
 /// this runs on one.
 pub fn sort_order(keys: &[(Vector, SortOptions)], rows: usize) -> Result<Vec<u32>> {
-    let mut digits = Vec::new();
-    for (column, options) in keys.iter().filter(|(column, _)| !matches!(column, Vector::Constant { .. })) {
-        if let Some(nulls) = column.nulls() {
-            let values = Ordinals { values: nulls.iter().map(i64::from).collect(), nulls: None };
-            digits.push(Key::number(values, !options.nulls_first));
-        }
-        digits.push(Key::new(column, options.descending)?);
-    }
     let mut order: Vec<u32> = (0..rows as u32).collect();
-    sort_all(&digits, vec![(&mut order, Cursor::default())]);
+    sort_all(&Key::all(keys)?, vec![(&mut order, Cursor::default())]);
     Ok(order)
 }
 
@@ -59,96 +40,6 @@ pub fn sort_by_id(ids: &[u32], count: usize) -> (Vec<u32>, Vec<u32>) {
     }
     starts.pop();
     (order, starts)
-}
-
-impl Key {
-    fn new(column: &Vector, descending: bool) -> Result<Key> {
-        if let Some(values) = Ordinals::of(column) {
-            return Ok(Key::number(values, descending));
-        }
-        if let Some(narrow) = column.to_narrow() {
-            return Ok(Key::number(Ordinals { values: narrow.values, nulls: narrow.nulls }, descending));
-        }
-        if let Some(coded) = column.as_coded().filter(|coded| coded.values.len() * 2 < coded.codes.len()) {
-            let ranks = ranks(&coded.values.clone().into())?;
-            let values = coded.codes.iter().map(|&code| ranks[code as usize]).collect();
-            return Ok(Key::number(Ordinals { values, nulls: None }, descending));
-        }
-        Ok(Key::Bytes { values: comparable_bytes(&column.to_array()?)?, flip: if descending { !0 } else { 0 } })
-    }
-
-    fn number(mut values: Ordinals, descending: bool) -> Key {
-        // NULLs take a value that is there anyway, so as not to widen the range.
-        if let Some(nulls) = values.nulls.take() {
-            let (usual, mut all) =
-                (nulls.valid_indices().next().map_or(0, |row| values.values[row]), values.values.to_vec());
-            (!nulls.inner()).set_indices().for_each(|row| all[row] = usual);
-            values.values = all.into();
-        }
-        Key::Number { values, flip: if descending { i64::MAX as u64 } else { 1 << 63 } }
-    }
-
-    /// Writes a digit for each of `rows`, and gives the least, the greatest, and whether a value goes on past it.
-    fn digits(&self, rows: &[u32], depth: usize, digits: &mut [u64]) -> Span {
-        let (mut goes_on, pairs) = (false, digits.iter_mut().zip(rows));
-        match self {
-            Key::Number { values, flip } => {
-                let values = &values.values[..];
-                pairs.for_each(|(digit, &row)| *digit = values[row as usize] as u64 ^ flip);
-            }
-            Key::Bytes { values, flip } => pairs.for_each(|(digit, &row)| {
-                let bytes = if values.is_null(row as usize) { 0 } else { bytes_digit(values, row as usize, depth) };
-                goes_on |= bytes as u8 == 8;
-                *digit = bytes ^ flip;
-            }),
-        }
-        let (low, high) = simd(
-            #[inline(always)]
-            || digits.iter().fold((u64::MAX, 0), |(low, high), &digit| (low.min(digit), high.max(digit))),
-        );
-        Span { low, high, goes_on }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Span {
-    low: u64,
-    high: u64,
-    goes_on: bool,
-}
-
-impl Span {
-    fn and(self, other: Span) -> Span {
-        Span { low: self.low.min(other.low), high: self.high.max(other.high), goes_on: self.goes_on | other.goes_on }
-    }
-}
-
-#[inline(always)]
-fn bytes_digit(values: &BinaryViewArray, row: usize, depth: usize) -> u64 {
-    let view = values.views()[row];
-    let left = (view as u32 as usize).saturating_sub(depth);
-    let bytes = if view as u32 as usize <= super::INLINE_BYTES {
-        // A short string is padded with zeros in its view.
-        ((view >> 32).unbounded_shr(8 * depth.min(16) as u32) as u64).swap_bytes()
-    } else {
-        let value = values.value(row);
-        let start = depth.min(value.len() - 8);
-        let word = value[start..].first_chunk().map_or(0, |bytes| u64::from_be_bytes(*bytes));
-        word.unbounded_shl(8 * (depth - start).min(8) as u32)
-    };
-    bytes & !0xff | left.min(8) as u64
-}
-
-/// For each value, how many distinct ones are smaller. All NULLs have the same rank.
-fn ranks(values: &Vector) -> Result<Vec<i64>> {
-    let order = sort_order(&[(values.clone(), SortOptions::default())], values.len())?;
-    let bytes = comparable_bytes(&values.to_array()?)?;
-    let value = |row: u32| bytes.is_valid(row as usize).then(|| bytes.value(row as usize));
-    let mut ranks = vec![0; order.len()];
-    for (rank, ties) in (0..).zip(order.chunk_by(|&a, &b| value(a) == value(b))) {
-        ties.iter().for_each(|&row| ranks[row as usize] = rank);
-    }
-    Ok(ranks)
 }
 
 /// Rows that tie on all digits before the cursor.
@@ -182,6 +73,7 @@ fn sort_all(keys: &[Key], mut pending: Vec<Ties>) {
 struct Buffers {
     /// For each row, some of its digits and then its number.
     packed: Vec<u64>,
+    /// The next digit of each row, and then room for sorting.
     digits: Vec<u64>,
 }
 
@@ -208,7 +100,7 @@ impl Buffers {
             return;
         }
         packed.iter_mut().zip(&*rows).for_each(|(key, &row)| *key = *key << row_bits | u64::from(row - first));
-        sort_words(packed);
+        sort_words(packed, &mut self.digits);
         rows.iter_mut().zip(&*packed).for_each(|(row, &key)| *row = first + (key & ((1 << row_bits) - 1)) as u32);
         if next.key < keys.len() {
             let sizes = packed.chunk_by(|a, b| (a ^ b) >> row_bits == 0).map(<[u64]>::len);
@@ -246,28 +138,11 @@ impl Buffers {
             }
             used += bits;
             if dropped == 0 {
-                at = if goes_on { Cursor { depth: at.depth + 7, ..at } } else { Cursor { key: at.key + 1, depth: 0 } };
+                at = at.next(goes_on);
             }
         }
         (used, at)
     }
-}
-
-/// Sorts distinct words. The standard library's sort is faster than rayon's, so rayon only shares out the parts.
-fn sort_words(words: &mut [u64]) {
-    if !is_shared(words.len() / 2) || words.is_sorted() {
-        return words.sort_unstable();
-    }
-    let mut sample: Vec<u64> = words.iter().copied().step_by(words.len() / 255).collect();
-    let (half, mut below) = (sample.len() / 2, 0);
-    let pivot = *sample.select_nth_unstable(half).1;
-    for position in 0..words.len() {
-        let word = words[position];
-        words.swap(position, below);
-        below += usize::from(word < pivot);
-    }
-    let (low, high) = words.split_at_mut(below);
-    rayon::join(|| sort_words(low), || sort_words(high));
 }
 
 #[cfg(test)]
@@ -294,12 +169,19 @@ mod tests {
             };
             let comparators: Vec<_> = keys.iter().map(comparator).collect();
             let mut expected: Vec<u32> = (0..rows as u32).collect();
-            expected.sort_by(|&a, &b| {
-                comparators
-                    .iter()
-                    .fold(std::cmp::Ordering::Equal, |order, next| order.then(next(a as usize, b as usize)))
-            });
+            let compare = |a: u32, b: u32| {
+                let orders = comparators.iter().map(|compare| compare(a as usize, b as usize));
+                orders.fold(std::cmp::Ordering::Equal, std::cmp::Ordering::then)
+            };
+            expected.sort_by(|&a, &b| compare(a, b));
             assert!(rayon::scope(|_| sort_order(&keys, rows)).unwrap() == expected, "round {round}");
+
+            let bounds: Vec<u32> = expected.iter().copied().step_by(1 + rows / 20).collect();
+            let all: Vec<u32> = bounds.iter().copied().chain(0..rows as u32).collect();
+            let both: Vec<_> = keys.iter().map(|(column, options)| (column.take(&all).unwrap(), *options)).collect();
+            let count = |row| bounds.iter().filter(|&&bound| compare(bound, row).is_le()).count() as u32;
+            let counts: Vec<u32> = (0..rows as u32).map(count).collect();
+            assert!(count_bounds(&both, bounds.len(), all.len()).unwrap() == counts, "round {round}");
         }
     }
 }
