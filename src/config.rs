@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
+use crate::error::{Result, bail, error};
+
 /// Everything that `SET` can change. A statement works on a snapshot.
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -50,4 +52,23 @@ impl Default for Config {
             other: BTreeMap::new(),
         }
     }
+}
+
+/// A size such as `512MB` or `1.5g`. As in Spark, a kilobyte has 1,024 bytes.
+pub fn bytes(value: &str) -> Result<u64> {
+    let lower = value.to_ascii_lowercase();
+    let (number, unit) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));
+    let prefix = unit.strip_suffix("ib").or(unit.strip_suffix('b')).unwrap_or(unit);
+    let power = ["", "k", "m", "g", "t", "p"].iter().position(|known| *known == prefix);
+    match (number.trim().parse::<f64>(), power) {
+        (Ok(number), Some(power)) if number >= 0.0 => Ok((number * 1024f64.powi(power as i32)) as u64),
+        _ => bail!(INVALID_CONF_VALUE, "'{value}' is not a size such as 512MB"),
+    }
+}
+
+/// A time such as `500ms` or `2 minutes`; a bare number counts seconds.
+pub fn duration(value: &str) -> Result<Duration> {
+    let seconds = value.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let duration = seconds.or_else(|| value.parse::<jiff::SignedDuration>().ok()?.try_into().ok());
+    duration.ok_or_else(|| error!(INVALID_CONF_VALUE, "'{value}' is not a time such as 30s or 5m"))
 }

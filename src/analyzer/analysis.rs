@@ -27,6 +27,7 @@ pub struct Analysis {
     plan: Plan,
     scope: Scope,
     columns: Vec<Column>,
+    pub is_streaming: bool,
     stubs: HashMap<ColumnId, Arc<Analysis>>,
     /// What the relation was analyzed with, and will be again if the columns of a file were guessed wrongly.
     catalog: Arc<Catalog>,
@@ -98,6 +99,7 @@ impl Resolver<'_> {
         Analysis {
             plan,
             columns: scope.columns(),
+            is_streaming: self.reads_stream,
             scope,
             stubs: self.frames.stubs,
             catalog,
@@ -135,6 +137,7 @@ impl Resolver<'_> {
         if analysis.context.config.inference < self.context.config.inference {
             analysis = Arc::new(self.analyze_again(relation, &analysis)?);
         }
+        self.reads_stream |= analysis.is_streaming;
         let mut scope = analysis.scope.clone();
         let mut renaming = Renaming::default();
         for id in scope.entries().iter().map(|entry| entry.column.id) {

@@ -32,9 +32,11 @@ mod select;
 mod set_operation;
 mod sort;
 mod star;
+mod stream;
 mod subquery;
 mod syntax;
 mod table;
+mod unbounded;
 mod window;
 
 use std::collections::HashMap;
@@ -43,6 +45,8 @@ use std::sync::Arc;
 pub use analysis::Analysis;
 pub use insertion::Matching;
 use resolver::Resolver;
+pub use stream::{WATERMARK, WITHIN_WATERMARK, is_always_stream};
+pub use unbounded::Unbounded;
 
 use crate::catalog::{Catalog, Key, SqlFunction, View};
 use crate::error::Result;

@@ -21,6 +21,8 @@ impl Resolver<'_> {
         match relation {
             Relation::Table { name, span } => self.table(name, *span).map_err(|error| error.at(*span)),
             Relation::Files(files) => self.files(files, Vec::new()).map_err(|error| error.at(files.span)),
+            Relation::Stream { input, options, span } => self.stream(input, options).map_err(|error| error.at(*span)),
+            Relation::Watermark { input, time, delay } => self.watermark(input, time, delay),
             Relation::Provided { name, table } => Ok(self.scan(table.clone(), name, Vec::new())),
             Relation::Analyzed { relation, analysis } => self.analyzed(relation, analysis),
             Relation::OneRow => Ok(Resolved { plan: Plan::one_row(), scope: Scope::default() }),

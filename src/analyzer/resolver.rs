@@ -36,6 +36,7 @@ pub(super) struct Resolver<'a> {
     /// The outermost of `expanding` is being created.
     pub is_defining: bool,
     pub reads_table: bool,
+    pub reads_stream: bool,
     /// Tables by name, and files by their description. The optimizer knows scans of one table by its address.
     pub opened: HashMap<String, Arc<dyn Table>>,
     pub frames: Frames,
@@ -184,6 +185,7 @@ impl<'a> Resolver<'a> {
             expanding: Vec::new(),
             is_defining: false,
             reads_table: false,
+            reads_stream: false,
             opened: HashMap::new(),
             frames: Frames::default(),
             roles: HashMap::new(),

@@ -25,11 +25,7 @@ impl<'a> Resolver<'a> {
             return Ok(resolved.map_plan(|plan| self.hinted(plan, &name)));
         }
         let Some((key, entry)) = self.find_table(&name) else {
-            if let [format, path] = &name[..]
-                && let Some(format) = FILE_FORMATS.iter().find(|known| format.eq_ignore_ascii_case(known))
-            {
-                let files =
-                    Files { paths: vec![path.clone()], format: Some(format.to_string()), span, ..Files::default() };
+            if let Some(files) = files_by_name(&name, span) {
                 return self.files(&files, name.to_vec());
             }
             return Err(self.catalog.no_such_table(&name, self.text.ctes.iter().map(|cte| cte.name.as_str())));
@@ -51,7 +47,7 @@ impl<'a> Resolver<'a> {
         Ok(Resolved { plan: self.hinted(plan, &key.parts()), scope: Scope::qualified(scope.columns(), key.parts()) })
     }
 
-    fn find_table(&self, name: &[String]) -> Option<(&'a Key, &'a Arc<Entry>)> {
+    pub fn find_table(&self, name: &[String]) -> Option<(&'a Key, &'a Arc<Entry>)> {
         let (catalog, database) = (self.catalog, &self.text.database);
         let (key, entry) = catalog.find_table(name, database)?;
         // A temporary view may read the table that it shadows, which it meant when it was made.
@@ -135,6 +131,13 @@ impl<'a> Resolver<'a> {
         }
         Ok(projected(query.plan, columns))
     }
+}
+
+/// The files that a name such as ``parquet.`path` `` means.
+pub(super) fn files_by_name(name: &[String], span: Span) -> Option<Files> {
+    let [format, path] = name else { return None };
+    let format = FILE_FORMATS.iter().find(|known| format.eq_ignore_ascii_case(known))?;
+    Some(Files { paths: vec![path.clone()], format: Some(format.to_string()), span, ..Files::default() })
 }
 
 fn loses_nothing(from: &Type, to: &Type) -> bool {

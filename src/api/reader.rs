@@ -54,7 +54,11 @@ impl DataFrameReader {
     }
 
     /// Reads several paths as one table.
-    pub fn load_all(mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<DataFrame> {
+    pub fn load_all(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<DataFrame> {
+        self.session.clone().frame(Relation::Files(self.files(paths)?))
+    }
+
+    pub(super) fn files(mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Files> {
         self.files.paths = paths.into_iter().map(|path| path_text(path.as_ref())).collect::<Result<_>>()?;
         if let Some(columns) = &self.schema {
             let Type::Struct(fields) = guarded(|| sql::parse_type(columns))? else {
@@ -62,7 +66,7 @@ impl DataFrameReader {
             };
             self.files.schema = Some(fields.to_vec());
         }
-        self.session.frame(Relation::Files(self.files))
+        Ok(self.files)
     }
 
     /// Reads Parquet.

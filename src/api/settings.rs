@@ -1,10 +1,9 @@
 //! The keys of `SET`.
 
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use crate::catalog::did_you_mean;
-use crate::config::Config;
+use crate::config::{Config, bytes, duration};
 use crate::error::{Error, Result, bail, error};
 use crate::functions::datetime::{require_zone, zone_name};
 use crate::runtime::{memory_limit, set_memory_limit};
@@ -156,23 +155,4 @@ pub fn substitute(text: &str, config: &Config) -> Option<String> {
 fn count(value: &str, most: usize) -> Result<usize> {
     let count = value.parse().ok().filter(|count| (1..=most).contains(count));
     count.ok_or_else(|| error!(INVALID_CONF_VALUE, "'{value}' is not a whole number from 1 to {most}"))
-}
-
-/// A size such as `512MB` or `1.5g`. As in Spark, a kilobyte has 1,024 bytes.
-fn bytes(value: &str) -> Result<u64> {
-    let lower = value.to_ascii_lowercase();
-    let (number, unit) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));
-    let prefix = unit.strip_suffix("ib").or(unit.strip_suffix('b')).unwrap_or(unit);
-    let power = ["", "k", "m", "g", "t", "p"].iter().position(|known| *known == prefix);
-    match (number.trim().parse::<f64>(), power) {
-        (Ok(number), Some(power)) if number >= 0.0 => Ok((number * 1024f64.powi(power as i32)) as u64),
-        _ => bail!(INVALID_CONF_VALUE, "'{value}' is not a size such as 512MB"),
-    }
-}
-
-/// A time such as `500ms` or `2 minutes`; a bare number counts seconds.
-fn duration(value: &str) -> Result<Duration> {
-    let seconds = value.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let duration = seconds.or_else(|| value.parse::<jiff::SignedDuration>().ok()?.try_into().ok());
-    duration.ok_or_else(|| error!(INVALID_CONF_VALUE, "'{value}' is not a time such as 30s or 5m"))
 }

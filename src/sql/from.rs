@@ -109,6 +109,8 @@ impl Parser<'_> {
             self.parenthesized(Self::query)?
         } else if self.at("(") {
             self.parenthesized(Self::relations)?
+        } else if let Some(stream) = self.stream()? {
+            stream
         } else {
             self.table_or_file()?
         };
@@ -122,8 +124,10 @@ impl Parser<'_> {
             "FOR TIMESTAMP",
         ])?;
         let relation = if self.at("TABLESAMPLE") { self.sample(relation)? } else { relation };
+        let relation = self.watermark(relation)?;
         let unnamed = is_subquery.then(|| (UNNAMED_SUBQUERY.to_owned(), Vec::new()));
-        Ok(aliased(relation, self.table_alias()?.or(unnamed)))
+        let relation = aliased(relation, self.table_alias()?.or(unnamed));
+        self.watermark(relation)
     }
 
     pub fn table_or_file(&mut self) -> Result<Arc<Relation>> {

@@ -18,6 +18,7 @@ mod primary;
 mod query;
 mod script;
 mod statement;
+mod stream;
 mod types;
 
 use std::collections::HashMap;

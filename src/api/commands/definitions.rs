@@ -7,7 +7,7 @@ use crate::catalog::*;
 use crate::config::Inference;
 use crate::error::{Error, Result, bail, error};
 use crate::plan::unresolved::*;
-use crate::{formats, functions};
+use crate::{analyzer, formats, functions};
 
 impl Snapshot {
     pub fn table(&self, target: &Target) -> Result<(&Key, &Arc<Entry>)> {
@@ -71,6 +71,10 @@ impl Snapshot {
         }
         let kind = match &view.source {
             ViewSource::Query(query) => EntryKind::View(self.view(&key, query, &view.target)?),
+            ViewSource::Files(files) if analyzer::is_always_stream(files) => {
+                let (input, span) = (Arc::new(Relation::Files(files.clone())), files.span);
+                EntryKind::Frame(self.frame(Arc::new(Relation::Stream { input, options: Vec::new(), span }))?.input())
+            }
             ViewSource::Files(Files { paths, schema: Some(fields), .. }) if paths.is_empty() => {
                 let fields = fields.iter().map(|field| ColumnDefinition::new(&field.name, field.ty.clone()).field());
                 EntryKind::Frame(local_relation(fields.collect(), Vec::new()))

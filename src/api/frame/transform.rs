@@ -1,6 +1,7 @@
 //! Calls that make one DataFrame from another.
 
 use super::DataFrame;
+use crate::analyzer::WITHIN_WATERMARK;
 use crate::api::Column;
 use crate::api::Window;
 use crate::api::column::{exprs, sort_keys};
@@ -93,9 +94,33 @@ impl DataFrame {
 
     /// Keeps one of each set of rows that have the same keys.
     pub fn drop_duplicates(&self, keys: impl IntoIterator<Item = impl Into<Column>>) -> Result<DataFrame> {
-        let place =
-            Column::call("row_number", Vec::new()).over(&Window::new().partition_by(keys).order_by([lit(true)]));
+        self.first_rows(&Window::new().partition_by(keys).order_by([lit(true)]))
+    }
+
+    /// As [`drop_duplicates`](Self::drop_duplicates), for a stream whose copies of a row are never further apart in
+    /// event time than the delay of its watermark. A key is forgotten after that.
+    pub fn drop_duplicates_within_watermark(
+        &self,
+        keys: impl IntoIterator<Item = impl Into<Column>>,
+    ) -> Result<DataFrame> {
+        self.first_rows(&Window::new().partition_by(keys).order_by([lit(WITHIN_WATERMARK)]))
+    }
+
+    fn first_rows(&self, window: &Window) -> Result<DataFrame> {
+        let place = Column::call("row_number", Vec::new()).over(window);
         self.with_column(SCRATCH, place)?.filter(col(SCRATCH).eq(1))?.drop([SCRATCH])
+    }
+
+    /// Whether the query reads a stream, and so is run by `write_stream`.
+    pub fn is_streaming(&self) -> bool {
+        self.plans.analysis.is_streaming
+    }
+
+    /// Names the event time of a stream, and how far a row may lag behind the latest, such as `10 minutes`. Rows that
+    /// are later than that are dropped, so that windows can close and their state be freed.
+    pub fn with_watermark(&self, event_time: &str, delay: &str) -> Result<DataFrame> {
+        let (time, delay) = (col(event_time).into_expr()?, Expr::literal(delay));
+        self.then(Relation::Watermark { input: self.input(), time, delay })
     }
 
     /// Keeps each row with this probability.

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, StructArray};
 use arrow::datatypes::DataType;
 
+use crate::config::Config;
 use crate::error::{Result, bail, error};
 use crate::functions::Definition::{Generator as Generates, Macro, Syntax};
 use crate::functions::generator::Generated;
 use crate::functions::{self, Call, Function, Generator};
-use crate::types::{Field, Type};
+use crate::types::{Field, Scalar, Type};
 use crate::vector::Native;
 
 /// How many windows one instant may fall in.
@@ -94,12 +95,18 @@ fn time_windows(call: &mut Call) -> Result<Generator> {
 
 /// A constant interval of a fixed length, or its text.
 fn microseconds(call: &Call, index: usize) -> Result<i64> {
+    fixed_microseconds(call.require_constant(index)?, &call.context.config)?.ok_or_else(|| {
+        error!(CANNOT_PARSE_INTERVAL, "the lengths of a window must be intervals without months or years")
+    })
+}
+
+/// The length of an interval or its text; `None` if it has months or years.
+pub fn fixed_microseconds(mut value: Scalar, config: &Config) -> Result<Option<i64>> {
     const MICROS_PER_DAY: i64 = 86_400_000_000;
-    let mut value = call.require_constant(index)?;
     if value.ty().is_string() {
-        value = functions::cast::scalar(&value, &Type::CalendarInterval, &call.context.config)?;
+        value = functions::cast::scalar(&value, &Type::CalendarInterval, config)?;
     }
-    let micros = match value.ty() {
+    Ok(match value.ty() {
         Type::CalendarInterval if !value.is_null() => {
             let interval = arrow::datatypes::IntervalMonthDayNano::values(value.array())[0];
             let days = i64::from(interval.days).checked_mul(MICROS_PER_DAY).filter(|_| interval.months == 0);
@@ -107,8 +114,5 @@ fn microseconds(call: &Call, index: usize) -> Result<i64> {
         }
         Type::DayTime(..) => value.stored_integer().map(|micros| micros as i64),
         _ => value.as_i64(),
-    };
-    micros.ok_or_else(|| {
-        error!(CANNOT_PARSE_INTERVAL, "the lengths of a window must be intervals without months or years")
     })
 }

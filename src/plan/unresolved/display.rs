@@ -163,6 +163,8 @@ impl Relation {
         match self {
             Relation::Table { name, .. } => leaf(format!("'UnresolvedRelation [{name}]")),
             Relation::Files(files) => leaf(format!("'UnresolvedFiles [{}]", list(&files.paths))),
+            Relation::Stream { input, .. } => over("'Stream".to_owned(), input),
+            Relation::Watermark { input, time, delay } => over(format!("'EventTimeWatermark {time}, {delay}"), input),
             Relation::Provided { name, .. } => leaf(format!("LocalRelation {name}")),
             Relation::Analyzed { relation, .. } => relation.tree(),
             Relation::OneRow => leaf("OneRowRelation".to_owned()),

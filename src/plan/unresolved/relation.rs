@@ -17,6 +17,18 @@ pub enum Relation {
         span: Span,
     },
     Files(Files),
+    /// `STREAM(input) WITH (options)`, of a `Table` or of `Files`.
+    Stream {
+        input: Arc<Relation>,
+        options: Vec<(String, String)>,
+        span: Span,
+    },
+    /// `WATERMARK time DELAY OF delay`.
+    Watermark {
+        input: Arc<Relation>,
+        time: Expr,
+        delay: Expr,
+    },
     /// Rows that the program handed over.
     Provided {
         name: String,
