@@ -61,7 +61,9 @@ impl Iterator for Batches {
     fn next(&mut self) -> Option<Result<RecordBatch>> {
         Some(self.next_batch()?.and_then(|batch| {
             let options = RecordBatchOptions::new().with_row_count(Some(batch.rows));
-            Ok(RecordBatch::try_new_with_options(self.schema(), batch.compacted().to_arrays()?, &options)?)
+            // Strings that come out of a dictionary would keep all its bytes, so they are compacted once they are flat.
+            let arrays = Batch::from_arrays(batch.to_arrays()?, batch.rows).compacted().to_arrays()?;
+            Ok(RecordBatch::try_new_with_options(self.schema(), arrays, &options)?)
         }))
     }
 }

@@ -4,6 +4,7 @@ mod batches;
 mod cache;
 mod column;
 mod commands;
+mod conversions;
 pub mod dsl;
 mod execution;
 mod explain;

@@ -9,7 +9,7 @@ use super::{DataFrame, Session};
 use crate::error::{Error, Result, error};
 
 impl Session {
-    /// A row for each struct, with a column for each of its fields. It needs the feature `serde`.
+    /// A row for each struct, with a column for each of its fields.
     ///
     /// ```
     /// #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -31,8 +31,7 @@ impl Session {
 }
 
 impl DataFrame {
-    /// Runs the query, and gives each row as a struct whose fields have the names of the columns, or as a tuple. It
-    /// needs the feature `serde`.
+    /// Runs the query, and gives each row as a struct whose fields have the names of the columns, or as a tuple.
     pub fn collect_as<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         let mut rows = Vec::new();
         for batch in self.stream()? {

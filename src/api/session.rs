@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::{Arc, Weak};
+use std::thread::{self, ThreadId};
 
 use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::datatypes::Schema;
@@ -35,6 +36,13 @@ use crate::vector::Batch;
 #[derive(Clone, Debug, Default)]
 pub struct Session(Arc<Shared>);
 
+/// A session equals its clones, and no other.
+impl PartialEq for Session {
+    fn eq(&self, other: &Session) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
 #[derive(Debug, Default)]
 struct Shared {
     config: Mutex<Arc<Config>>,
@@ -43,7 +51,8 @@ struct Shared {
     changing: Mutex<()>,
     extensions: Mutex<Extensions>,
     cache: Mutex<Cache>,
-    running: Mutex<Vec<Weak<Cancellation>>>,
+    /// Each query, with the thread that started it.
+    running: Mutex<Vec<(ThreadId, Weak<Cancellation>)>>,
 }
 
 /// Shared by all sessions, so that their DataFrames can be joined.
@@ -170,15 +179,30 @@ impl Session {
 
     /// Stops all of this session's running queries, which end with a `QUERY_CANCELLED` error.
     pub fn interrupt_all(&self) {
-        self.0.running.lock().iter().filter_map(Weak::upgrade).for_each(|query| query.cancel());
+        self.queries(|_| true).iter().for_each(|query| query.cancel());
+    }
+
+    /// Stops those of this session's running queries that one thread started.
+    pub fn interrupt_thread(&self, thread: ThreadId) {
+        self.queries(|starter| starter == thread).iter().for_each(|query| query.cancel());
+    }
+
+    /// About what share of its input, from 0 to 1, the latest running query has scanned. Another thread may ask.
+    pub fn progress(&self) -> Option<f64> {
+        self.queries(|_| true).last()?.progress().fraction()
+    }
+
+    fn queries(&self, started_by: impl Fn(ThreadId) -> bool) -> Vec<Arc<Cancellation>> {
+        let running = self.0.running.lock();
+        running.iter().filter(|(thread, _)| started_by(*thread)).filter_map(|(_, query)| query.upgrade()).collect()
     }
 
     /// A switch for one query, which [`Session::interrupt_all`] throws for as long as it is held.
     pub(super) fn start_query(&self) -> Arc<Cancellation> {
         let cancellation = Arc::default();
         let mut running = self.0.running.lock();
-        running.retain(|query| query.strong_count() > 0);
-        running.push(Arc::downgrade(&cancellation));
+        running.retain(|(_, query)| query.strong_count() > 0);
+        running.push((thread::current().id(), Arc::downgrade(&cancellation)));
         cancellation
     }
 

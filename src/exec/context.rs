@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::error::Result;
 use crate::physical::{FilterId, Plan};
 use crate::plan::{ColumnId, SortBound};
-use crate::runtime::{self, Cancellation};
+use crate::runtime::{self, Cancellation, Progress};
 use crate::vector::KeyFilter;
 
 pub struct Run {
@@ -55,7 +55,12 @@ impl Context {
     }
 
     pub fn at(&self, plan: &Plan) -> Context {
-        Context { run: self.run.clone(), counters: self.profile.as_ref().map(|profile| profile.counters(plan)) }
+        let counters = self.profile.as_ref().map(|profile| profile.open(plan, &self.key_filters.lock()));
+        Context { run: self.run.clone(), counters }
+    }
+
+    pub fn progress(&self) -> &Progress {
+        self.cancellation.progress()
     }
 
     pub fn cancel(&self) {

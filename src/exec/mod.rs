@@ -15,6 +15,7 @@ mod partitioning;
 mod piece;
 mod pipeline;
 mod profile;
+mod progress;
 mod rank_limit;
 mod rowwise;
 mod shared;
@@ -41,15 +42,17 @@ use crate::runtime::{Cancellation, memory_limit};
 /// Runs a plan as far as its result is read.
 pub fn execute(plan: Plan, config: Arc<Config>, cancellation: Cancellation) -> BatchStream {
     let cx = Context::new(config, cancellation, None);
+    cx.progress().expect(progress::scanned_rows(&plan));
     BatchStream::new(open(&Arc::new(plan), &cx), cx)
 }
 
-/// Runs a plan to its end, and gives it with the rows and the time of each operator.
+/// Runs a plan to its end, and gives it with what each operator did.
 pub fn analyze(plan: Plan, config: Arc<Config>, cancellation: Cancellation) -> Result<Tree> {
     let (plan, profile) = (Arc::new(plan), Arc::new(Profile::default()));
     let cx = Context::new(config, cancellation, Some(profile.clone()));
+    cx.progress().expect(progress::scanned_rows(&plan));
     BatchStream::new(open(&plan, &cx), cx).try_for_each(|batch| batch.map(drop))?;
-    Ok(plan.annotated_tree(&|node| profile.note(node)))
+    Ok(plan.annotated_tree(&|node| profile.metrics(node)))
 }
 
 /// The memory that each of so many buffers or tables, which are in use at once and cannot spill, may take.
@@ -63,7 +66,7 @@ fn open(plan: &Arc<Plan>, cx: &Context) -> Pipelines {
     cx.clone().measured(lazily(move || {
         cx.check()?;
         match &plan.operator {
-            Operator::Scan(scan) => leaves::scan(&plan, scan, &cx),
+            Operator::Scan(scan) => Ok(progress::tracked(leaves::scan(&plan, scan, &cx)?, scan, &cx)),
             Operator::Values(rows) => leaves::values(&plan, rows, &cx),
             Operator::Project(exprs) => rowwise::project(&plan.inputs[0], exprs, &cx),
             Operator::Filter(predicates) => {

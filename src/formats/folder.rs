@@ -12,6 +12,7 @@ use super::partitions::unescape;
 use crate::error::Result;
 use crate::eval::Evaluator;
 use crate::plan::{Column, ColumnId, ColumnStatistics, ExactSummary, Expr, Reader, ScanRequest, Source, Table};
+use crate::runtime::Tally;
 use crate::types::Field;
 use crate::vector::{Batch, Vector, set_rows};
 
@@ -90,9 +91,12 @@ impl Folder {
             let passed = decides.then(|| Evaluator::new([filter], &layout)?.test(&batch)).and_then(Result::ok);
             passed.map(|passed| passing = &passing & &passed).is_none()
         });
+        Tally::FilesSkipped.add(batch.rows - passing.count_set_bits());
         for (id, filter) in request.key_filters.extract_if(.., |(id, _)| layout.contains(id)) {
             let position = layout.iter().position(|known| *known == id).expect("it was just found");
+            let before = passing.count_set_bits();
             passing = &passing & &filter.test(&batch.columns[position])?;
+            Tally::FilesSkipped.add_for(Some(&filter), before - passing.count_set_bits());
         }
         Ok(set_rows(&passing).into_iter().map(|file| file as usize).collect())
     }
@@ -165,6 +169,7 @@ impl Table for Folder {
                 false
             }
         });
+        Tally::Files.add(self.files.len());
         if constants.is_empty() {
             return self.table.clone().scan(request);
         }

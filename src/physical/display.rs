@@ -1,16 +1,16 @@
 //! Physical plans as EXPLAIN prints them.
 
 use super::{Aggregate, Join, JoinKey, Operator, Plan, Scan, Top};
-use crate::plan::{Expr, JoinKind, JoinStrategy, Named, Side, Tree, list};
+use crate::plan::{Expr, JoinKind, JoinStrategy, Metric, Named, Side, Tree, list};
 
 impl Plan {
     pub fn tree(&self) -> Tree {
-        self.annotated_tree(&|_| String::new())
+        self.annotated_tree(&|_| Vec::new())
     }
 
-    /// The tree with a note after the label of each operator.
-    pub fn annotated_tree(&self, note: &dyn Fn(&Plan) -> String) -> Tree {
-        let inputs: Vec<Tree> = self.inputs.iter().map(|input| input.annotated_tree(note)).collect();
+    /// The tree with the metrics of each operator.
+    pub fn annotated_tree(&self, metrics: &dyn Fn(&Plan) -> Vec<Metric>) -> Tree {
+        let inputs: Vec<Tree> = self.inputs.iter().map(|input| input.annotated_tree(metrics)).collect();
         let output = list(&self.output);
         let mut tree = match &self.operator {
             Operator::Scan(scan) => Tree::new(scan_label(scan), inputs),
@@ -57,7 +57,7 @@ impl Plan {
             Operator::Recursive(shared, _) => Tree::new(format!("UnionLoop {} [{output}]", shared.name), inputs),
             Operator::SharedScan(shared, _) => Tree::new(format!("SharedScan {} [{output}]", shared.name), inputs),
         };
-        tree.label += &note(self);
+        tree.metrics = metrics(self);
         tree
     }
 }

@@ -15,4 +15,4 @@ pub use expr_display::list;
 pub use logical::*;
 pub use sort_bound::SortBound;
 pub use table::*;
-pub use tree::Tree;
+pub use tree::{Amount, Metric, Tree};

@@ -1,8 +1,9 @@
 //! The process's budget for rows that operators hold.
 
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
+use super::Usage;
 use crate::error::{Result, bail};
 
 static RESERVED: AtomicUsize = AtomicUsize::new(0);
@@ -35,11 +36,13 @@ pub fn memory_is_tight() -> bool {
 pub struct Reservation {
     operator: &'static str,
     bytes: usize,
+    /// Whom EXPLAIN ANALYZE shows it under.
+    usage: Option<Arc<Usage>>,
 }
 
 impl Reservation {
     pub fn new(operator: &'static str) -> Reservation {
-        Reservation { operator, bytes: 0 }
+        Reservation { operator, bytes: 0, usage: None }
     }
 
     pub fn bytes(&self) -> usize {
@@ -56,7 +59,7 @@ impl Reservation {
     }
 
     pub fn resize(&mut self, bytes: usize) -> Result<()> {
-        let change = bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes));
+        let change = self.record(bytes);
         let total = RESERVED.fetch_add(change, Relaxed).wrapping_add(change);
         if change.cast_signed() > 0 && total > memory_limit() {
             bail!(
@@ -71,12 +74,24 @@ impl Reservation {
 
     /// Takes over the memory of `other`.
     pub fn absorb(&mut self, mut other: Reservation) {
-        self.bytes += std::mem::take(&mut other.bytes);
+        let bytes = self.bytes + other.bytes;
+        other.record(0);
+        self.record(bytes);
+    }
+
+    /// Takes on a new size, and gives the change, which wraps around if it is negative.
+    fn record(&mut self, bytes: usize) -> usize {
+        if self.bytes == 0 {
+            self.usage = Usage::current();
+        }
+        let change = bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes));
+        self.usage.iter().for_each(|usage| usage.hold(change));
+        change
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        RESERVED.fetch_sub(self.bytes, Relaxed);
+        RESERVED.fetch_add(self.record(0), Relaxed);
     }
 }

@@ -15,12 +15,14 @@ const STACK_BYTES: usize = 64 << 20;
 /// The pool of so many threads, which starts on first use and is shared by all sessions; `None` if the system gives
 /// no more threads.
 fn pool(threads: usize) -> Option<Arc<ThreadPool>> {
-    static POOLS: Mutex<Vec<Arc<ThreadPool>>> = Mutex::new(Vec::new());
-    let mut pools = POOLS.lock();
-    pools.iter().find(|pool| pool.current_num_threads() == threads).cloned().or_else(|| {
+    // A forked process, such as one of Python's `multiprocessing`, has its parent's pools but none of their threads.
+    static POOLS: Mutex<Vec<(u32, Arc<ThreadPool>)>> = Mutex::new(Vec::new());
+    let (process, mut pools) = (std::process::id(), POOLS.lock());
+    let known = pools.iter().find(|(owner, pool)| *owner == process && pool.current_num_threads() == threads);
+    known.map(|(_, pool)| pool.clone()).or_else(|| {
         let builder = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
         let pool = Arc::new(builder.thread_name(|index| format!("zeolite-{index}")).build().ok()?);
-        pools.push(pool.clone());
+        pools.push((process, pool.clone()));
         Some(pool)
     })
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::Usage;
 use crate::error::{Error, Result, error};
 
 /// A file in the system's temporary folder, made on first use. It has no name, so no other user can open it and it
@@ -35,6 +36,7 @@ impl SpillFile {
         let mut file = shared.lock();
         let start = file.seek(SeekFrom::End(0)).map_err(failed)?;
         file.write_all(bytes).map_err(failed)?;
+        Usage::spill(bytes.len());
         Ok(Spilled { file: shared.clone(), start, len: bytes.len() })
     }
 }

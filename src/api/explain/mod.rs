@@ -10,7 +10,7 @@ use crate::functions::semistructured::json::write_string;
 use crate::optimizer::{self, Step};
 use crate::physical;
 use crate::plan::unresolved::{ExplainFormat, ExplainMode, Relation};
-use crate::plan::{Plan, Query, Tree};
+use crate::plan::{Amount, Plan, Query, Tree, list};
 
 /// How many unchanged lines stand around each change that a rule made.
 const CONTEXT_LINES: usize = 1;
@@ -108,6 +108,19 @@ impl Report {
 fn write_tree(tree: &Tree, json: &mut String) {
     json.push_str("{\"label\":");
     write_string(&tree.label, json);
+    if !tree.metrics.is_empty() {
+        json.push_str(",\"summary\":");
+        write_string(&list(&tree.metrics), json);
+        for (position, metric) in tree.metrics.iter().enumerate() {
+            json.push_str(if position > 0 { "," } else { ",\"metrics\":{" });
+            write_string(&metric.name, json);
+            _ = match metric.amount {
+                Amount::Count(number) | Amount::Bytes(number) => write!(json, ":{number}"),
+                Amount::Time(time) => write!(json, ":{}", time.as_secs_f64()),
+            };
+        }
+        json.push('}');
+    }
     json.push_str(",\"children\":");
     write_array(&tree.children, json, write_tree);
     json.push('}');

@@ -99,6 +99,11 @@ impl Grid {
         Ok(())
     }
 
+    /// The values of the first column, if it holds strings, as they are.
+    pub fn strings(&self) -> impl Iterator<Item = &str> {
+        self.runs.iter().filter_map(|run| run.arrays.first()?.as_string_view_opt()).flatten().flatten()
+    }
+
     fn printer<'a>(&'a self, array: &'a ArrayRef, ty: &'a Type) -> crate::functions::text::Printer<'a> {
         match ty {
             Type::Binary => {

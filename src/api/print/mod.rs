@@ -1,6 +1,7 @@
 //! Results as text, for people and for programs.
 
 mod grid;
+mod html;
 mod table;
 
 use std::io::{self, Write};
@@ -35,6 +36,8 @@ pub enum Format {
     Vertical,
     /// A Markdown table.
     Markdown,
+    /// An HTML table.
+    Html,
     /// Comma-separated values.
     Csv,
     /// Tab-separated values, as spark-sql prints them.
@@ -95,8 +98,12 @@ impl Printer {
                 })
                 .map(|_| None);
             }
-            Format::Table | Format::Vertical | Format::Markdown => {
-                let max_rows = self.max_rows.filter(|_| self.format != Format::Markdown);
+            Format::Html if frame.purpose() == Purpose::Text => {
+                let grid = Grid::gather(batches, None, &config.time_zone)?;
+                return html::text(&grid, out).map(|()| None).map_err(Printer::write_error);
+            }
+            Format::Table | Format::Vertical | Format::Markdown | Format::Html => {
+                let max_rows = self.max_rows.filter(|_| matches!(self.format, Format::Table | Format::Vertical));
                 let grid = Grid::gather(batches, max_rows, &config.time_zone)?;
                 self.draw(&grid, out).map_err(Printer::write_error)?;
                 grid.total_rows
@@ -123,8 +130,14 @@ impl Printer {
         Ok(Some(rows))
     }
 
-    /// Writes a table of the first rows, and computes no more than it must to tell whether there are others.
-    pub(super) fn print_first(&self, frame: &DataFrame, rows: usize, out: &mut dyn Write) -> Result<()> {
+    /// Writes the first rows, and computes no more. The formats for people also say whether there are others.
+    pub fn print_first(&self, frame: &DataFrame, rows: usize, out: &mut dyn Write) -> Result<()> {
+        if frame.purpose() != Purpose::Rows {
+            return self.print(frame, out).map(drop);
+        }
+        if !matches!(self.format, Format::Table | Format::Vertical | Format::Markdown | Format::Html) {
+            return self.print(&frame.limit(rows)?, out).map(drop);
+        }
         let batches = frame.limit(rows.saturating_add(1))?.stream()?;
         let mut grid = Grid::gather(batches, None, &frame.session().config().time_zone)?;
         let has_more = grid.truncate(rows);

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::grid::{Cell, Grid, escaped};
-use super::{Format, Printer};
+use super::{Format, Printer, html};
 
 /// A column is cut no narrower than this while another could be left out instead.
 const NARROWEST: usize = 20;
@@ -31,6 +31,7 @@ impl Printer {
         match self.format {
             Format::Vertical => self.vertical(grid, out),
             Format::Markdown => markdown(grid, out),
+            Format::Html => html::table(grid, self.header, out),
             _ => self.framed(grid, out),
         }
     }

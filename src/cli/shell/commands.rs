@@ -16,7 +16,7 @@ pub const COMMANDS: &[(&str, &str, &str)] = &[
     ("tables", "", "List the tables and views"),
     ("schema", "[TABLE]", "List the columns of a table or a file, or of all tables"),
     ("read", "FILE", "Run the statements in a file"),
-    ("mode", "[FORMAT]", "Print rows as table, vertical, markdown, csv, tsv or json"),
+    ("mode", "[FORMAT]", "Print rows as table, vertical, markdown, html, csv, tsv or json"),
     ("maxrows", "N|all", "Show at most so many rows of a table: the first and the last"),
     ("timer", "on|off", "Say how long each statement took"),
     ("pager", "on|off", "Send results to $PAGER, or to less"),

@@ -95,7 +95,7 @@ impl Shell {
 
 impl Executor for Shell {
     fn execute(&mut self, sql: &str) -> Result<()> {
-        let (started, progress) = (Instant::now(), Progress::start());
+        let (started, progress) = (Instant::now(), Progress::start(&self.session));
         let frame = self.session.sql(sql)?;
         let rows = self.print(&frame, progress)?;
         let time = self.timer.then(|| format!("{:.3} s", started.elapsed().as_secs_f64()));

@@ -1,33 +1,37 @@
-//! A line that shows that a statement is still running.
+//! A line that shows how far a running statement has come.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::Session;
+
 const DELAY: Duration = Duration::from_millis(500);
 const TICK: Duration = Duration::from_millis(100);
-const FRAMES: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
-const CLEAR_LINE: &str = "\r\x1b[K";
+const BAR: &str = "{spinner} {pos:>2}% {wide_bar} {msg}";
+const SPINNER: &str = "{spinner} {wide_msg}";
 
 /// Draws on standard error from half a second on. Dropping it clears the line.
 pub struct Progress(Option<(Sender<()>, JoinHandle<()>)>);
 
 impl Progress {
-    pub fn start() -> Progress {
+    pub fn start(session: &Session) -> Progress {
         Progress(io::stderr().is_terminal().then(|| {
-            let (started, (alive, dropped)) = (Instant::now(), channel());
+            let (session, started, (alive, dropped)) = (session.clone(), Instant::now(), channel());
             let runs_for = move |time| dropped.recv_timeout(time) == Err(RecvTimeoutError::Timeout);
-            let draw = move || {
+            let watch = move || {
                 if runs_for(DELAY) {
-                    for frame in FRAMES.iter().cycle().take_while(|_| runs_for(TICK)) {
-                        let seconds = started.elapsed().as_secs_f64();
-                        _ = write!(io::stderr(), "{CLEAR_LINE}{frame} {seconds:.1} s  Ctrl-C cancels");
+                    let line = ProgressBar::new(100);
+                    while runs_for(TICK) {
+                        draw(&line, session.progress(), started.elapsed());
                     }
-                    _ = write!(io::stderr(), "{CLEAR_LINE}");
+                    line.finish_and_clear();
                 }
             };
-            (alive, thread::spawn(draw))
+            (alive, thread::spawn(watch))
         }))
     }
 
@@ -35,6 +39,14 @@ impl Progress {
     pub fn until_written(self, out: impl Write) -> impl Write {
         UntilWritten { progress: Some(self), out }
     }
+}
+
+fn draw(line: &ProgressBar, fraction: Option<f64>, elapsed: Duration) {
+    let style = ProgressStyle::with_template(if fraction.is_some() { BAR } else { SPINNER });
+    line.set_style(style.expect("the templates are valid"));
+    // Only scans are counted, and work may be left after them.
+    line.set_position((fraction.unwrap_or(0.0) * 100.0).min(99.0) as u64);
+    line.set_message(format!("{:.1} s  Ctrl-C cancels", elapsed.as_secs_f64()));
 }
 
 impl Drop for Progress {

@@ -14,6 +14,7 @@ use super::rows::{Rows, mask_bytes, mask_words};
 use crate::error::{Error, Result};
 use crate::eval::Evaluator;
 use crate::plan::{ColumnId, Comparison, Expr, ScanRequest};
+use crate::runtime::Tally;
 use crate::types::Scalar;
 use crate::vector::{Batch, KeyFilter, Vector, filled};
 
@@ -126,6 +127,11 @@ impl Filter {
         }
     }
 
+    /// The keys of the join that it comes from, if it does.
+    pub fn keys(&self) -> Option<&Arc<KeyFilter>> {
+        if let Test::Keys(keys) = &self.test { Some(keys) } else { None }
+    }
+
     pub fn is_redundant(&self) -> bool {
         self.is_redundant
     }
@@ -179,6 +185,7 @@ impl Filter {
         let (started, loaded, seen) = (Instant::now(), loading(self, readers), rows.count() as f64);
         let rows = self.narrow(rows, readers, seen / share_of_rest)?;
         let time = started.elapsed().saturating_sub(loading(self, readers) - loaded);
+        Tally::RowsSkipped.add_for(self.keys(), seen as usize - rows.count());
         let history = &mut self.history;
         history.seen = history.seen * 0.75 + seen;
         history.passed = history.passed * 0.75 + rows.count() as f64;
