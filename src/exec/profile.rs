@@ -60,7 +60,8 @@ impl Profile {
                 *tallies.entry((prefix.clone(), tally)).or_default() += count;
             }
         }
-        let metric = |((prefix, tally), count): ((String, _), _)| Metric::new(prefix + name(tally), Amount::Count(count));
+        let metric =
+            |((prefix, tally), count): ((String, _), _)| Metric::new(prefix + name(tally), Amount::Count(count));
         metrics.extend(tallies.into_iter().map(metric));
         metrics
     }

@@ -1,0 +1,34 @@
+"""Python functions that SQL calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ._native import Batches, _Stream
+
+
+@dataclass(frozen=True)
+class Function:
+    """What `Session.register_function` was given."""
+
+    name: str
+    body: Callable[..., object]
+    parameters: tuple[str, ...]
+    returns: str
+
+    def __call__(self, arguments: Batches) -> _Stream:
+        import pyarrow as pa
+
+        # Few of pyarrow's functions take views.
+        plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+        columns = pa.RecordBatchReader.from_stream(arguments).read_next_batch().columns
+        result = self.body(*(column.cast(plain[column.type]) if column.type in plain else column for column in columns))
+        if isinstance(result, str | bytes):
+            raise TypeError("it must give a value for each row, not one string")
+        if isinstance(result, pa.ChunkedArray):
+            result = result.combine_chunks()
+        batch: _Stream = pa.record_batch([result if isinstance(result, pa.Array) else pa.array(result)], ["result"])
+        return batch
