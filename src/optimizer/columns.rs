@@ -54,7 +54,7 @@ pub fn is_pass_through(named: &Named) -> bool {
 }
 
 /// Expressions to put in the place of columns.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Substitution(HashMap<ColumnId, Expr>);
 
 impl Substitution {
@@ -190,6 +190,15 @@ pub fn conjuncts(expr: &Expr) -> &[Expr] {
 pub fn equality(expr: &Expr) -> Option<(&Expr, &Expr)> {
     match expr {
         Expr::Compare { op: Comparison::Eq | Comparison::NullSafeEq, left, right } => Some((left, right)),
+        _ => None,
+    }
+}
+
+/// The lesser and the greater side of `<`, `<=`, `>` or `>=`.
+pub fn inequality(expr: &Expr) -> Option<(&Expr, &Expr)> {
+    match expr {
+        Expr::Compare { op: Comparison::Lt | Comparison::LtEq, left, right } => Some((left, right)),
+        Expr::Compare { op: Comparison::Gt | Comparison::GtEq, left, right } => Some((right, left)),
         _ => None,
     }
 }

@@ -2,6 +2,7 @@
 
 use super::columns::is_trivial;
 use super::estimate::Estimator;
+use super::keys::Proofs;
 use super::validate::validate;
 use crate::error::{Error, Result};
 use crate::functions::Context;
@@ -17,6 +18,7 @@ pub struct Env<'a> {
     pub context: &'a Context,
     pub ids: &'a Ids,
     pub(super) estimator: Estimator,
+    pub(super) proofs: Proofs,
 }
 
 impl Env<'_> {
@@ -95,7 +97,7 @@ pub struct Driver<'a> {
 
 impl<'a> Driver<'a> {
     pub fn new(context: &'a Context, ids: &'a Ids, trace: Option<&'a mut Vec<Step>>) -> Driver<'a> {
-        Driver { env: Env { context, ids, estimator: Estimator::with_samples() }, trace }
+        Driver { env: Env { context, ids, estimator: Estimator::with_samples(), proofs: Proofs::default() }, trace }
     }
 
     pub fn run(mut self, mut query: Query, batches: &[Batch], extra: &[Rule]) -> Result<Query> {

@@ -9,13 +9,19 @@ use super::driver::Rule;
 use super::simplify::as_bool;
 use crate::plan::{Branch, Column, Expr, Join, JoinKind, Limit, Named, Plan, Sort, Values};
 
-/// It also drops a join with one row of no columns.
+/// It also replaces a join with one row of constants by those.
 pub const PROPAGATE_EMPTY_RELATION: Rule = Rule::bottom_up("PropagateEmptyRelation", |plan, _| {
     match plan {
         Plan::Limit(Limit { limit: Some(0), .. }) | Plan::Sort(Sort { limit: Some(0), .. }) => make_empty(plan),
-        Plan::Join(join) if join.kind == JoinKind::Inner && (is_unit(&join.left) || is_unit(&join.right)) => {
-            let other = if is_unit(&join.left) { join.right.take() } else { join.left.take() };
-            *plan = other.filter(mem::take(&mut join.conditions));
+        Plan::Join(join)
+            if join.kind == JoinKind::Inner
+                && constant_row(&join.left).or_else(|| constant_row(&join.right)).is_some() =>
+        {
+            let (row, other) = match constant_row(&join.right) {
+                Some(row) => (row, join.left.take()),
+                None => (constant_row(&join.left).unwrap_or_default(), join.right.take()),
+            };
+            *plan = extend(other, row).filter(mem::take(&mut join.conditions));
         }
         Plan::Join(join) => {
             let never_matches =
@@ -51,6 +57,19 @@ fn is_empty(plan: &Plan) -> bool {
 /// Whether a plan is the one row of a SELECT without FROM.
 pub fn is_unit(plan: &Plan) -> bool {
     matches!(plan, Plan::Values(values) if values.rows.len() == 1 && values.columns.is_empty())
+}
+
+fn constant_row(plan: &Plan) -> Option<Vec<Named>> {
+    let row: Vec<Named> = match plan {
+        Plan::Project(project) if is_unit(&project.input) => project.columns.clone(),
+        Plan::Values(Values { columns, rows }) if rows.len() == 1 => columns
+            .iter()
+            .zip(&rows[0])
+            .map(|(column, expr)| Named { column: column.clone(), expr: expr.clone() })
+            .collect(),
+        _ => return None,
+    };
+    row.iter().all(|named| named.expr.as_literal().is_some()).then_some(row)
 }
 
 pub fn make_empty(plan: &mut Plan) {

@@ -48,7 +48,7 @@ fn restrict(plan: &mut Plan, rows: usize) -> bool {
     changed
 }
 
-fn max_rows(plan: &Plan) -> Option<usize> {
+pub fn max_rows(plan: &Plan) -> Option<usize> {
     match plan {
         Plan::Limit(Limit { limit, .. }) | Plan::Sort(Sort { limit, .. }) => *limit,
         Plan::Project(project) => max_rows(&project.input),

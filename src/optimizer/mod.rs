@@ -1,6 +1,7 @@
 //! Rewrites a logical plan into a cheaper one that gives the same rows.
 
 mod columns;
+mod disjunctions;
 mod driver;
 mod empty;
 mod estimate;
@@ -9,6 +10,7 @@ mod grouping;
 mod infer;
 mod join_order;
 mod joins;
+mod keys;
 mod limits;
 mod projects;
 mod properties;
@@ -16,12 +18,14 @@ mod prune;
 mod region;
 mod reuse;
 mod simplify;
+mod top;
 mod unnest;
 mod validate;
-mod winners;
 
 use driver::{Batch, Driver};
 pub use driver::{Env, Rule, Step};
+pub use estimate::RowEstimates;
+pub use simplify::is_lossless;
 
 use crate::error::Result;
 use crate::functions::Context;
@@ -33,6 +37,7 @@ const EXPRESSIONS: &[Rule] = &[
     simplify::SIMPLIFY_CASTS,
     simplify::SIMPLIFY_COMPARISONS,
     simplify::UNWRAP_CAST_IN_COMPARISON,
+    simplify::UNWRAP_PERIOD_IN_COMPARISON,
     simplify::SIMPLIFY_CONDITIONALS,
     simplify::BOOLEAN_SIMPLIFICATION,
     simplify::EXTRACT_COMMON_FACTORS,
@@ -67,6 +72,8 @@ const BATCHES: &[Batch] = &[
     Batch::Once(EXPRESSIONS),
     Batch::Once(&[unnest::DECORRELATE_LATERAL_JOINS]),
     SIMPLIFY,
+    Batch::Once(&[grouping::AGGREGATE_FROM_STATISTICS, grouping::FACTOR_SHIFTED_SUMS]),
+    SIMPLIFY,
     Batch::Once(&[
         reuse::MERGE_SCALAR_AGGREGATES,
         grouping::WINDOW_TO_AGGREGATE,
@@ -83,9 +90,12 @@ const BATCHES: &[Batch] = &[
     SIMPLIFY,
     Batch::Once(&[reuse::REUSE_COMMON_SUBPLANS, grouping::CASCADE_GROUPING_SETS, reuse::INLINE_CTE]),
     SIMPLIFY,
-    Batch::Once(&[grouping::PUSH_AGGREGATE_THROUGH_JOIN, winners::FETCH_WINNERS_LATE]),
+    Batch::Once(&[grouping::COLLAPSE_FAN_OUT, grouping::PUSH_AGGREGATE_THROUGH_JOIN]),
     SIMPLIFY,
-    Batch::Once(&[join_order::REORDER_JOINS]),
+    Batch::Once(&[keys::USE_UNIQUE_KEYS]),
+    SIMPLIFY,
+    Batch::Once(&[top::LIMIT_GROUPS, top::TOP_K_PUSH_DOWN, top::FETCH_WINNERS_LATE]),
+    Batch::Once(&[join_order::REORDER_JOINS, disjunctions::SPLIT_DISJUNCTIVE_JOIN]),
 ];
 
 /// Leaves no subquery expression, lateral join or DISTINCT aggregate, whichever rules are switched off. The `extra`

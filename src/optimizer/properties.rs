@@ -1,7 +1,10 @@
 //! What can be proven about the rows of a plan. "No" always means "not known".
 
-use super::columns::{ColumnSet, equality, join_key, output_ids};
-use crate::plan::{Column, Comparison, Expr, Filter, Hint, Join, JoinKind, Limit, Named, Plan, Sort, Window, With};
+use super::columns::{ColumnSet, Substitution, each_column, equality, join_key, output_ids, reads_only};
+use crate::eval;
+use crate::plan::{
+    Column, Comparison, Expr, Filter, Hint, Join, JoinKind, Limit, Named, Plan, Sort, Table, Window, With,
+};
 
 /// Whether an expression is NULL whenever all of `nulls` are.
 pub fn is_null_if(expr: &Expr, nulls: &ColumnSet) -> bool {
@@ -25,8 +28,19 @@ pub fn rejects_nulls(predicate: &Expr, nulls: &ColumnSet) -> bool {
         Expr::And(operands) => operands.iter().any(|operand| rejects_nulls(operand, nulls)),
         Expr::Or(operands) => operands.iter().all(|operand| rejects_nulls(operand, nulls)),
         Expr::Not(operand) if let Expr::IsNull(value) = &**operand => is_null_if(value, nulls),
-        _ => is_null_if(predicate, nulls),
+        _ => is_null_if(predicate, nulls) || rejects_stand_ins(predicate, nulls),
     }
+}
+
+/// Whether a predicate on `nulls` alone replaces them by values that it rejects, as `coalesce(n, 0) > 0` does.
+fn rejects_stand_ins(predicate: &Expr, nulls: &ColumnSet) -> bool {
+    if !predicate.any(&mut |part| matches!(part, Expr::Coalesce(_))) || !reads_only(predicate, nulls) {
+        return false;
+    }
+    let mut all_null = Substitution::default();
+    each_column(predicate, &mut |column| all_null.insert(column, Expr::null(column.ty.clone())));
+    let test = all_null.applied(predicate);
+    test.is_constant() && eval::constant(&test).is_ok_and(|result| result.as_bool() != Some(true))
 }
 
 /// Whether no row in which `column` is NULL passes all of `predicates`.
@@ -54,7 +68,10 @@ fn has_no_nulls(column: &Column, plan: &Plan) -> bool {
         list.iter().any(|named| named.column == *column && is_never_null(&named.expr, input))
     };
     match plan {
-        Plan::Scan(scan) => require_value(&scan.filters, column),
+        Plan::Scan(scan) => {
+            require_value(&scan.filters, column)
+                || scan.columns.iter().any(|(field, own)| own == column && is_complete(&*scan.table, *field))
+        }
         Plan::Filter(filter) => require_value(&filter.predicates, column) || has_no_nulls(column, &filter.input),
         Plan::Project(project) => defined_by(&project.columns, &project.input),
         Plan::Aggregate(aggregate) => defined_by(&aggregate.keys, &aggregate.input),
@@ -73,6 +90,19 @@ fn has_no_nulls(column: &Column, plan: &Plan) -> bool {
         },
         _ => row_subset_of(plan).is_some_and(|input| has_no_nulls(column, input)),
     }
+}
+
+/// Whether a table vouches that a field has no NULL.
+pub fn is_complete(table: &dyn Table, field: usize) -> bool {
+    field < table.fields().len() && table.exact_summary(field).values == Some(table.row_count() as u64)
+}
+
+/// Whether a plan reads a table of so many rows, or shared rows, which may be as many.
+pub fn scans_at_least(plan: &Plan, rows: f64) -> bool {
+    super::driver::any_node(plan, &|node| match node {
+        Plan::Scan(scan) => scan.table.row_count() >= rows,
+        other => matches!(other, Plan::SharedScan(_)),
+    })
 }
 
 /// The input of a node that outputs some of that input's rows, each at most once and unchanged.

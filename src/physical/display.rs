@@ -82,7 +82,11 @@ fn scan_label(scan: &Scan) -> String {
 
 fn aggregate_tree(aggregate: &Aggregate, inputs: Vec<Tree>) -> Tree {
     let partial = list(aggregate.aggregates.iter().map(|call| format!("partial_{}", call.expr)));
-    let partial = Tree::new(format!("HashAggregate(keys=[{}], functions=[{partial}])", list(&aggregate.keys)), inputs);
+    let mut partial =
+        Tree::new(format!("HashAggregate(keys=[{}], functions=[{partial}])", list(&aggregate.keys)), inputs);
+    if let Some(limit) = &aggregate.limit {
+        partial.label += &format!(", limit={}", limit.groups);
+    }
     let keys = list(aggregate.keys.iter().map(|key| &key.column));
     let label = format!("HashAggregate(keys=[{keys}], functions=[{}])", list(&aggregate.aggregates));
     Tree::new(label, vec![exchange(&keys, vec![partial])])
@@ -102,7 +106,10 @@ fn join_tree(join: &Join, inputs: Vec<Tree>) -> Tree {
         JoinKind::Single => "LeftSingle".to_owned(),
     };
     let mut label = match join.strategy {
-        _ if join.condition.keys.is_empty() => "BroadcastNestedLoopJoin".to_owned(),
+        _ if join.condition.keys.is_empty() => {
+            if join.condition.inequalities.is_empty() { "BroadcastNestedLoopJoin" } else { "BroadcastRangeJoin" }
+                .to_owned()
+        }
         JoinStrategy::Broadcast => format!("BroadcastHashJoin [{left}], [{right}],"),
         JoinStrategy::Shuffle => format!("ShuffledHashJoin [{left}], [{right}],"),
     };
@@ -113,8 +120,8 @@ fn join_tree(join: &Join, inputs: Vec<Tree>) -> Tree {
     if join.membership.is_some() {
         label += ", null-aware";
     }
-    if !join.filters.is_empty() {
-        label += &format!(", makes [{}]", list(join.filters.iter().map(|filter| filter.id)));
+    if join.filter_ids().next().is_some() {
+        label += &format!(", makes [{}]", list(join.filter_ids()));
     }
     if join.strategy == JoinStrategy::Broadcast {
         return Tree::new(label, inputs);

@@ -3,11 +3,12 @@
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::{JoinFilter, Operator, Plan};
+use super::{FilterId, JoinFilter, Operator, Plan};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::optimizer::estimate_rows;
 use crate::plan::{self as logical, ColumnId, Comparison, Expr, JoinKind, JoinStrategy, Side};
+use crate::types::Type;
 
 /// A guess at the size of a value, with its share of a hash table.
 const BYTES_PER_VALUE: f64 = 12.0;
@@ -18,15 +19,28 @@ pub struct Join {
     pub build: Side,
     pub strategy: JoinStrategy,
     pub condition: Condition,
-    pub membership: Option<Membership>,
+    pub membership: Option<Box<Membership>>,
     pub filters: Vec<JoinFilter>,
 }
 
-/// When two rows match. With no keys, each probe row is tried against every build row.
+/// When two rows match. With no keys or inequalities, each probe row is tried against every build row.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Condition {
     pub keys: Vec<JoinKey>,
     pub residual: Vec<Expr>,
+    /// At most two of `residual`, by which the build rows of a key can be searched.
+    pub inequalities: Vec<Inequality>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Inequality {
+    pub probe: Expr,
+    pub build: Expr,
+    pub build_is_less: bool,
+    /// Equal values do not meet it.
+    pub is_strict: bool,
+    /// Under which scans know the bound that the build side puts on a column, and that column's type.
+    pub filter: Option<(FilterId, Type)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -68,7 +82,7 @@ impl Join {
         let sides = Sides { probe: probe_plan.layout().into_iter().collect() };
         let tests = join.membership.iter().cloned().flat_map(Expr::conjuncts);
         let condition = sides.split(join.conditions.iter().cloned().chain(tests));
-        let membership = join.membership.as_ref().map(|test| sides.membership(test, &join.conditions));
+        let membership = join.membership.as_ref().map(|test| Box::new(sides.membership(test, &join.conditions)));
         let strategy = match hint(&join.left).or(hint(&join.right)) {
             _ if condition.keys.is_empty() || membership.is_some() => JoinStrategy::Broadcast,
             Some(strategy) => strategy,
@@ -91,6 +105,12 @@ impl Join {
             JoinKind::Mark(_) => (Rule::Marked, Rule::Nothing),
         };
         self.build.probe_and_build(left, right)
+    }
+
+    /// The runtime filters that it makes: those of its keys, and then the bounds of its inequalities.
+    pub fn filter_ids(&self) -> impl Iterator<Item = FilterId> {
+        let bounds = self.condition.inequalities.iter().filter_map(|inequality| Some(inequality.filter.as_ref()?.0));
+        self.filters.iter().map(|filter| filter.id).chain(bounds)
     }
 
     /// Whether a probe row without a match has no bearing on the result.
@@ -126,6 +146,20 @@ fn fits(logical: &logical::Plan, physical: &Plan, config: &Config) -> bool {
     fit(scanned_rows(physical)) || fit(estimate_rows(logical))
 }
 
+/// Two inequalities that fence in one value, as those of a BETWEEN do; else two of opposite directions; else any two.
+fn tightest(mut all: Vec<Inequality>) -> Vec<Inequality> {
+    let shares_columns = |a: &Expr, b: &Expr| a.columns().iter().any(|column| b.columns().contains(column));
+    let pairs = (0..all.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
+    let best = pairs.filter(|&(a, b)| all[a].build_is_less != all[b].build_is_less).min_by_key(|&(a, b)| {
+        !shares_columns(&all[a].probe, &all[b].probe) && !shares_columns(&all[a].build, &all[b].build)
+    });
+    if let Some((first, second)) = best {
+        return vec![all[first].clone(), all[second].clone()];
+    }
+    all.truncate(2);
+    all
+}
+
 struct Sides {
     probe: HashSet<ColumnId>,
 }
@@ -139,23 +173,42 @@ impl Sides {
                 None => split.residual.push(condition),
             }
         }
+        split.inequalities = tightest(split.residual.iter().filter_map(|test| self.inequality(test)).collect());
         split
     }
 
+    /// The probe side's operand of a comparison, its operator as seen from there, and the build side's operand.
+    fn operands<'a>(&self, condition: &'a Expr) -> Option<(&'a Expr, Comparison, &'a Expr)> {
+        let Expr::Compare { op, left, right } = condition else { return None };
+        let is_from = |expr: &Expr, probe: bool| expr.columns().iter().all(|c| self.probe.contains(&c.id) == probe);
+        let orders = [(&**left, *op, &**right), (&**right, op.flipped(), &**left)].into_iter();
+        let mut orders = orders.filter(|_| condition.is_deterministic());
+        orders.find(|(probe, _, build)| is_from(probe, true) && is_from(build, false))
+    }
+
+    fn inequality(&self, condition: &Expr) -> Option<Inequality> {
+        use Comparison::{Gt, GtEq, Lt, LtEq};
+        let (probe, op @ (Lt | LtEq | Gt | GtEq), build) = self.operands(condition)? else { return None };
+        (!probe.is_constant() && !build.is_constant() && !probe.ty().is_nested()).then(|| Inequality {
+            probe: probe.clone(),
+            build: build.clone(),
+            build_is_less: matches!(op, Gt | GtEq),
+            is_strict: matches!(op, Lt | Gt),
+            filter: None,
+        })
+    }
+
     fn key(&self, condition: &Expr) -> Option<JoinKey> {
-        let Expr::Compare { op: op @ (Comparison::Eq | Comparison::NullSafeEq), left, right } = condition else {
+        let (probe, op @ (Comparison::Eq | Comparison::NullSafeEq), build) = self.operands(condition)? else {
             return None;
         };
-        let is_from = |expr: &Expr, probe: bool| expr.columns().iter().all(|c| self.probe.contains(&c.id) == probe);
-        let mut orders = [(left, right), (right, left)].into_iter().filter(|_| condition.is_deterministic());
-        let (probe, build) = orders.find(|(probe, build)| is_from(probe, true) && is_from(build, false))?;
-        Some(JoinKey { probe: (**probe).clone(), build: (**build).clone(), null_safe: *op == Comparison::NullSafeEq })
+        Some(JoinKey { probe: probe.clone(), build: build.clone(), null_safe: op == Comparison::NullSafeEq })
     }
 
     fn membership(&self, test: &Expr, conditions: &[Expr]) -> Membership {
         let is_null = |expr: &Expr| Expr::IsNull(Box::new(expr.clone()));
         let unknown = self.split(conditions.iter().cloned().chain([is_null(test)]));
-        let Condition { keys, residual } = self.split([test.clone()]);
+        let Condition { keys, residual, .. } = self.split([test.clone()]);
         if !residual.is_empty() {
             return Membership { unknown, doubtful_probe: Expr::literal(true), doubtful_build: Expr::literal(false) };
         }

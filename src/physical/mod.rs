@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use join::{Condition, Join, JoinKey, Membership, Rule};
-pub use planner::plan;
+pub use join::{Condition, Inequality, Join, JoinKey, Membership, Rule};
+pub use planner::{plan, plan_with_estimates};
 pub use runtime_filters::{FilterId, JoinFilter};
 
 use crate::functions::Generator;
@@ -22,6 +22,8 @@ pub struct Plan {
     pub inputs: Vec<Arc<Plan>>,
     /// The column at each position of the batches that come out.
     pub output: Vec<Column>,
+    /// Only [`plan_with_estimates`] gives it. It does not count on runtime filters.
+    pub estimated_rows: Option<f64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -72,6 +74,25 @@ pub struct Scan {
 pub struct Aggregate {
     pub keys: Vec<Named>,
     pub aggregates: Vec<Named<AggregateCall>>,
+    pub limit: Option<GroupLimit>,
+}
+
+/// Only so many of an aggregate's groups are read. Any others may be left out, or be computed from some of their rows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GroupLimit {
+    pub groups: usize,
+    /// Which come first. Without it any will do, and the aggregate has no calls.
+    pub order: Option<GroupOrder>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct GroupOrder {
+    /// The position of a key.
+    pub key: usize,
+    pub descending: bool,
+    pub nulls_first: bool,
+    /// Under which scans know a bound on that key.
+    pub filter: Option<FilterId>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -109,7 +130,7 @@ pub struct Shared {
 
 impl Plan {
     fn new(operator: Operator, inputs: impl IntoIterator<Item = Plan>, output: Vec<Column>) -> Plan {
-        Plan { operator, inputs: inputs.into_iter().map(Arc::new).collect(), output }
+        Plan { operator, inputs: inputs.into_iter().map(Arc::new).collect(), output, estimated_rows: None }
     }
 
     pub fn layout(&self) -> Vec<ColumnId> {

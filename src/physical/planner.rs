@@ -4,25 +4,35 @@ use std::sync::Arc;
 
 use hashbrown::HashSet;
 
-use super::{Aggregate, Generate, Join, Operator, Plan, Scan, Shared, Top, Window, runtime_filters};
+use super::{
+    Aggregate, Generate, GroupLimit, GroupOrder, Join, Operator, Plan, Scan, Shared, Top, Window, runtime_filters,
+};
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::optimizer::RowEstimates;
 use crate::plan::{
-    self as logical, AggregateCall, Branch, Column, ColumnId, Comparison, Expr, Named, Query, WindowCall,
+    self as logical, AggregateCall, Branch, Column, ColumnId, Comparison, Expr, Named, Query, SortKey, WindowCall,
     WindowFunction,
 };
 
 /// The plan of an optimized query. Its output is the query's.
 pub fn plan(query: &Query, config: &Config) -> Result<Plan> {
-    let mut plan = Planner { config }.exactly(&query.plan, &query.output)?;
-    runtime_filters::place(&mut plan);
-    Ok(plan)
+    Planner { config, estimates: None }.query(query)
 }
+
+/// As [`plan`], with the rows that each operator is expected to give.
+pub fn plan_with_estimates(query: &Query, config: &Config) -> Result<Plan> {
+    Planner { config, estimates: Some(RowEstimates::of(&query.plan)) }.query(query)
+}
+
+/// Remembering more groups than this beside an aggregate costs as much as it saves.
+const MAX_GROUP_LIMIT: usize = 10_000;
 
 type Needed = HashSet<ColumnId>;
 
 struct Planner<'a> {
     config: &'a Config,
+    estimates: Option<RowEstimates<'a>>,
 }
 
 fn columns_of<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> impl Iterator<Item = ColumnId> {
@@ -42,10 +52,16 @@ fn project(input: Plan, exprs: Vec<Expr>, output: Vec<Column>) -> Plan {
     if input.output == output && exprs.iter().map(Expr::as_column).eq(output.iter().map(Some)) {
         return input;
     }
-    Plan::new(Operator::Project(exprs), [input], output)
+    Plan { estimated_rows: input.estimated_rows, ..Plan::new(Operator::Project(exprs), [input], output) }
 }
 
 impl Planner<'_> {
+    fn query(&self, query: &Query) -> Result<Plan> {
+        let mut plan = self.exactly(&query.plan, &query.output)?;
+        runtime_filters::place(&mut plan);
+        Ok(plan)
+    }
+
     fn exactly(&self, node: &logical::Plan, columns: &[Column]) -> Result<Plan> {
         let mut plan = self.node(node, &columns.iter().map(|column| column.id).collect())?;
         if let Operator::Project(exprs) = &mut plan.operator
@@ -65,6 +81,12 @@ impl Planner<'_> {
 
     /// A plan whose output has the `needed` columns of the node, and perhaps more.
     fn node(&self, node: &logical::Plan, needed: &Needed) -> Result<Plan> {
+        let mut plan = self.operator(node, needed)?;
+        plan.estimated_rows = self.estimates.as_ref().and_then(|estimates| estimates.rows(node));
+        Ok(plan)
+    }
+
+    fn operator(&self, node: &logical::Plan, needed: &Needed) -> Result<Plan> {
         use logical::Plan as Node;
         let used = || columns_of(node.exprs()).collect::<Needed>();
         let passed_and_used = || needed.iter().copied().chain(columns_of(node.exprs())).collect::<Needed>();
@@ -104,7 +126,7 @@ impl Planner<'_> {
             }
             Node::Aggregate(aggregate) => {
                 let aggregates = aggregate.aggregates.iter().map(guarded).collect::<Result<_>>()?;
-                let operator = Operator::Aggregate(Aggregate { keys: aggregate.keys.clone(), aggregates });
+                let operator = Operator::Aggregate(Aggregate { keys: aggregate.keys.clone(), aggregates, limit: None });
                 Ok(Plan::new(operator, [self.node(&aggregate.input, &used())?], node.output()))
             }
             Node::Expand(expand) => {
@@ -129,10 +151,16 @@ impl Planner<'_> {
             }
             Node::Sort(logical::Sort { input, keys, limit: None }) => over(input, Operator::Sort(keys.clone())),
             Node::Sort(logical::Sort { input, keys, limit: Some(limit) }) => {
-                over(input, Operator::Top(Top { keys: keys.clone(), limit: *limit, filter: None }))
+                let mut plan = over(input, Operator::Top(Top { keys: keys.clone(), limit: *limit, filter: None }))?;
+                // A key could fail for a group that misses rows.
+                if !keys.iter().any(|key| key.expr.may_fail()) {
+                    limit_groups(Arc::make_mut(&mut plan.inputs[0]), *limit, keys.first());
+                }
+                Ok(plan)
             }
             Node::Limit(logical::Limit { input, offset, limit }) => {
-                let input = self.node(input, needed)?;
+                let mut input = self.node(input, needed)?;
+                limit_groups(&mut input, limit.map_or(usize::MAX, |limit| limit.saturating_add(*offset)), None);
                 let output = input.output.clone();
                 Ok(Plan::new(Operator::Limit { offset: *offset, limit: *limit }, [input], output))
             }
@@ -171,6 +199,19 @@ fn plan_scan(scan: &logical::Scan, needed: &Needed) -> Plan {
     columns.extend(rest.into_iter().filter(|(_, column)| filtered.contains(&column.id)));
     let (table, name, filters) = (scan.table.clone(), scan.name.clone(), scan.filters.clone());
     Plan::new(Operator::Scan(Scan { table, name, columns, filters, runtime_filters: Vec::new() }), [], output)
+}
+
+/// Tells an aggregate that only its first groups are read, in the order of `first_key` if there is one.
+fn limit_groups(plan: &mut Plan, groups: usize, first_key: Option<&SortKey>) {
+    let Operator::Aggregate(aggregate) = &mut plan.operator else { return };
+    let order = first_key.and_then(|&SortKey { ref expr, descending, nulls_first }| {
+        let key = aggregate.keys.iter().position(|key| expr.as_column() == Some(&key.column))?;
+        (!expr.ty().is_nested()).then_some(GroupOrder { key, descending, nulls_first, filter: None })
+    });
+    let any_will_do = first_key.is_none() && aggregate.aggregates.is_empty() && !aggregate.keys.is_empty();
+    if (1..=MAX_GROUP_LIMIT).contains(&groups) && (order.is_some() || any_will_do) {
+        aggregate.limit = Some(GroupLimit { groups, order });
+    }
 }
 
 /// The greatest rank that passes these predicates, if the window computes only ranks.

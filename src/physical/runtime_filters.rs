@@ -1,11 +1,12 @@
-//! Sending what operators learn as they run to the scans that feed them: a join's build keys, and a top-k's bound.
+//! Sending what operators learn as they run to the scans that feed them: a join's keys and bounds, and a top-k's bound.
 
 use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Join, Operator, Plan};
+use super::{GroupLimit, Join, Operator, Plan};
+use crate::optimizer::is_lossless;
 use crate::plan::{Column, Expr, JoinKind, Side};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -22,7 +23,7 @@ pub struct JoinFilter {
     pub id: FilterId,
     /// Which of the join's keys it summarizes.
     pub key: usize,
-    /// How many rows the scans that use it have.
+    /// How many rows the scans have that use it, or that use the filters which it makes stricter.
     pub scanned_rows: f64,
 }
 
@@ -34,11 +35,21 @@ fn place_from(plan: &mut Plan, placed: &mut usize) {
     plan.inputs.iter_mut().for_each(|input| place_from(Arc::make_mut(input), placed));
     match &mut plan.operator {
         Operator::Join(join) if join.drops_unmatched_probe_rows() => {
-            place_keys(join, &mut plan.inputs[usize::from(join.build == Side::Left)], placed)
+            let probe = &mut plan.inputs[usize::from(join.build == Side::Left)];
+            if join.condition.keys.is_empty() {
+                place_bounds(join, probe, placed)
+            } else {
+                place_keys(join, probe, placed)
+            }
         }
         Operator::Top(top) if let Some(first) = top.keys.first() => {
             top.filter = send(&mut plan.inputs[0], &first.expr, FilterId(*placed)).map(|_| FilterId(*placed));
             *placed += usize::from(top.filter.is_some());
+            if let Operator::Aggregate(aggregate) = &mut Arc::make_mut(&mut plan.inputs[0]).operator
+                && let Some(GroupLimit { order: Some(order), .. }) = &mut aggregate.limit
+            {
+                order.filter = top.filter;
+            }
         }
         _ => {}
     }
@@ -49,6 +60,19 @@ fn place_keys(join: &mut Join, probe: &mut Arc<Plan>, placed: &mut usize) {
         let id = FilterId(*placed);
         if let Some(scanned_rows) = send(probe, &key.probe, id) {
             join.filters.push(JoinFilter { id, key: position, scanned_rows });
+            *placed += 1;
+        }
+    }
+}
+
+fn place_bounds(join: &mut Join, probe: &mut Arc<Plan>, placed: &mut usize) {
+    for inequality in &mut join.condition.inequalities {
+        let value = match &inequality.probe {
+            Expr::Cast { input, to, .. } if is_lossless(input.ty(), to) => input,
+            other => other,
+        };
+        if value.as_column().is_some() && send(probe, value, FilterId(*placed)).is_some() {
+            inequality.filter = Some((FilterId(*placed), value.ty().clone()));
             *placed += 1;
         }
     }
@@ -71,7 +95,7 @@ fn total(rows: impl IntoIterator<Item = Option<f64>>) -> Option<f64> {
 /// size of those scans, if there are any.
 fn send(plan: &mut Arc<Plan>, value: &Expr, id: FilterId) -> Option<f64> {
     let column = source_column(value)?;
-    let Plan { operator, inputs, output } = Arc::make_mut(plan);
+    let Plan { operator, inputs, output, .. } = Arc::make_mut(plan);
     let position = output.iter().position(|other| other == column)?;
     // A seeded rand() would give the remaining rows other values.
     let deterministic = |exprs: &[Expr]| exprs.iter().all(Expr::is_deterministic);
@@ -119,6 +143,11 @@ fn send_to_sides(join: &Join, inputs: &mut [Arc<Plan>], column: &Column, id: Fil
     let pairs = join.condition.keys.iter().flat_map(|key| [(&key.probe, &key.build), (&key.build, &key.probe)]);
     let mut equal = pairs.filter(|(own, _)| source_column(own) == Some(column));
     let equal = equal.next().filter(|_| matches!(join.kind, JoinKind::Inner | JoinKind::Semi));
-    let other = equal.and_then(|(_, other)| send(&mut inputs[1 - side], other, id));
-    total([send(&mut inputs[side], &column.clone().into(), id), other])
+    let mut reached = [None; 2];
+    reached[1 - side] = equal.and_then(|(_, other)| send(&mut inputs[1 - side], other, id));
+    reached[side] = send(&mut inputs[side], &column.clone().into(), id);
+    // Fewer build rows make for a stricter filter of their keys.
+    let (probe, build) = join.build.probe_and_build(reached[0], reached[1]);
+    let beyond = build.and(join.filters.iter().map(|filter| filter.scanned_rows).reduce(f64::max));
+    total([probe, build, beyond])
 }

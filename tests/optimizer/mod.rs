@@ -3,6 +3,7 @@
 mod generated;
 mod generator;
 mod limits;
+mod narrowing;
 mod rules;
 
 use std::fs::File;

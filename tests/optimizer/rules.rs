@@ -19,12 +19,16 @@ const TABLES: &[&str] = &[
     "CREATE TABLE items AS SELECT int(id) AS item, 'c' || id % 5 AS color FROM range(50)",
 ];
 
-/// A session, and the folder of its one table in Parquet, whose scans take join filters.
+/// A session, and the folder of its tables in Parquet, whose scans take join filters.
 fn session() -> (Session, TempDir) {
     let (session, folder) = (common::session(), tempfile::tempdir().unwrap());
     let sales =
         session.sql("SELECT int(id % 200) AS shop, int(id % 50) AS item, id AS amount FROM range(2000)").unwrap();
     write_parquet(&sales, &folder.path().join("sales.parquet"));
+    // Only the last row keeps `twin` from being a key.
+    let people = "SELECT int(id) AS id, int(least(id, 398)) AS twin, 'n' || id AS name, 'c' || id % 10 AS city, \
+                  DATE '2020-01-01' + int(id * 3) AS born, timestamp_seconds(id * 9000) AS seen FROM range(400)";
+    write_parquet(&session.sql(people).unwrap(), &folder.path().join("people.parquet"));
     session.register_folder(folder.path()).unwrap();
     TABLES.iter().for_each(|statement| drop(common::rows(&session, statement).unwrap()));
     // Rules measure what is worth reshaping in batches.
@@ -128,6 +132,49 @@ fn rewrite_distinct_aggregates() {
     );
 }
 
+#[test]
+fn a_sum_below_a_join_overflows_only_in_groups_that_the_join_keeps() {
+    let (session, _folder) = session();
+    for huge in ["9000000000000000000", &format!("{}BD", "9".repeat(38))] {
+        let table = format!("CREATE OR REPLACE TABLE big AS SELECT item, if(item = 7, {huge}, 1) AS x FROM sales");
+        common::rows(&session, &table).unwrap();
+        let sql =
+            |test: &str| format!("SELECT color, sum(x) FROM big JOIN items USING (item) WHERE {test} GROUP BY color");
+        assert_eq!(plan(&session, &sql("color <> 'c2'")).matches("Aggregate").count(), 2);
+        assert_eq!(sorted_rows(&session, &sql("color <> 'c2'")), ["c0\t400", "c1\t400", "c3\t400", "c4\t400"]);
+        assert_eq!(common::rows(&session, &sql("color <> 'c1'")).unwrap_err().class(), "ARITHMETIC_OVERFLOW");
+    }
+}
+
+#[test]
+fn a_shifted_sum_still_overflows() {
+    let sql = "SELECT sum(a + 1), sum(a + 2), sum(a + 2147483645) FROM t";
+    assert_eq!(common::rows(&session().0, sql).unwrap_err().class(), "ARITHMETIC_OVERFLOW");
+}
+
+#[test]
+fn a_day_that_begins_twice_is_not_a_range() {
+    // At 00:01 on this day, Newfoundland's clocks went back to 23:01.
+    let session = common::session();
+    session.set("spark.sql.session.timeZone", "America/St_Johns").unwrap();
+    let minutes = "SELECT timestamp_seconds(1162000000 + id * 60) AS t, id FROM range(6000) ORDER BY id LIMIT 6000";
+    let sql = format!("SELECT count(*) FROM ({minutes}) WHERE CAST(t AS DATE) = DATE '2006-10-29'");
+    assert_eq!(sorted_rows(&session, &sql), [(24 * 60 + 1).to_string()]);
+}
+
+#[test]
+fn a_filter_that_tightens_another_is_made_whatever_its_size() {
+    // The 400 keys are more than the rows of `stops`, but few of those remain to filter `sales`.
+    let (session, folder) = session();
+    let stops = session.sql("SELECT int(id) AS stop, 'c' || id AS city FROM range(200)").unwrap();
+    write_parquet(&stops, &folder.path().join("stops.parquet"));
+    session.register_folder(folder.path()).unwrap();
+    session.set(EXCLUDED_RULES, "ReorderJoins").unwrap();
+    let sql = "EXPLAIN ANALYZE SELECT amount FROM sales JOIN stops ON stop = shop JOIN people USING (city)";
+    let lines = common::rows(&session, sql).unwrap().join("\n");
+    assert!(lines.lines().any(|line| line.contains("sales") && line.contains("rows=100,")), "{lines}");
+}
+
 rules! {
     constant_folding: "ConstantFolding"
         fires ["SELECT a + (2 * 3) FROM t"]
@@ -144,6 +191,13 @@ rules! {
     unwrap_cast_in_comparison: "UnwrapCastInComparison"
         fires ["SELECT a FROM t WHERE a < 3L AND b IN (0.0, 1.0)"]
         declines ["SELECT a FROM t WHERE a < 2.5 AND b < 5000000000"]
+    unwrap_period_in_comparison: "UnwrapPeriodInComparison"
+        fires [
+            "SELECT id FROM people WHERE year(born) = 2021",
+            "SELECT year(born) < 2021, year(born) <= 2021, year(born) > 2021, year(born) >= 2021 FROM people",
+            "SELECT id FROM people WHERE CAST(seen AS DATE) = DATE '1970-01-06' AND year(seen) = 1970",
+        ]
+        declines ["SELECT id FROM people WHERE month(born) = 2 AND year(born + id) = 2021 AND year(born) < 20000"]
     simplify_conditionals: "SimplifyConditionals"
         fires ["SELECT CASE WHEN false THEN a WHEN true THEN b ELSE 0 END, coalesce(NULL, a, 1, b) FROM t"]
         declines ["SELECT CASE WHEN a > 1 THEN b ELSE 0 END FROM t"]
@@ -186,7 +240,8 @@ rules! {
         fires ["SELECT c, color FROM (SELECT a, b + y AS c FROM t JOIN u ON a = x) JOIN items ON a = item"]
         declines ["SELECT c, color FROM items LEFT JOIN (SELECT a, b + y AS c FROM t JOIN u ON a = x) ON a = item"]
     eliminate_outer_join: "EliminateOuterJoin"
-        fires ["SELECT a, y FROM t LEFT JOIN u ON a = x WHERE y > 10", "SELECT a, y FROM t FULL JOIN u ON a = x WHERE b > 0"]
+        fires ["SELECT a, y FROM t LEFT JOIN u ON a = x WHERE y > 10", "SELECT a, y FROM t FULL JOIN u ON a = x WHERE b > 0",
+               "SELECT a, y FROM t LEFT JOIN u ON a = x WHERE coalesce(y, 10) > 10"]
         declines ["SELECT a, y FROM t LEFT JOIN u ON a = x WHERE coalesce(y, 11) > 10"]
     outer_join_to_anti_join: "OuterJoinToAntiJoin"
         fires ["SELECT a, y FROM t LEFT JOIN u ON a = x WHERE x IS NULL"]
@@ -195,7 +250,8 @@ rules! {
         fires ["SELECT a FROM t WHERE a = (SELECT max(x) FROM u)", "SELECT a FROM t WHERE a = (SELECT x FROM u WHERE y = 20)"]
         declines ["SELECT (SELECT x FROM u WHERE y = b) FROM t"]
     simplify_null_aware_join: "SimplifyNullAwareJoin"
-        fires ["SELECT a FROM t WHERE a > 0 AND a NOT IN (SELECT x FROM u WHERE x > 1)"]
+        fires ["SELECT a FROM t WHERE a > 0 AND a NOT IN (SELECT x FROM u WHERE x > 1)",
+               "SELECT id FROM people WHERE id NOT IN (SELECT shop FROM sales)"]
         declines ["SELECT a FROM t WHERE a > 0 AND a NOT IN (SELECT x FROM u)"]
     remove_redundant_aggregates: "RemoveRedundantAggregates"
         fires ["SELECT DISTINCT a, sum(b) FROM t GROUP BY a", "SELECT max(a) FROM (SELECT DISTINCT a, b FROM t)"]
@@ -210,7 +266,8 @@ rules! {
         fires ["SELECT sum(a) FROM (SELECT a FROM t ORDER BY b)"]
         declines ["SELECT first(a) FROM (SELECT a FROM t ORDER BY b)"]
     propagate_empty_relation: "PropagateEmptyRelation"
-        fires ["SELECT a, y FROM t LEFT JOIN (SELECT * FROM u WHERE false) ON a = x"]
+        fires ["SELECT a, y FROM t LEFT JOIN (SELECT * FROM u WHERE false) ON a = x",
+               "WITH p AS (SELECT 2 AS least) SELECT a FROM t, p WHERE a >= least"]
         declines ["SELECT count(*) FROM t WHERE false"]
     combine_unions: "CombineUnions"
         fires ["SELECT a FROM t UNION ALL SELECT * FROM (SELECT x FROM u UNION ALL SELECT y FROM u)"]
@@ -263,6 +320,75 @@ rules! {
             "SELECT name, sum(1000 div amount) FROM sales JOIN shops USING (shop) WHERE town > 0 GROUP BY name",
             "SELECT name, count(*) FROM sales a JOIN sales b USING (amount) JOIN shops ON a.shop = shops.shop \
              WHERE town < 20 GROUP BY name",
+        ]
+    aggregate_from_statistics: "AggregateFromStatistics"
+        fires [
+            "SELECT min(amount), max(shop), count(item), sum(item) FROM sales",
+            "SELECT id FROM people WHERE born > (SELECT max(born) FROM people) - 7",
+        ]
+        declines [
+            "SELECT max(amount) FROM sales WHERE shop = 3",
+            "SELECT max(amount) FILTER (WHERE shop = 3), min(-amount), count(DISTINCT shop) FROM sales",
+        ]
+    factor_shifted_sums: "FactorShiftedSums"
+        fires [
+            "SELECT sum(b), sum(b + 1), sum(2 + b), sum(b - 3) FILTER (WHERE a > 1) FROM t GROUP BY a",
+            "SELECT sum(b + 1L), sum(b + 2L), sum(b + 3L) FROM t WHERE a > 9",
+        ]
+        declines ["SELECT sum(b + 1), sum(b + 2), sum(3 - b) FROM t", "SELECT sum(amount + 1), sum(amount + 2), sum(amount + 3) FROM sales"]
+    collapse_fan_out: "CollapseFanOut"
+        fires [
+            "SELECT min(a.amount), max(b.amount) FROM sales a JOIN sales b ON a.item = b.shop",
+            "SELECT amount FROM sales a WHERE NOT EXISTS (SELECT * FROM sales b WHERE a.item = b.item AND b.amount > a.amount)",
+            "SELECT id, EXISTS (SELECT * FROM sales WHERE id * 3 - 900 >= amount) FROM people",
+        ]
+        declines [
+            "SELECT min(a.amount), sum(b.amount) FROM sales a JOIN sales b ON a.item = b.shop",
+            "SELECT min(amount), max(name) FROM sales JOIN people ON id = shop",
+            "SELECT id FROM people WHERE EXISTS (SELECT * FROM sales WHERE amount > id AND shop < twin)",
+        ]
+    use_unique_keys: "UseUniqueKeys"
+        fires [
+            "SELECT sum(amount) FROM sales LEFT JOIN people ON id = shop",
+            "SELECT id, median(amount) FROM sales JOIN people ON id = shop GROUP BY id, name, city",
+            "SELECT id, name, city, sum(amount), count(*) FROM sales JOIN people ON id = shop GROUP BY id, name, city",
+            "SELECT id, name, count(born) FILTER (WHERE twin > 9), sum(twin), max(city) FROM people GROUP BY id, name",
+        ]
+        declines [
+            "SELECT sum(amount) FROM sales LEFT JOIN people ON twin = amount",
+            "SELECT twin, median(amount) FROM sales JOIN people ON twin = amount GROUP BY twin, city",
+            "SELECT id, name, count(*) FROM people FULL JOIN sales ON id = amount GROUP BY id, name",
+        ]
+    top_k_push_down: "TopKPushDown"
+        fires [
+            "SELECT amount, name FROM sales LEFT JOIN people ON id = shop ORDER BY amount DESC LIMIT 3",
+            "SELECT upper(name), id * 2 AS n FROM people ORDER BY n DESC LIMIT 3",
+        ]
+        declines [
+            "SELECT amount, name FROM sales JOIN people ON id = shop ORDER BY amount DESC LIMIT 3",
+            "SELECT amount, name FROM sales LEFT JOIN people ON id = shop ORDER BY name, amount LIMIT 3",
+        ]
+    limit_groups: "LimitGroups"
+        fires ["SELECT count(*) FROM sales GROUP BY amount div 2, shop div 1000 LIMIT 3"]
+        declines ["SELECT count(*) FROM sales GROUP BY item LIMIT 3"]
+    fetch_winners_late: "FetchWinnersLate"
+        fires [
+            "SELECT * FROM people WHERE twin > 5 ORDER BY city DESC LIMIT 2",
+            "SELECT * FROM sales FULL JOIN people ON id = amount - 1602 ORDER BY amount NULLS FIRST, id LIMIT 3",
+        ]
+        declines ["SELECT * FROM people ORDER BY born DESC LIMIT 20", "SELECT name FROM people ORDER BY born LIMIT 2"]
+    split_disjunctive_join: "SplitDisjunctiveJoin"
+        fires [
+            "SELECT id, name, shop FROM people JOIN (SELECT shop, town FROM shops) ON id IN (shop, town) AND twin > town",
+            "SELECT id, shop FROM people FULL JOIN shops ON people.name = shops.name AND id > 50 OR twin = town AND shop < 150",
+            "SELECT id FROM people WHERE NOT EXISTS (SELECT * FROM shops WHERE id = shop OR twin = town)",
+            "SELECT id, EXISTS (SELECT * FROM shops WHERE id = shop OR twin = town) FROM people",
+            "SELECT id FROM people SEMI JOIN shops ON id = shop OR twin = town",
+        ]
+        declines [
+            "SELECT id, shop FROM people JOIN shops ON id = shop OR twin < town",
+            "SELECT id, shop FROM people JOIN shops ON people.name = shops.name AND (id = shop OR twin = town)",
+            "SELECT a, x FROM t JOIN u ON a = x OR b = y",
         ]
     reorder_joins: "ReorderJoins"
         fires [

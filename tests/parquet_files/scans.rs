@@ -94,7 +94,7 @@ fn the_winners_of_a_top_k_are_fetched_by_row_number() {
         }
     }
     let plan = rows(&session, "EXPLAIN SELECT * FROM ours ORDER BY i8 LIMIT 3").unwrap().concat();
-    assert!(plan.contains("winner"), "{plan}");
+    assert!(plan.contains("row#"), "{plan}");
 }
 
 #[test]

@@ -83,6 +83,15 @@ TEXTS = {
     "join-medium-outer": joining("LEFT JOIN medium ON medium_key = k"),
     "join-medium-string": joining("JOIN medium ON medium_name = name"),
     "join-big": joining("JOIN big ON big_key = k"),
+    "join-ranges": "SELECT band, count(*) AS n, sum(v1) AS a FROM facts JOIN "
+    "(SELECT id AS band, id * 100 AS low, id * 100 + 89 AS high FROM facts WHERE id < 1000) bands "
+    "ON id6 BETWEEN low AND high GROUP BY band",
+    "join-near": "SELECT count(*) AS n, sum(v1) AS a FROM facts JOIN medium ON w > v3 - 0.005 AND w < v3 + 0.005",
+    "join-key-and-range": "SELECT count(*) AS n, sum(a.v1) AS s FROM facts a JOIN facts b "
+    "ON a.id4 = b.id4 AND b.id > a.id AND b.id <= a.id + 200 WHERE a.id < 200000 AND b.id < 200000",
+    "join-unequal": "SELECT count(*) AS n, sum(a.w - b.w) AS s FROM medium a JOIN medium b ON a.w > b.w + 50",
+    "join-either": "SELECT count(*) AS n, sum(v1) AS a FROM facts JOIN medium ON medium_key = k OR big_key = k "
+    "WHERE id < 100000",
     "top-two-of-each": "SELECT id6, v3 FROM "
     "(SELECT id6, v3, row_number() OVER (PARTITION BY id6 ORDER BY v3 DESC) AS n FROM facts) t WHERE n <= 2",
     "rank": windowed("rank()", "PARTITION BY id4 ORDER BY v3"),

@@ -2,6 +2,7 @@
 
 mod frozen;
 mod groups;
+mod limit;
 mod partial;
 mod runs;
 
@@ -52,7 +53,8 @@ pub fn open(plan: &Plan, aggregate: &Aggregate, cx: &Context) -> Result<Pipeline
         keys: aggregate.keys.iter().map(|key| key.expr.ty().to_arrow()).collect(),
         is_ordered: aggregate.aggregates.iter().any(|call| call.expr.function.order_sensitive),
     });
-    let mut partials = drain(inputs.open(&plan.inputs[0], cx)?, cx, || Partial::new(&grouping, cx))?;
+    let rows = limit::apply(inputs.open(&plan.inputs[0], cx)?, aggregate, cx);
+    let mut partials = drain(rows, cx, || Partial::new(&grouping, cx))?;
     if let [only] = &mut partials[..]
         && let Some(result) = only.finish_alone()?
     {

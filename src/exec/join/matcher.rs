@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 
+use super::range::RangeSearch;
 use super::table::JoinTable;
 use crate::error::Result;
 use crate::eval::Evaluator;
@@ -22,6 +23,7 @@ pub struct Matcher {
     /// The build side's columns that a table holds, and their positions in its batches.
     held: (Vec<Column>, Vec<usize>),
     residual: Option<Residual>,
+    range: Option<RangeSearch>,
     caches: KeyCaches,
 }
 
@@ -39,9 +41,10 @@ pub struct Pairs {
     pub build: ScalarBuffer<u32>,
 }
 
-/// The table rows that each probe row has yet to be paired with, the last probe row first.
+/// The table rows that each probe row has yet to be paired with, the last probe row first. A row may have
+/// several ranges.
 #[derive(Clone, Default)]
-pub struct Candidates(Vec<(u32, Range<u32>)>);
+pub struct Candidates(pub Vec<(u32, Range<u32>)>);
 
 impl Matcher {
     /// Its tables hold what the condition and `output` need.
@@ -63,6 +66,7 @@ impl Matcher {
             null_safe: condition.keys.iter().map(|key| key.null_safe).collect(),
             held: (held.clone(), positions(&held, &build.output)?),
             residual: (!condition.residual.is_empty()).then_some(residual),
+            range: RangeSearch::new(&condition.inequalities, &probe.layout(), &held)?,
             caches: KeyCaches::default(),
         })
     }
@@ -89,7 +93,15 @@ impl Matcher {
         let matchable = plain.fold(None, |all, (key, _)| NullBuffer::union(all.as_ref(), key.nulls().as_ref()));
         let held = rows.project(&self.held.1);
         drop(rows);
-        JoinTable::new(held, keys, matchable, cx)
+        let mut table = JoinTable::new(held, keys, matchable, cx)?;
+        self.range.iter().try_for_each(|range| range.arrange(&mut table, cx))?;
+        Ok(table)
+    }
+
+    /// The table rows that probe rows with these ids may match.
+    pub fn candidates(&self, table: &JoinTable, batch: &Batch, ids: &[u32]) -> Result<Candidates> {
+        let found = self.range.as_ref().map_or(Ok(None), |range| range.search(table, batch, ids))?;
+        Ok(found.unwrap_or_else(|| Candidates::new(table, ids)))
     }
 
     /// The id of each probe row's key, or [`ABSENT`].
@@ -115,7 +127,7 @@ impl Matcher {
         if self.residual.is_none() {
             return Ok(mask(&ids, |id| id != ABSENT));
         }
-        let (mut open, mut matched) = (Candidates::new(table, &ids).0, vec![false; batch.rows]);
+        let (mut open, mut matched) = (self.candidates(table, batch, &ids)?.0, vec![false; batch.rows]);
         open.reverse();
         while !open.is_empty() {
             cx.check()?;
@@ -124,7 +136,8 @@ impl Matcher {
                 build.extend(rows.take(each));
                 probe.resize(build.len(), *row);
             }
-            let pairs = self.confirm(table, batch, Pairs { probe, build: build.into() }, each == 1)?;
+            let is_each_row_once = each == 1 && table.range_index().is_none();
+            let pairs = self.confirm(table, batch, Pairs { probe, build: build.into() }, is_each_row_once)?;
             pairs.probe.iter().for_each(|&row| matched[row as usize] = true);
             open.retain(|(row, rows)| !matched[*row as usize] && !rows.is_empty());
         }
@@ -141,7 +154,7 @@ impl Pairs {
 }
 
 impl Candidates {
-    pub fn new(table: &JoinTable, ids: &[u32]) -> Candidates {
+    fn new(table: &JoinTable, ids: &[u32]) -> Candidates {
         let found = set_rows(&mask(ids, |id| id != ABSENT));
         Candidates(found.into_iter().rev().map(|row| (row, table.rows_of(ids[row as usize]))).collect())
     }

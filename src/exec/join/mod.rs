@@ -1,8 +1,9 @@
-//! Hash joins, and nested-loop joins as the case without keys.
+//! Hash joins, and range and nested-loop joins as the case without keys.
 
 mod matcher;
 mod output;
 mod probe;
+mod range;
 mod shuffled;
 mod table;
 mod unknown;
@@ -40,6 +41,7 @@ pub fn open(plan: &Plan, join: &Join, cx: &Context) -> Result<Pipelines> {
     let output = Output::new(&plan.output, &probe.output, matcher.held_columns());
     let joiner = Arc::new(Joiner { join: join.clone(), probe, build, matcher, output, cx: cx.clone() });
     join.filters.iter().for_each(|filter| _ = cx.key_filters.lock().remove(&filter.id));
+    join.filter_ids().for_each(|id| _ = cx.sort_bounds.lock().remove(&id));
     let build = super::open(&joiner.build, cx);
     if join.strategy == JoinStrategy::Shuffle {
         return shuffled::open(joiner, build);
@@ -60,6 +62,7 @@ impl Joiner {
         let cx = &self.cx;
         let (rows, memory) = held.into_batch(self.build.output.iter().map(|column| &column.ty), cx)?;
         let keys = self.matcher.build_keys(&rows)?;
+        self.publish_bounds(&rows)?;
         let unknowns = self.join.membership.as_ref().map(|membership| Unknowns::new(membership, &self, &rows));
         let (count, filter_keys) = (rows.rows, keys.clone());
         let (built, published) = cx.both(

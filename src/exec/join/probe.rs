@@ -186,13 +186,14 @@ impl Transform for Prober {
             return self.at_most_one_each(&batch, &self.matcher.confirm(table, &batch, Pairs::of_unique(ids), true)?);
         }
         if self.joiner.join.kind == JoinKind::Single {
-            return self.at_most_one_each(&batch, &self.only_matches(&batch, Candidates::new(table, &ids))?);
+            let candidates = self.matcher.candidates(table, &batch, &ids)?;
+            return self.at_most_one_each(&batch, &self.only_matches(&batch, candidates)?);
         }
         if !outputs_pairs && !self.matcher.has_residual() {
             self.built.note_keys(&ids);
         } else {
             let matched = vec![false; if probe_rule == Rule::Nothing { 0 } else { batch.rows }];
-            self.pending = Some(Pending { candidates: Candidates::new(table, &ids), batch, matched });
+            self.pending = Some(Pending { candidates: self.matcher.candidates(table, &batch, &ids)?, batch, matched });
         }
         Ok(Batch::default())
     }

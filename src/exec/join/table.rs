@@ -5,6 +5,7 @@ use std::ops::Range;
 use arrow::array::new_null_array;
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 
+use super::range::RangeIndex;
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::held::permute;
@@ -19,6 +20,7 @@ pub struct JoinTable {
     /// The rows that can match, then those that a NULL key keeps from it, and then perhaps a row of NULLs.
     rows: Batch,
     len: usize,
+    ranges: Option<RangeIndex>,
 }
 
 enum Index {
@@ -50,7 +52,25 @@ impl JoinTable {
             all.extend(set_rows(&!matchable.inner()));
         }
         let rows = if let Some(order) = order { permute(rows, &order, cx)? } else { rows };
-        Ok(JoinTable { index, starts, rows, len })
+        Ok(JoinTable { index, starts, rows, len, ranges: None })
+    }
+
+    /// Puts the rows of each key into the order that `ranges` describes.
+    pub fn reorder(&mut self, order: &[u32], ranges: RangeIndex, cx: &Context) -> Result<()> {
+        (self.rows, self.ranges) = (permute(std::mem::take(&mut self.rows), order, cx)?, Some(ranges));
+        Ok(())
+    }
+
+    pub fn range_index(&self) -> Option<&RangeIndex> {
+        self.ranges.as_ref()
+    }
+
+    pub fn key_starts(&self) -> Option<&[u32]> {
+        self.starts.as_deref()
+    }
+
+    pub fn rows(&self) -> &Batch {
+        &self.rows
     }
 
     /// Adds the row of NULLs, whose number is [`JoinTable::len`].
@@ -81,6 +101,7 @@ impl JoinTable {
             Index::Dense(keys) => keys.bytes(),
             Index::Hashed(keys) => keys.bytes(),
         };
+        let index = index + self.ranges.as_ref().map_or(0, RangeIndex::bytes);
         index + self.starts.as_ref().map_or(0, |starts| size_of_val(&starts[..])) + self.rows.bytes()
     }
 

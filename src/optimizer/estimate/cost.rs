@@ -25,6 +25,11 @@ pub fn scanning(rows: f64, width: f64, filters: usize) -> f64 {
     rows * (1.0 + 1.5 * width + filters as f64)
 }
 
+/// Finding the fields of a text file, which takes all of them whichever are read.
+pub fn parsing(rows: f64, fields: usize) -> f64 {
+    rows * (10.0 + 5.0 * fields as f64)
+}
+
 /// Reading the columns of the rows that passed.
 pub fn decoding(rows: f64, width: f64) -> f64 {
     rows * width * 2.0
@@ -45,6 +50,11 @@ pub fn joining(rows: f64, width: f64, entries: f64) -> f64 {
 
 pub fn looping(pairs: f64) -> f64 {
     pairs * 2.0
+}
+
+/// Sorting a table, and then searching it for the ranges that so many rows match.
+pub fn searching(rows: f64, entries: f64) -> f64 {
+    sorting(entries, 0.0) + rows * (5.0 + 2.0 * entries.max(1.0).log2() * (1.0 + misses(entries)))
 }
 
 pub fn grouping(rows: f64, groups: f64, key_width: f64, aggregates: usize) -> f64 {

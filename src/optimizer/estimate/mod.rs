@@ -6,6 +6,7 @@ mod scan;
 mod spread;
 
 use std::cell::RefCell;
+use std::marker::PhantomData;
 
 use hashbrown::{HashMap, HashSet};
 pub use profile::{MAX_ROWS, Matches, Profile};
@@ -20,6 +21,26 @@ const UNKNOWN_ROWS: f64 = 1000.0;
 const ROUNDS: f64 = 10.0;
 /// The rows that a generator makes from one.
 const GENERATED_ROWS: f64 = 4.0;
+
+/// About how many rows each node of a plan gives.
+pub struct RowEstimates<'a> {
+    /// By the node's address.
+    rows: HashMap<usize, f64>,
+    plan: PhantomData<&'a Plan>,
+}
+
+impl<'a> RowEstimates<'a> {
+    pub fn of(plan: &'a Plan) -> RowEstimates<'a> {
+        let mut rows = HashMap::new();
+        let mut note = |node: &Plan, profile: &Profile| _ = rows.insert(std::ptr::from_ref(node).addr(), profile.rows);
+        Estimator::with_samples().profile_each(plan, &mut note);
+        RowEstimates { rows, plan: PhantomData }
+    }
+
+    pub fn rows(&self, node: &Plan) -> Option<f64> {
+        self.rows.get(&std::ptr::from_ref(node).addr()).copied()
+    }
+}
 
 pub struct Estimator {
     sampler: Option<Sampler>,
@@ -37,12 +58,18 @@ impl Estimator {
     }
 
     pub fn profile(&self, plan: &Plan) -> Profile {
+        self.profile_each(plan, &mut |_, _| {})
+    }
+
+    fn profile_each(&self, plan: &Plan, note: &mut dyn FnMut(&Plan, &Profile)) -> Profile {
         let mut inputs = Vec::new();
         for input in plan.inputs() {
-            inputs.push(self.profile(input));
+            inputs.push(self.profile_each(input, note));
             self.note_input(plan, &inputs);
         }
-        self.derive(plan, inputs)
+        let profile = self.derive(plan, inputs);
+        note(plan, &profile);
+        profile
     }
 
     /// Remembers the estimates for the first input of a node that shares it with the second.

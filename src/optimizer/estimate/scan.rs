@@ -77,6 +77,9 @@ pub fn profile(scan: &Scan, sampler: Option<&Sampler>) -> Profile {
     }
     let width = cost::width(scan.columns.iter().map(|(_, column)| column));
     profile.fixed_work = cost::scanning(rows, width, scan.filters.len());
+    if matches!(scan.table.format(), "csv" | "json") {
+        profile.fixed_work += cost::parsing(rows, scan.table.fields().len());
+    }
     profile.work = profile.fixed_work + cost::decoding(profile.rows, width);
     profile
 }
@@ -156,7 +159,8 @@ impl Sampler {
             |column: &Column| filters.iter().any(|filter| !all_columns(filter, &mut |other| other != column));
         let (mut fields, mut by_field) = (Vec::new(), Substitution::default());
         for (field, column) in &scan.columns {
-            if is_tested(column) || (is_small && (column.ty.is_integer() || column.ty == Type::Date)) {
+            let is_stored = *field < scan.table.fields().len();
+            if is_tested(column) || (is_small && is_stored && (column.ty.is_integer() || column.ty == Type::Date)) {
                 fields.push(*field);
                 by_field.insert(column, Column { id: field_id(*field), ..column.clone() }.into());
             }

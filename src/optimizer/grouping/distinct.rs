@@ -49,7 +49,7 @@ fn partition(calls: Calls, env: &Env) -> Result<Vec<Part>> {
         }
     }
     // Carrying plain calls through both steps saves reading the input twice, if that is all that it would be read for.
-    if parts.len() == 1 && TwoPhase::of(&plain, &|_| false, env)?.is_some() {
+    if parts.len() == 1 && TwoPhase::of(&plain, env)?.is_some() {
         parts[0].plain = plain;
     } else if !plain.is_empty() {
         parts.push(Part { distinct: Calls::new(), plain });
@@ -91,7 +91,7 @@ impl Part {
             }
             call.filter = call.filter.take().map(|filter| group_by(filter, "filter"));
         }
-        let mut phases = TwoPhase::of(&self.plain, &|_| false, env)?.unwrap_or_default();
+        let mut phases = TwoPhase::of(&self.plain, env)?.unwrap_or_default();
         let grouped = input.aggregate(inner_keys, std::mem::take(&mut phases.partials));
         phases.totals.extend(self.distinct);
         Ok(phases.finish(grouped, keys))

@@ -5,10 +5,10 @@ use hashbrown::HashMap;
 use super::two_phase::TwoPhase;
 use crate::error::Result;
 use crate::optimizer::columns::{each_column, named, output_ids, pass_through};
-use crate::optimizer::driver::{Env, Rule, any_node};
+use crate::optimizer::driver::{Env, Rule};
 use crate::optimizer::estimate::{Profile, cost};
 use crate::optimizer::join_order::profile_in_order;
-use crate::optimizer::properties::is_null_if;
+use crate::optimizer::properties::{is_null_if, scans_at_least};
 use crate::optimizer::region::{Region, Set, is_region, members};
 use crate::optimizer::simplify::{is_null, remove_repeats};
 use crate::plan::{Aggregate, AggregateCall, ColumnId, Expr, Join, JoinKind, Named, Plan};
@@ -52,11 +52,7 @@ pub const PUSH_AGGREGATE_THROUGH_JOIN: Rule = Rule::by_cost("PushAggregateThroug
 });
 
 fn is_large_region(plan: &Plan, env: &Env) -> bool {
-    let is_large = |node: &Plan| match node {
-        Plan::Scan(scan) => scan.table.row_count() >= env.batches(MIN_BATCHES),
-        other => matches!(other, Plan::SharedScan(_)),
-    };
-    is_region(plan) && any_node(plan, &is_large)
+    is_region(plan) && scans_at_least(plan, env.batches(MIN_BATCHES))
 }
 
 fn push(Aggregate { input, keys, mut aggregates }: Aggregate, env: &Env) -> Result<Option<Plan>> {
@@ -65,7 +61,7 @@ fn push(Aggregate { input, keys, mut aggregates }: Aggregate, env: &Env) -> Resu
     let is_safe = |call: &Named<AggregateCall>| !call.expr.exprs().into_iter().any(Expr::may_fail);
     if !aggregates.iter().all(is_safe)
         || !keys.iter().all(|key| key.expr.is_deterministic())
-        || TwoPhase::of(&aggregates, &|_| false, env)?.is_none()
+        || TwoPhase::across_join(&aggregates, &|_| false, env)?.is_none()
     {
         return Ok(None);
     }
@@ -216,7 +212,7 @@ impl Grouping {
         let is_inner = self.stands_alone(early);
         let early_keys: Vec<Named> =
             self.early_keys(early, is_inner).into_iter().map(|key| named(key, "key", env.ids)).collect();
-        let phases = TwoPhase::of(&self.calls, &|filter| self.relations_of([filter]) & !early != 0, env)?;
+        let phases = TwoPhase::across_join(&self.calls, &|filter| self.relations_of([filter]) & !early != 0, env)?;
         let Some(mut phases) = phases.filter(|_| !early_keys.is_empty()) else { return Ok(None) };
         for key in &mut self.keys {
             if let Some(computed) = early_keys.iter().find(|computed| computed.expr == key.expr) {

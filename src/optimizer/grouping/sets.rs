@@ -25,7 +25,7 @@ pub const CASCADE_GROUPING_SETS: Rule = Rule::by_cost("CascadeGroupingSets", |pl
     let (Some(sets), Some(calls)) = (key_values(aggregate, expand), calls_below(aggregate, expand)) else {
         return Ok(false);
     };
-    let Some(phases) = TwoPhase::of(&calls, &|_| false, env)? else { return Ok(false) };
+    let Some(phases) = TwoPhase::of(&calls, env)? else { return Ok(false) };
     let keys = aggregate.keys.iter().map(|key| key.column.clone()).collect();
     *plan = cascade(aggregate.input.inputs_mut()[0].take(), keys, sets, phases, env)?;
     Ok(true)

@@ -5,7 +5,7 @@ use std::mem;
 use hashbrown::HashMap;
 
 use crate::optimizer::columns::{
-    add_filter, conjuncts, each_column, equality, ids_of, join_key, output_ids, reads_any,
+    add_filter, conjuncts, each_column, equality, ids_of, inequality, join_key, output_ids, reads_any,
 };
 use crate::optimizer::estimate::{Matches, Profile, Spread, cost};
 use crate::optimizer::region::{Region, Set, members};
@@ -40,6 +40,7 @@ pub struct Attachment {
     pub filters: Set,
     /// Whether a filter of the other side's keys would reach this one's scan.
     pub is_filterable: bool,
+    pub has_inequality: bool,
 }
 
 /// Expressions that are all equal, each over one relation.
@@ -62,6 +63,8 @@ pub struct Predicate {
     pub selectivity: f64,
     /// For an equality, the relations of its two sides.
     pub sides: Option<(Set, Set)>,
+    /// For an inequality, those of its lesser side and of its greater side.
+    pub order: Option<(Set, Set)>,
 }
 
 /// The columns of all relations.
@@ -151,7 +154,8 @@ impl Graph {
                 // What an OR says about each relation has been applied to it already.
                 let exponent = if matches!(expr, Expr::Or(_)) { 0.3 } else { 1.0 };
                 let selectivity = columns.profile.selectivity(&expr).powf(exponent);
-                self.predicates.push(Predicate { expr, relations, selectivity, sides });
+                let order = inequality(&expr).map(|(a, b)| (columns.relations_of(a), columns.relations_of(b)));
+                self.predicates.push(Predicate { expr, relations, selectivity, sides, order });
             }
         }
     }
@@ -273,6 +277,7 @@ impl Attachment {
             matches: earlier.profile.matches(profile, tests()),
             filters: reached.fold(0, |set, (other, _)| set | earlier.relations_of(other)),
             is_filterable: keys.iter().any(|(_, own)| profile.spread(own).reaches_scan),
+            has_inequality: join.conditions.iter().any(|condition| inequality(condition).is_some()),
             kind: join.kind,
             conditions: join.conditions,
             membership: join.membership,

@@ -20,6 +20,8 @@ const MIN_PASS: f64 = 0.005;
 const TRUST: f64 = 0.9;
 /// A join that gives more times the rows of its larger side multiplies them.
 const MAX_GROWTH: f64 = 1.5;
+/// A join on BETWEEN mostly looks up the few ranges that each row of its larger side is in.
+const BAND_MATCHES: f64 = 2.0;
 
 /// The best plan so far for a set of relations.
 struct Candidate {
@@ -38,6 +40,7 @@ struct Method {
     split: (Set, Set, Side),
     rows: f64,
     has_keys: bool,
+    has_inequality: bool,
     /// For each key, the relations on the probe side whose scans its filter reaches, and the share of rows that pass.
     filters: Vec<(Set, f64)>,
 }
@@ -169,8 +172,16 @@ impl Search {
         }
         let keys: Vec<(Spread, Spread)> =
             graph.classes_between(a, b).map(|class| (common(class, a), common(class, b))).collect();
+        let is_below = |lesser: Set, greater: Set| {
+            let mut orders = graph.predicates_between(a, b).filter_map(|predicate| predicate.order);
+            orders.any(|(x, y)| x != 0 && y != 0 && x & !lesser == 0 && y & !greater == 0)
+        };
+        let bounds = if keys.is_empty() { usize::from(is_below(a, b)) + usize::from(is_below(b, a)) } else { 0 };
         let rows = self.best.get(&(a | b)).map(|known| known.rows).unwrap_or_else(|| {
-            let filtering: f64 = graph.predicates_between(a, b).map(|predicate| predicate.selectivity).product();
+            let mut filtering: f64 = graph.predicates_between(a, b).map(|predicate| predicate.selectivity).product();
+            if bounds == 2 {
+                filtering = filtering.min(BAND_MATCHES / first.rows.min(second.rows));
+            }
             (first.rows * second.rows * key_selectivity(&keys) * filtering).clamp(1.0, MAX_ROWS)
         });
         let is_key =
@@ -185,7 +196,7 @@ impl Search {
                 (reached.fold(0, |set: Set, member| set | 1 << member.relation), pass)
             };
             let filters = graph.classes_between(a, b).zip(&keys).map(filter).collect();
-            Some(Method { split: (probe, build, Side::Right), rows, has_keys, filters })
+            Some(Method { split: (probe, build, Side::Right), rows, has_keys, has_inequality: bounds > 0, filters })
         })
     }
 
@@ -200,6 +211,7 @@ impl Search {
             split: (left, right, build),
             rows,
             has_keys: matches.by_keys.is_some(),
+            has_inequality: attachment.has_inequality,
             filters: vec![(filtered, pass)],
         };
         let wanted = left_rows * matches.by_keys.unwrap_or(1.0) / self.best[&right].rows;
@@ -225,10 +237,14 @@ impl Search {
         }
         let matching = if method.has_keys {
             cost::probing(probe.rows * pass, build.rows)
+        } else if method.has_inequality && build.rows > 1.0 {
+            cost::searching(probe.rows, build.rows)
         } else {
             cost::looping(probe.rows * build.rows)
         };
-        let running = matching + cost::joining(rows, build.width, build.rows);
+        // Without keys, rows mostly come out many times, and both sides are then gathered.
+        let gathered = if method.has_keys || build.rows <= 1.0 { build.width } else { probe.width + build.width };
+        let running = matching + cost::joining(rows, gathered, build.rows);
         let building = cost::building(build.rows, build.width);
         let cost = probe.cost - saved + build.cost + building + running;
         if known.is_some_and(|known| known.cost <= cost) {

@@ -25,22 +25,32 @@ pub const INLINE_CTE: Rule = Rule::bottom_up("InlineCTE", |plan, env| {
 });
 
 /// Each reader gets a copy of a definition that is cheaper to compute again than to store and read back.
-pub const INLINE_CHEAP_CTE: Rule = Rule::by_cost("InlineCheapCTE", |plan, env| {
-    let Plan::With(with) = plan else { return Ok(false) };
-    let (definition, copies, mut nodes) = (&with.definition, readers(with).len(), 0);
+pub const INLINE_CHEAP_CTE: Rule = Rule::by_cost("InlineCheapCTE", |plan, env| Ok(inline_if_cheap(plan, env)));
+
+pub fn inline_if_cheap(plan: &mut Plan, env: &Env) -> bool {
+    let Plan::With(with) = plan else { return false };
+    let (definition, readers, mut nodes) = (&with.definition, readers(with), 0);
     visit(&definition.plan, &mut |_| nodes += 1);
-    if nodes * copies > MAX_COPIED_NODES || !is_repeatable(&definition.plan) {
-        return Ok(false);
+    if nodes * readers.len() > MAX_COPIED_NODES || !is_repeatable(&definition.plan) {
+        return false;
     }
-    let profile = profile_in_order(&definition.plan, env);
-    if profile.work * copies.saturating_sub(1) as f64
-        >= cost::sharing(profile.rows, cost::width(&definition.columns), copies)
-    {
-        return Ok(false);
+    let (profile, width) = (profile_in_order(&definition.plan, env), cost::width(&definition.columns));
+    let share = |(scan, _): &(&SharedScan, _)| match &definition.plan {
+        // A copy of a scan of columns reads only those that it needs.
+        Plan::Scan(source) if source.table.applies_filters() => {
+            let tested = cost::width(&Expr::And(source.filters.clone()).columns());
+            let read = cost::width(scan.columns.iter().map(|(_, column)| column));
+            ((read + tested) / cost::width(&definition.plan.output()).max(1.0)).min(1.0)
+        }
+        _ => 1.0,
+    };
+    let copies: f64 = readers.iter().map(share).sum();
+    let is_cheap = profile.work * (copies - 1.0) < cost::sharing(profile.rows, width, readers.len());
+    if is_cheap {
+        *plan = inline(with, env);
     }
-    *plan = inline(with, env);
-    Ok(true)
-});
+    is_cheap
+}
 
 fn inline(with: &mut With, env: &Env) -> Plan {
     let mut remaining = readers(with).len();

@@ -46,7 +46,7 @@ pub const UNWRAP_CAST_IN_COMPARISON: Rule = Rule::exprs("UnwrapCastInComparison"
 });
 
 /// Whether a cast keeps all values apart and in order.
-fn is_lossless(from: &Type, to: &Type) -> bool {
+pub fn is_lossless(from: &Type, to: &Type) -> bool {
     match (coercion::precision_and_scale(from), coercion::precision_and_scale(to)) {
         (Some(_), Some(_)) if to.is_integer() && !from.is_integer() => false,
         (Some((from_digits, from_scale)), Some((digits, scale))) => {

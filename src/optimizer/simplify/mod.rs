@@ -2,15 +2,18 @@
 
 mod boolean;
 mod comparisons;
+mod periods;
 
 use std::mem;
 
 pub use boolean::{BOOLEAN_SIMPLIFICATION, EXTRACT_COMMON_FACTORS, remove_repeats};
-pub use comparisons::{OPTIMIZE_IN, SIMPLIFY_COMPARISONS, UNWRAP_CAST_IN_COMPARISON};
+pub use comparisons::{OPTIMIZE_IN, SIMPLIFY_COMPARISONS, UNWRAP_CAST_IN_COMPARISON, is_lossless};
+pub use periods::UNWRAP_PERIOD_IN_COMPARISON;
 
 use super::driver::Rule;
 use crate::eval;
 use crate::plan::{Comparison, Expr};
+use crate::types::Type;
 
 /// An expression that fails is left for run time, when a guard may keep it from being computed.
 pub const CONSTANT_FOLDING: Rule = Rule::exprs("ConstantFolding", |expr, _| {
@@ -34,14 +37,16 @@ pub const NULL_PROPAGATION: Rule = Rule::exprs("NullPropagation", |expr, _| {
     Ok(is_always_null)
 });
 
-/// Drops a cast to the same type, and one that only widens an integer for another cast to an integer.
+/// Drops a cast to the same type, and one that only widens an integer or a decimal for a cast to another.
 pub const SIMPLIFY_CASTS: Rule = Rule::exprs("SimplifyCasts", |expr, env| {
     let Expr::Cast { input, to, kernel } = expr else { return Ok(false) };
     *expr = match &mut **input {
         // One that may fail checks the length of a CHAR or VARCHAR.
         same if same.ty() == to && !kernel.may_fail => same.take(),
         Expr::Cast { input: narrow, to: wide, kernel: widen }
-            if [narrow.ty(), wide, to].iter().all(|ty| ty.is_integer())
+            if ([narrow.ty(), wide, to].iter().all(|ty| ty.is_integer())
+                || [narrow.ty(), wide, to].iter().all(|ty| matches!(ty, Type::Decimal(..)))
+                    && is_lossless(narrow.ty(), wide))
                 && !widen.may_fail
                 && [&*widen.name, &*kernel.name] == ["cast"; 2] =>
         {
