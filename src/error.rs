@@ -15,6 +15,13 @@ pub struct Span {
 }
 
 /// A failure, with a class such as `DIVIDE_BY_ZERO` and a message for people.
+///
+/// ```
+/// let statement = "SELECT di FROM range(3)";
+/// let error = zeolite::Session::new().sql(statement).unwrap_err();
+/// assert_eq!(error.class(), "UNRESOLVED_COLUMN");
+/// assert_eq!(error.span().map(|span| &statement[span.start..span.end]), Some("di"));
+/// ```
 #[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 

@@ -140,6 +140,9 @@ fn samples_and_splits() -> Result<()> {
     let parts = numbers.random_split(&[3.0, 1.0], 7)?;
     assert!((2200..2800).contains(&parts[1].count()?));
     assert_eq!(sorted(parts[0].union(&parts[1])?.agg([count("id"), count_distinct(["id"])])), "10000 10000");
+    let copies = numbers.select([col("id") % 2])?.random_split(&[3.0, 1.0], 7)?;
+    assert!((2200..2800).contains(&copies[1].count()?));
+    assert_eq!((copies[0].count()? + copies[1].count()?, copies[0].columns().len()), (10_000, 1));
     Ok(())
 }
 

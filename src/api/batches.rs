@@ -13,6 +13,14 @@ use crate::types::Field;
 use crate::vector::Batch;
 
 /// The rows of a running query, as Arrow batches. Dropping it stops the query.
+///
+/// ```
+/// let mut batches = zeolite::Session::new().range(0..1_000_000_000_000)?.stream()?;
+/// assert!(batches.next().unwrap()?.num_rows() > 0);
+/// batches.cancellation().cancel();
+/// assert_eq!(batches.find_map(Result::err).unwrap().class(), "QUERY_CANCELLED");
+/// # Ok::<(), zeolite::Error>(())
+/// ```
 pub struct Batches {
     schema: SchemaRef,
     execution: Execution,
@@ -41,6 +49,13 @@ impl Batches {
 
     /// The same rows for code that takes Arrow's reader. A failure is an `ArrowError::ExternalError` that holds the
     /// [`Error`](crate::Error).
+    ///
+    /// ```
+    /// let session = zeolite::Session::new();
+    /// let reader = session.range(0..5)?.stream()?.into_reader();
+    /// assert_eq!(session.read_arrow(reader)?.count()?, 5);
+    /// # Ok::<(), zeolite::Error>(())
+    /// ```
     pub fn into_reader(self) -> impl RecordBatchReader + Send {
         let schema = self.schema();
         RecordBatchIterator::new(

@@ -34,6 +34,11 @@ impl FunctionInfo {
 }
 
 /// Every built-in function and operator, by family.
+///
+/// ```
+/// let upper = zeolite::builtin_functions().find(|function| function.names.contains(&"ucase")).unwrap();
+/// assert_eq!(upper.usage(), "upper(str)");
+/// ```
 pub fn builtin_functions() -> impl Iterator<Item = FunctionInfo> {
     FAMILIES.iter().flat_map(|&(family, tables)| {
         let listed = tables.iter().copied().flatten().filter(|function| !function.doc.is_empty());

@@ -36,6 +36,13 @@ impl Script {
 }
 
 /// What a piece of SQL text is.
+///
+/// ```
+/// use zeolite::Lexeme;
+///
+/// let pieces: Vec<_> = Lexeme::scan("SELECT 'a' -- note").collect();
+/// assert_eq!(pieces, [(Lexeme::Word, 0..6), (Lexeme::String, 7..10)]);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lexeme {
     /// A keyword or a name, bare or in backticks.

@@ -14,6 +14,14 @@ pub use scalar::Scalar;
 pub const MAX_PRECISION: u8 = 38;
 
 /// A SQL type. Every type admits NULL.
+///
+/// ```
+/// use zeolite::{Field, Type};
+///
+/// let prices = zeolite::Session::new().sql("SELECT array(1.50) AS prices")?;
+/// assert_eq!(prices.schema(), [Field::new("prices", Type::array(Type::Decimal(3, 2)))]);
+/// # Ok::<(), zeolite::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Type {

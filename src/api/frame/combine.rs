@@ -51,6 +51,13 @@ impl DataFrame {
 
     /// As [`union`](Self::union), with columns matched by name. With `allow_missing_columns`, one that a side lacks is
     /// NULL there.
+    ///
+    /// ```
+    /// let session = zeolite::Session::new();
+    /// let both = session.sql("SELECT 1 AS a, 2 AS b")?.union_by_name(&session.sql("SELECT 3 AS c, 4 AS a")?, true)?;
+    /// assert_eq!(both.columns(), ["a", "b", "c"]);
+    /// # Ok::<(), zeolite::Error>(())
+    /// ```
     pub fn union_by_name(&self, other: &DataFrame, allow_missing_columns: bool) -> Result<DataFrame> {
         if !allow_missing_columns {
             return self.set_operation(other, SetOperator::Union, true, true);
@@ -89,6 +96,14 @@ impl DataFrame {
     }
 
     /// The only value of this DataFrame, or NULL if it has no row, as a column of another.
+    ///
+    /// ```
+    /// use zeolite::dsl::{avg, col};
+    ///
+    /// let numbers = zeolite::Session::new().range(0..10)?;
+    /// assert_eq!(numbers.filter(col("id").gt(numbers.agg([avg("id")])?.scalar()))?.count()?, 5);
+    /// # Ok::<(), zeolite::Error>(())
+    /// ```
     pub fn scalar(&self) -> Column {
         Column::leaf(ExprKind::ScalarSubquery(self.input()))
     }

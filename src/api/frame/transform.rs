@@ -14,6 +14,15 @@ const SCRATCH: &str = "__zeolite_scratch";
 
 impl DataFrame {
     /// Computes these columns.
+    ///
+    /// ```
+    /// use zeolite::dsl::{col, explode, lit, split};
+    ///
+    /// let lines = zeolite::Session::new().sql("SELECT 7 AS line, 'to be or' AS text")?;
+    /// let words = lines.select([col("line"), explode(split("text", lit(" "))).alias("word")])?;
+    /// assert_eq!((words.columns(), words.count()?), (vec!["line", "word"], 3));
+    /// # Ok::<(), zeolite::Error>(())
+    /// ```
     pub fn select(&self, columns: impl IntoIterator<Item = impl Into<Column>>) -> Result<DataFrame> {
         self.then(Select::new(self.input(), exprs(columns)?))
     }
@@ -131,18 +140,28 @@ impl DataFrame {
         self.then(Relation::Sample { input: self.input(), fraction, seed })
     }
 
-    /// Deals the rows into parts whose sizes follow `weights`. A row's part depends on its values and the seed alone,
-    /// so the parts never overlap, however often they are computed, and equal rows stay together.
+    /// Deals the rows into parts whose sizes follow `weights`. The parts depend on the rows and the seed alone, and
+    /// not on their order, so they never overlap, however often they are computed.
+    ///
+    /// ```
+    /// let parts = zeolite::Session::new().range(0..1000)?.random_split(&[0.8, 0.2], 42)?;
+    /// assert_eq!(parts[0].count()? + parts[1].count()?, 1000);
+    /// # Ok::<(), zeolite::Error>(())
+    /// ```
     pub fn random_split(&self, weights: &[f64], seed: i64) -> Result<Vec<DataFrame>> {
         const RANGE: i64 = 1 << 52;
         let total: f64 = weights.iter().sum();
         if !(total > 0.0 && total.is_finite()) || weights.iter().any(|&weight| weight < 0.0) {
             bail!(INVALID_PARAMETER_VALUE, "weights must not be negative, and must have a positive sum");
         }
-        let values = self.outputs().map(|(_, column)| column.cast(crate::Type::String));
-        let hash = Column::call("xxhash64", [lit(seed)].into_iter().chain(values).collect()).bitwise_and(RANGE - 1);
+        let values: Vec<_> = self.outputs().map(|(_, column)| column.cast(crate::Type::String)).collect();
+        // Numbering the copies of a row lets each be dealt on its own.
+        let copies = Window::new().partition_by(values.clone()).order_by([lit(true)]);
+        let numbered = self.with_column(SCRATCH, Column::call("row_number", Vec::new()).over(&copies))?;
+        let hash = Column::call("xxhash64", [vec![lit(seed), col(SCRATCH)], values].concat()).bitwise_and(RANGE - 1);
         let bound = |part: usize| (weights[..part].iter().sum::<f64>() / total * RANGE as f64) as i64;
-        (0..weights.len()).map(|part| self.filter(hash.clone().between(bound(part), bound(part + 1) - 1))).collect()
+        let part = |part| numbered.filter(hash.clone().between(bound(part), bound(part + 1) - 1))?.drop([SCRATCH]);
+        (0..weights.len()).map(part).collect()
     }
 
     /// Asks that rows with the same keys be together, as `DISTRIBUTE BY` does. It changes no answer.
@@ -156,6 +175,13 @@ impl DataFrame {
     }
 
     /// Makes a row for each row and each of `values`, which has the `ids`, that column's name and its value.
+    ///
+    /// ```
+    /// let wide = zeolite::Session::new().sql("SELECT 'tea' AS item, 5 AS spring, 7 AS fall")?;
+    /// let long = wide.unpivot(&["item"], &["spring", "fall"], "season", "units")?;
+    /// assert_eq!((long.columns(), long.count()?), (vec!["item", "season", "units"], 2));
+    /// # Ok::<(), zeolite::Error>(())
+    /// ```
     pub fn unpivot(&self, ids: &[&str], values: &[&str], name_column: &str, value_column: &str) -> Result<DataFrame> {
         let source = |&name: &&str| Ok((exprs([name])?, None));
         self.then(Relation::Unpivot(Box::new(Unpivot {
