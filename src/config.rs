@@ -24,8 +24,51 @@ pub struct Config {
     pub statement_timeout: Option<Duration>,
     /// How much of a CSV or JSON file is read to infer its columns.
     pub inference: Inference,
+    /// How to reach S3. `other` has the same keys, with credentials blanked out.
+    pub s3: S3Settings,
     /// Keys that mean nothing to the engine, kept for `SET key` and `${key}`.
     pub other: BTreeMap<String, String>,
+}
+
+/// Hadoop's `fs.s3a.*` settings, by the rest of their keys. Their values are never printed.
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+pub struct S3Settings(BTreeMap<String, String>);
+
+impl S3Settings {
+    /// Sets or removes a value, if the key is one of these. Tells whether its value must not be shown.
+    pub fn change(&mut self, key: &str, value: Option<&str>) -> bool {
+        let Some(key) = key.strip_prefix("spark.hadoop.").unwrap_or(key).strip_prefix("fs.s3a.") else { return false };
+        match value {
+            Some(value) => self.0.insert(key.to_owned(), value.to_owned()),
+            None => self.0.remove(key),
+        };
+        ["key", "secret", "token", "password"].iter().any(|word| key.to_lowercase().contains(word))
+    }
+
+    /// A setting for the bucket overrides the general one.
+    pub fn get(&self, bucket: &str, key: &str) -> Option<&str> {
+        let value = self.0.get(&format!("bucket.{bucket}.{key}")).or(self.0.get(key));
+        value.map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+}
+
+impl std::fmt::Debug for S3Settings {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
+/// A path as plans and messages show it. A URL loses its login, and one of the web its query, which may be a signature.
+pub fn without_credentials(path: &str) -> String {
+    let Some((scheme, rest)) = path.split_once("://") else { return path.to_owned() };
+    let is_web = ["http", "https"].iter().any(|web| scheme.to_lowercase().ends_with(web));
+    let rest = if is_web { rest.split(['?', '#']).next().unwrap_or(rest) } else { rest };
+    let host = rest.split('/').next().and_then(|authority| authority.rfind('@')).map_or(0, |login| login + 1);
+    format!("{scheme}://{}", &rest[host..])
+}
+
+pub fn shown_paths(paths: &[String]) -> String {
+    paths.iter().map(|path| without_credentials(path)).collect::<Vec<_>>().join(", ")
 }
 
 /// The stages of inferring a schema, from the cheapest. A statement that one stage fails is planned again with a later one.
@@ -49,6 +92,7 @@ impl Default for Config {
             excluded_rules: Vec::new(),
             statement_timeout: None,
             inference: Inference::Sample,
+            s3: S3Settings::default(),
             other: BTreeMap::new(),
         }
     }

@@ -9,6 +9,7 @@ use super::relation::projected;
 use super::resolver::{Resolved, Resolver, Routine};
 use super::scope::{Scope, repeated};
 use crate::catalog::{Entry, EntryKind, Key, StoredTable, View};
+use crate::config::{shown_paths, without_credentials};
 use crate::error::{Result, Span, bail, error};
 use crate::formats;
 use crate::functions::coercion;
@@ -60,7 +61,7 @@ impl<'a> Resolver<'a> {
 
     pub fn files(&mut self, files: &Files, qualifier: Vec<String>) -> Result<Resolved> {
         self.reads_table = true;
-        let name = qualifier.last().cloned().unwrap_or_else(|| files.paths.join(", "));
+        let name = qualifier.last().map_or_else(|| shown_paths(&files.paths), |name| without_credentials(name));
         let config = &self.context.config;
         let source = format!("{:?}", (Files { span: Span::default(), ..files.clone() }, &config.time_zone));
         let table = match self.opened.get(&source) {

@@ -128,17 +128,19 @@ pub fn set(config: &mut Config, key: &str, value: &str) -> Result<()> {
     if only_value.is_some_and(|only| !only.eq_ignore_ascii_case(unquoted)) {
         return Err(Error::unsupported(format!("setting {key} to {value}")));
     }
-    config.other.insert(key.to_owned(), value.to_owned());
+    let is_secret = config.s3.change(key, Some(unquoted));
+    config.other.insert(key.to_owned(), if is_secret { "*********(redacted)" } else { value }.to_owned());
     Ok(())
 }
 
 /// Gives one setting, or all, the value that it has in a new session.
 pub fn reset(config: &mut Config, key: Option<&str>) -> Result<()> {
     let Some(key) = key else {
-        config.other.clear();
+        (config.other, config.s3) = Default::default();
         return KNOWN.iter().try_for_each(|known| reset(config, Some(known.key)));
     };
     config.other.remove(key);
+    config.s3.change(key, None);
     known(key).map_or(Ok(()), |known| (known.set)(config, &(known.get)(&Config::default())))
 }
 

@@ -1,10 +1,13 @@
 //! The lasting part of a catalog as JSON. `tests/files/warehouse-v1` is a sample that every later release must read.
+//!
+//! The records here are the format, so that the engine's own types can change without changing it.
 
 use std::collections::BTreeMap;
 
-use super::document::Node;
+use serde::{Deserialize, Serialize};
+
 use super::*;
-use crate::error::{Result, bail, error};
+use crate::error::{Error, Result, bail, error};
 use crate::functions::datetime::{require_zone, zone_name};
 use crate::plan::unresolved::{ColumnDefinition, Files, Returns, SchemaBinding};
 use crate::types::{Field, Type};
@@ -12,214 +15,290 @@ use crate::types::{Field, Type};
 /// Raised by any change that an earlier release would misread, or would drop when it commits.
 const VERSION: u32 = 1;
 
-const BINDINGS: [(&str, SchemaBinding); 4] = [
-    ("binding", SchemaBinding::Binding),
-    ("compensation", SchemaBinding::Compensation),
-    ("type evolution", SchemaBinding::TypeEvolution),
-    ("evolution", SchemaBinding::Evolution),
-];
+type Pairs = BTreeMap<String, String>;
+
+#[derive(Serialize, Deserialize)]
+struct Manifest<D> {
+    version: u32,
+    databases: D,
+}
+
+#[derive(Serialize, Deserialize)]
+struct DatabaseRecord {
+    name: String,
+    comment: Option<String>,
+    properties: Pairs,
+    tables: Vec<TableRecord>,
+    functions: Vec<FunctionRecord>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct TableRecord {
+    name: String,
+    comment: Option<String>,
+    properties: Pairs,
+    #[serde(flatten)]
+    kind: KindRecord,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+enum KindRecord {
+    Managed {
+        format: Option<String>,
+        columns: Vec<ColumnRecord>,
+        partition_by: Vec<String>,
+        files: Vec<FileRecord>,
+    },
+    External {
+        format: Option<String>,
+        options: Pairs,
+        paths: Vec<String>,
+        columns: Option<Vec<ColumnRecord>>,
+    },
+    View {
+        text: String,
+        origin: OriginRecord,
+        #[serde(with = "BindingRecord")]
+        binding: SchemaBinding,
+        columns: Vec<ColumnRecord>,
+        query_columns: Vec<String>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "SchemaBinding", rename_all = "lowercase")]
+enum BindingRecord {
+    Binding,
+    Compensation,
+    #[serde(rename = "type evolution")]
+    TypeEvolution,
+    Evolution,
+}
+
+#[derive(Serialize, Deserialize)]
+struct FileRecord {
+    name: String,
+    rows: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct FunctionRecord {
+    name: String,
+    comment: Option<String>,
+    body: String,
+    is_query: bool,
+    origin: OriginRecord,
+    parameters: Vec<ColumnRecord>,
+    returns: Option<TypeRecord>,
+    /// Those of a function that returns a table.
+    columns: Option<Vec<ColumnRecord>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct OriginRecord {
+    database: String,
+    time_zone: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ColumnRecord {
+    name: String,
+    r#type: TypeRecord,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    not_null: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    default: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    comment: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum TypeRecord {
+    Named(String),
+    Struct(Vec<ColumnRecord>),
+    Array { element: Box<TypeRecord> },
+    Map { key: Box<TypeRecord>, value: Box<TypeRecord> },
+}
 
 pub fn write(catalog: &Catalog) -> String {
     let database = |(name, database): (&String, &Database)| {
         let is_here = |key: &Key| key.place == Place::Database(name.clone());
         let tables = catalog.tables().filter(|(key, entry)| is_here(key) && !entry.is_registered);
         let functions = catalog.functions().filter(|(key, _)| is_here(key));
-        Node::object([
-            ("name", Node::text(name)),
-            ("comment", Node::optional(&database.comment)),
-            ("properties", pairs(&database.properties)),
-            ("tables", Node::List(tables.filter_map(|(key, entry)| write_entry(key, entry)).collect())),
-            ("functions", Node::list(functions, |(key, function)| write_function(key, function))),
-        ])
+        DatabaseRecord {
+            name: name.clone(),
+            comment: database.comment.clone(),
+            properties: database.properties.clone(),
+            tables: tables.filter_map(|(key, entry)| write_entry(key, entry)).collect(),
+            functions: functions.map(|(key, function)| write_function(key, function)).collect(),
+        }
     };
-    let mut text = String::new();
-    Node::object([("version", Node::word(VERSION)), ("databases", Node::list(&catalog.databases, database))])
-        .write(0, &mut text);
-    text + "\n"
+    let manifest = Manifest { version: VERSION, databases: Vec::from_iter(catalog.databases.iter().map(database)) };
+    serde_json::to_string_pretty(&manifest).expect("all keys are strings") + "\n"
 }
 
 pub fn read(text: &str) -> Result<Catalog> {
-    let (root, mut catalog) = (Node::parse(text)?, Catalog::default());
-    let version: u32 = root.get("version").to_word()?;
+    let damaged = |cause: serde_json::Error| -> Error { error!(WAREHOUSE_UNAVAILABLE, "it is damaged: {cause}") };
+    let Manifest::<Option<serde::de::IgnoredAny>> { version, .. } = serde_json::from_str(text).map_err(damaged)?;
     if version > VERSION {
         bail!(WAREHOUSE_UNAVAILABLE, "it has version {version}, and needs a later release of Zeolite");
     }
-    root.get("databases").to_list(|node| {
-        let (name, comment) = (node.get("name").to_text()?, node.get("comment").if_present(Node::to_text)?);
-        catalog.put_database(&name, Database { comment, properties: node.get("properties").to_pairs()? })?;
-        let key = |node: &Node| Result::<_>::Ok(Key::new(Place::Database(name.clone()), &node.get("name").to_text()?));
-        node.get("tables").to_list(|table| catalog.put_table(key(table)?, read_entry(table)?))?;
-        node.get("functions").to_list(|function| catalog.put_function(key(function)?, read_function(function)?))
-    })?;
+    let Manifest::<Vec<DatabaseRecord>> { databases, .. } = serde_json::from_str(text).map_err(damaged)?;
+    let mut catalog = Catalog::default();
+    for DatabaseRecord { name, comment, properties, tables, functions } in databases {
+        catalog.put_database(&name, Database { comment, properties })?;
+        let key = |member: &str| Key::new(Place::Database(name.clone()), member);
+        for table in tables {
+            catalog.put_table(key(&table.name), read_entry(table)?)?;
+        }
+        for function in functions {
+            catalog.put_function(key(&function.name), read_function(function)?)?;
+        }
+    }
     Ok(catalog)
 }
 
-fn pairs(pairs: &BTreeMap<String, String>) -> Node {
-    Node::object(pairs.iter().map(|(key, value)| (key, Node::text(value))))
-}
-
-fn write_entry(key: &Key, entry: &Entry) -> Option<Node> {
-    let file = |(name, rows): &(String, u64)| Node::object([("name", Node::text(name)), ("rows", Node::word(rows))]);
-    let (kind, details) = match &entry.kind {
-        EntryKind::Table(table) => (
-            "managed",
-            vec![
-                ("format", Node::optional(&table.format)),
-                ("columns", Node::list(&table.columns, write_column)),
-                ("partitionBy", Node::list(&table.partition_by, Node::text)),
-                ("files", Node::list(&table.rows.files, file)),
-            ],
-        ),
-        EntryKind::Files(files) => (
-            "external",
-            vec![
-                ("format", Node::optional(&files.format)),
-                ("options", Node::object(files.options.iter().map(|(key, value)| (key, Node::text(value))))),
-                ("paths", Node::list(&files.paths, Node::text)),
-                ("columns", files.schema.as_ref().map_or(Node::Null, |fields| Node::list(fields, write_field))),
-            ],
-        ),
-        EntryKind::View(view) => (
-            "view",
-            vec![
-                ("text", Node::text(&view.text)),
-                ("origin", write_origin(&view.origin)),
-                ("binding", Node::text(BINDINGS.iter().find(|(_, binding)| *binding == view.binding)?.0)),
-                ("columns", Node::list(&view.columns, write_column)),
-                ("queryColumns", Node::list(&view.query_columns, Node::text)),
-            ],
-        ),
+fn write_entry(key: &Key, entry: &Entry) -> Option<TableRecord> {
+    let kind = match &entry.kind {
+        EntryKind::Table(table) => KindRecord::Managed {
+            format: table.format.clone(),
+            columns: write_columns(&table.columns),
+            partition_by: table.partition_by.clone(),
+            files: table.rows.files.iter().cloned().map(|(name, rows)| FileRecord { name, rows }).collect(),
+        },
+        EntryKind::Files(files) => {
+            // Of keys that differ only in case, the last counts.
+            let last = BTreeMap::from_iter(files.options.iter().map(|option| (option.0.to_lowercase(), option)));
+            KindRecord::External {
+                format: files.format.clone(),
+                options: last.into_values().cloned().collect(),
+                paths: files.paths.clone(),
+                columns: files.schema.as_deref().map(write_fields),
+            }
+        }
+        EntryKind::View(view) => KindRecord::View {
+            text: view.text.clone(),
+            origin: write_origin(&view.origin),
+            binding: view.binding,
+            columns: write_columns(&view.columns),
+            query_columns: view.query_columns.clone(),
+        },
         // Only temporary views are of this kind.
         EntryKind::Frame(_) => return None,
     };
-    let common = [
-        ("name", Node::text(&key.name)),
-        ("kind", Node::text(kind)),
-        ("comment", Node::optional(&entry.comment)),
-        ("properties", pairs(&entry.properties)),
-    ];
-    Some(Node::object(common.into_iter().chain(details)))
+    Some(TableRecord {
+        name: key.name.clone(),
+        comment: entry.comment.clone(),
+        properties: entry.properties.clone(),
+        kind,
+    })
 }
 
-fn read_entry(node: &Node) -> Result<Entry> {
-    let unknown = |what: &str| error!(WAREHOUSE_UNAVAILABLE, "it is damaged: `{what}` is not known");
-    let format = node.get("format").if_present(Node::to_text)?;
-    let kind = match node.get("kind").to_text()?.as_str() {
-        "managed" => {
+fn read_entry(TableRecord { comment, properties, kind, .. }: TableRecord) -> Result<Entry> {
+    let kind = match kind {
+        KindRecord::Managed { format, columns, partition_by, files } => {
             let mut rows = Rows::default();
-            rows.files =
-                node.get("files").to_list(|file| Ok((file.get("name").to_text()?, file.get("rows").to_word()?)))?;
-            let columns = node.get("columns").to_list(read_column)?;
-            EntryKind::Table(StoredTable {
-                columns,
-                partition_by: node.get("partitionBy").to_list(Node::to_text)?,
-                format,
-                rows,
-            })
+            rows.files = files.into_iter().map(|file| (file.name, file.rows)).collect();
+            EntryKind::Table(StoredTable { columns: read_columns(columns)?, partition_by, format, rows })
         }
-        "external" => EntryKind::Files(Files {
-            paths: node.get("paths").to_list(Node::to_text)?,
-            options: node.get("options").to_pairs()?,
-            schema: node.get("columns").if_present(|columns| columns.to_list(read_field))?,
-            format,
-            ..Files::default()
-        }),
-        "view" => {
-            let binding = node.get("binding").to_text()?;
-            EntryKind::View(View {
-                text: node.get("text").to_text()?,
-                origin: read_origin(node.get("origin"))?,
-                columns: node.get("columns").to_list(read_column)?,
-                query_columns: node.get("queryColumns").to_list(Node::to_text)?,
-                binding: BINDINGS.iter().find(|(name, _)| *name == binding).ok_or_else(|| unknown(&binding))?.1,
-            })
+        KindRecord::External { format, options, paths, columns } => {
+            let (options, schema) = (options.into_iter().collect(), columns.map(read_fields).transpose()?);
+            EntryKind::Files(Files { paths, options, schema, format, ..Files::default() })
         }
-        other => return Err(unknown(other)),
+        KindRecord::View { text, origin, binding, columns, query_columns } => {
+            let (origin, columns) = (read_origin(origin)?, read_columns(columns)?);
+            EntryKind::View(View { text, origin, columns, query_columns, binding })
+        }
     };
-    let comment = node.get("comment").if_present(Node::to_text)?;
-    Ok(Entry { comment, properties: node.get("properties").to_pairs()?, ..kind.into() })
+    Ok(Entry { comment, properties, ..kind.into() })
 }
 
-fn write_function(key: &Key, function: &SqlFunction) -> Node {
-    let returns = match &function.returns {
-        Returns::Scalar(ty) => ("returns", ty.as_ref().map_or(Node::Null, write_type)),
-        Returns::Table(columns) => ("columns", Node::list(columns, write_column)),
+fn write_function(key: &Key, function: &SqlFunction) -> FunctionRecord {
+    let (returns, columns) = match &function.returns {
+        Returns::Scalar(ty) => (ty.as_ref().map(write_type), None),
+        Returns::Table(columns) => (None, Some(write_columns(columns))),
     };
-    Node::object([
-        ("name", Node::text(&key.name)),
-        ("comment", Node::optional(&function.comment)),
-        ("body", Node::text(&function.body)),
-        ("isQuery", Node::word(function.is_query)),
-        ("origin", write_origin(&function.origin)),
-        ("parameters", Node::list(&function.parameters, write_column)),
+    FunctionRecord {
+        name: key.name.clone(),
+        comment: function.comment.clone(),
+        body: function.body.clone(),
+        is_query: function.is_query,
+        origin: write_origin(&function.origin),
+        parameters: write_columns(&function.parameters),
         returns,
-    ])
-}
-
-fn read_function(node: &Node) -> Result<SqlFunction> {
-    Ok(SqlFunction {
-        parameters: node.get("parameters").to_list(read_column)?,
-        returns: match node.get("columns").if_present(|columns| columns.to_list(read_column))? {
-            Some(columns) => Returns::Table(columns),
-            None => Returns::Scalar(node.get("returns").if_present(read_type)?),
-        },
-        body: node.get("body").to_text()?,
-        is_query: node.get("isQuery").to_word()?,
-        origin: read_origin(node.get("origin"))?,
-        comment: node.get("comment").if_present(Node::to_text)?,
-    })
-}
-
-fn write_origin(origin: &Origin) -> Node {
-    Node::object([("database", Node::text(&origin.database)), ("timeZone", Node::text(zone_name(&origin.time_zone)))])
-}
-
-fn read_origin(node: &Node) -> Result<Origin> {
-    Ok(Origin { database: node.get("database").to_text()?, time_zone: require_zone(&node.get("timeZone").to_text()?)? })
-}
-
-fn write_column(column: &ColumnDefinition) -> Node {
-    Node::object([
-        ("name", Node::text(&column.name)),
-        ("type", write_type(&column.ty)),
-        ("notNull", if column.not_null { Node::word(true) } else { Node::Null }),
-        ("default", Node::optional(&column.default)),
-        ("comment", Node::optional(&column.comment)),
-    ])
-}
-
-fn read_column(node: &Node) -> Result<ColumnDefinition> {
-    let Field { name, ty } = read_field(node)?;
-    Ok(ColumnDefinition {
-        not_null: node.get("notNull").if_present(Node::to_word)?.unwrap_or(false),
-        default: node.get("default").if_present(Node::to_text)?,
-        comment: node.get("comment").if_present(Node::to_text)?,
-        ..ColumnDefinition::new(name, ty)
-    })
-}
-
-fn write_field(field: &Field) -> Node {
-    Node::object([("name", Node::text(&field.name)), ("type", write_type(&field.ty))])
-}
-
-fn read_field(node: &Node) -> Result<Field> {
-    Ok(Field::new(node.get("name").to_text()?, read_type(node.get("type"))?))
-}
-
-fn write_type(ty: &Type) -> Node {
-    match ty {
-        Type::Array(element) => Node::object([("element", write_type(element))]),
-        Type::Map(key, value) => Node::object([("key", write_type(key)), ("value", write_type(value))]),
-        Type::Struct(fields) => Node::list(fields.iter(), write_field),
-        _ => Node::text(ty.to_string()),
+        columns,
     }
 }
 
-fn read_type(node: &Node) -> Result<Type> {
-    Ok(match (node, node.get("element").if_present(read_type)?) {
-        (_, Some(element)) => Type::array(element),
-        (Node::Object(_), _) => Type::map(read_type(node.get("key"))?, read_type(node.get("value"))?),
-        (Node::List(_), _) => Type::Struct(node.to_list(read_field)?.into()),
-        _ => crate::sql::parse_type(&node.to_text()?)?,
+fn read_function(record: FunctionRecord) -> Result<SqlFunction> {
+    let FunctionRecord { comment, body, is_query, origin, parameters, returns, columns, .. } = record;
+    let returns = match columns {
+        Some(columns) => Returns::Table(read_columns(columns)?),
+        None => Returns::Scalar(returns.map(read_type).transpose()?),
+    };
+    Ok(SqlFunction {
+        parameters: read_columns(parameters)?,
+        returns,
+        body,
+        is_query,
+        origin: read_origin(origin)?,
+        comment,
+    })
+}
+
+fn write_origin(origin: &Origin) -> OriginRecord {
+    OriginRecord { database: origin.database.clone(), time_zone: zone_name(&origin.time_zone) }
+}
+
+fn read_origin(OriginRecord { database, time_zone }: OriginRecord) -> Result<Origin> {
+    Ok(Origin { database, time_zone: require_zone(&time_zone)? })
+}
+
+fn write_columns(columns: &[ColumnDefinition]) -> Vec<ColumnRecord> {
+    let record = |ColumnDefinition { name, ty, not_null, default, comment, .. }| ColumnRecord {
+        name,
+        r#type: write_type(&ty),
+        not_null,
+        default,
+        comment,
+    };
+    columns.iter().cloned().map(record).collect()
+}
+
+fn read_columns(records: Vec<ColumnRecord>) -> Result<Vec<ColumnDefinition>> {
+    let column = |ColumnRecord { name, r#type, not_null, default, comment }| {
+        Ok(ColumnDefinition { not_null, default, comment, ..ColumnDefinition::new(name, read_type(r#type)?) })
+    };
+    records.into_iter().map(column).collect()
+}
+
+fn write_fields(fields: &[Field]) -> Vec<ColumnRecord> {
+    write_columns(&Vec::from_iter(fields.iter().map(|field| ColumnDefinition::new(&field.name, field.ty.clone()))))
+}
+
+fn read_fields(records: Vec<ColumnRecord>) -> Result<Vec<Field>> {
+    records.into_iter().map(|record| Ok(Field::new(record.name, read_type(record.r#type)?))).collect()
+}
+
+fn write_type(ty: &Type) -> TypeRecord {
+    match ty {
+        Type::Array(element) => TypeRecord::Array { element: write_type(element).into() },
+        Type::Map(key, value) => TypeRecord::Map { key: write_type(key).into(), value: write_type(value).into() },
+        Type::Struct(fields) => TypeRecord::Struct(write_fields(fields)),
+        _ => TypeRecord::Named(ty.to_string()),
+    }
+}
+
+fn read_type(record: TypeRecord) -> Result<Type> {
+    Ok(match record {
+        TypeRecord::Named(name) => crate::sql::parse_type(&name)?,
+        TypeRecord::Struct(fields) => Type::Struct(read_fields(fields)?.into()),
+        TypeRecord::Array { element } => Type::array(read_type(*element)?),
+        TypeRecord::Map { key, value } => Type::map(read_type(*key)?, read_type(*value)?),
     })
 }

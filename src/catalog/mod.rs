@@ -2,7 +2,6 @@
 //!
 //! Names arrive as their dot-separated parts, and are matched without regard to case.
 
-mod document;
 mod entry;
 mod folder;
 mod manifest;

@@ -133,7 +133,8 @@ fn sync(path: &Path) -> io::Result<()> {
 impl Catalog {
     /// The catalog of the warehouse in `folder`, which is made if there is none.
     pub fn in_warehouse(folder: &Path) -> Result<Catalog> {
-        let folder = std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned());
+        let folder = folder.to_str().map_or_else(|| Ok(folder.to_owned()), formats::local_path)?;
+        let folder = std::path::absolute(&folder).unwrap_or(folder);
         let warehouse = Warehouse { folder, lease: Mutex::default(), has_garbage: AtomicBool::new(false) };
         let create = || {
             fs::create_dir_all(warehouse.data())?;

@@ -4,11 +4,9 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, StringViewArray};
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use super::FileTable;
-use super::listing::DataFile;
 use super::partitions::unescape;
+use super::{DataFile, FileTable, Files};
 use crate::error::Result;
 use crate::eval::Evaluator;
 use crate::plan::{Column, ColumnId, ColumnStatistics, ExactSummary, Expr, Reader, ScanRequest, Source, Table};
@@ -16,12 +14,14 @@ use crate::runtime::Tally;
 use crate::types::Field;
 use crate::vector::{Batch, Vector, set_rows};
 
-const ESCAPED_IN_URLS: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'#').add(b'?');
-
 #[derive(Debug)]
 pub struct Folder {
     table: Arc<dyn FileTable>,
-    files: Vec<DataFile>,
+    /// What it was opened from.
+    pub source: Files,
+    pub files: Vec<DataFile>,
+    /// If only some of the files give rows, their positions, which ascend.
+    chosen: Option<Vec<usize>>,
     fields: Vec<Field>,
     origins: Vec<Origin>,
     _guard: Option<Arc<dyn Debug + Send + Sync>>,
@@ -37,7 +37,12 @@ enum Origin {
 
 impl Folder {
     /// A partition column takes the place of a field with its name.
-    pub fn new(table: Arc<dyn FileTable>, files: Vec<DataFile>, partitions: Vec<(Field, ArrayRef)>) -> Folder {
+    pub fn new(
+        table: Arc<dyn FileTable>,
+        source: &Files,
+        files: Vec<DataFile>,
+        partitions: Vec<(Field, ArrayRef)>,
+    ) -> Folder {
         let mut fields = table.fields().to_vec();
         let mut origins: Vec<Origin> = (0..fields.len()).map(Origin::Field).collect();
         for (field, values) in partitions {
@@ -50,7 +55,11 @@ impl Folder {
                 }
             }
         }
-        Folder { table, files, fields, origins, _guard: None }
+        Folder { table, source: source.clone(), files, chosen: None, fields, origins, _guard: None }
+    }
+
+    pub fn only(self, chosen: Vec<usize>) -> Folder {
+        Folder { chosen: Some(chosen), ..self }
     }
 
     pub fn holding(self, guard: Arc<dyn Debug + Send + Sync>) -> Folder {
@@ -69,10 +78,7 @@ impl Folder {
     }
 
     fn origin(&self, field: usize) -> Origin {
-        let url = |file: &DataFile| {
-            let path = std::path::absolute(&file.path).unwrap_or_else(|_| file.path.clone());
-            Some(format!("file://{}", utf8_percent_encode(&path.to_string_lossy(), ESCAPED_IN_URLS)))
-        };
+        let url = |file: &DataFile| Some(file.location.url());
         let names = || Origin::Files(Arc::new(self.files.iter().map(url).collect::<StringViewArray>()));
         match self.table.row_number_field() {
             Some(stored) if self.row_number_field() == Some(field) => Origin::Field(stored),
@@ -98,7 +104,30 @@ impl Folder {
             passing = &passing & &filter.test(&batch.columns[position])?;
             Tally::FilesSkipped.add_for(Some(&filter), before - passing.count_set_bits());
         }
-        Ok(set_rows(&passing).into_iter().map(|file| file as usize).collect())
+        let is_chosen = |file: &usize| self.chosen.as_ref().is_none_or(|chosen| chosen.binary_search(file).is_ok());
+        Ok(set_rows(&passing).into_iter().map(|file| file as usize).filter(is_chosen).collect())
+    }
+
+    /// Takes out the columns that have one value for each file, and numbers the others as the files do.
+    fn take_constants(&self, request: &mut ScanRequest) -> Vec<(Column, ArrayRef)> {
+        let mut constants = Vec::new();
+        request.columns.retain_mut(|(field, column)| match self.origin(*field) {
+            Origin::Field(stored) => {
+                *field = stored;
+                true
+            }
+            Origin::Files(values) => {
+                constants.push((column.clone(), values));
+                false
+            }
+        });
+        constants
+    }
+
+    /// The positions of the files that the filters on partition columns leave.
+    pub fn files_for(&self, mut request: ScanRequest) -> Result<Vec<usize>> {
+        let constants = self.take_constants(&mut request);
+        self.prune(&mut request, &constants)
     }
 }
 
@@ -158,20 +187,11 @@ impl Table for Folder {
 
     fn scan(self: Arc<Self>, mut request: ScanRequest) -> Result<Arc<dyn Source>> {
         let wanted: Vec<Column> = request.columns.iter().map(|(_, column)| column.clone()).collect();
-        let mut constants = Vec::new();
-        request.columns.retain_mut(|(field, column)| match self.origin(*field) {
-            Origin::Field(stored) => {
-                *field = stored;
-                true
-            }
-            Origin::Files(values) => {
-                constants.push((column.clone(), values));
-                false
-            }
-        });
+        let constants = self.take_constants(&mut request);
         Tally::Files.add(self.files.len());
         if constants.is_empty() {
-            return self.table.clone().scan(request);
+            let files = self.chosen.clone().unwrap_or_else(|| (0..self.files.len()).collect());
+            return self.table.clone().scan_files(request, files);
         }
         let files = self.prune(&mut request, &constants)?;
         let is_constant = |column: &Column| constants.iter().any(|(constant, _)| constant == column);

@@ -1,7 +1,7 @@
 //! The formats of files, and how to tell them apart.
 
-use super::listing::DataFile;
-use super::records::read_start;
+use super::records::{Codec, read_start};
+use super::store::DataFile;
 use crate::error::{Error, Result, bail, error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,8 +55,7 @@ impl Format {
     }
 
     fn of_content(file: &DataFile) -> Result<Format> {
-        let start =
-            read_start(&file.path).map_err(|cause| error!(FAILED_READ_FILE, "cannot read {}: {cause}", file.name))?;
+        let start = read_start(file).map_err(|cause| error!(FAILED_READ_FILE, "cannot read {}: {cause}", file.name))?;
         let refuse = |format| Err(Error::unsupported(format!("the {format} file {}", file.name)));
         match start.trim_ascii_start() {
             [b'P', b'A', b'R', b'1', ..] => Ok(Format::Parquet),
@@ -71,6 +70,21 @@ impl Format {
             _ if file.extension().is_some_and(|extension| extension == "log") => Ok(Format::Text),
             _ => Ok(Format::Csv),
         }
+    }
+}
+
+impl DataFile {
+    fn extensions(&self) -> impl Iterator<Item = String> {
+        self.file_name().split_once('.').into_iter().flat_map(|(_, all)| all.rsplit('.')).map(str::to_lowercase)
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        self.extensions().next().is_some_and(|last| Codec::of_extension(&last).is_some())
+    }
+
+    /// In lower case, and without that of a compression.
+    pub fn extension(&self) -> Option<String> {
+        self.extensions().nth(usize::from(self.is_compressed()))
     }
 }
 

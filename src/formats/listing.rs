@@ -2,17 +2,23 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::AsRawFd;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use glob::{MatchOptions, Pattern};
 use parking_lot::Mutex;
 
-use super::records::Codec;
+use super::store::{self, Bucket, DataFile, Kind, Location};
+use crate::config::Config;
 use crate::error::{Error, Result, bail, error};
 use crate::functions::semistructured::Options;
 
-pub const OPTIONS: &[&str] = &["basePath", "pathGlobFilter", "recursiveFileLookup", PARTITION_COLUMNS];
+#[rustfmt::skip]
+pub const OPTIONS: &[&str] = &[
+    "basePath", "pathGlobFilter", "recursiveFileLookup", PARTITION_COLUMNS,
+    // Only streams read these.
+    "maxFilesPerTrigger", "maxBytesPerTrigger", "cleanSource", "ignoreChanges", "badRecordsPath",
+];
 
 /// The option in which a table keeps its PARTITIONED BY, which an empty folder cannot tell. Commas part the names.
 pub const PARTITION_COLUMNS: &str = "partitionColumns";
@@ -21,109 +27,96 @@ pub const PARTITION_COLUMNS: &str = "partitionColumns";
 /// files with the id in their name are not part of the table.
 pub const STAGING: &str = "_writing-";
 
-const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
+pub const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 const MAX_DEPTH: usize = 64;
 const MAX_ALTERNATIVES: usize = 10_000;
 
-#[derive(Clone, Debug)]
-pub struct DataFile {
-    pub path: PathBuf,
-    /// What messages call it.
-    pub name: String,
-    pub size: u64,
-    /// The `key=value` folders that hold it, from the outside in, still escaped.
-    pub partition: Vec<(String, String)>,
-}
-
-impl DataFile {
-    pub fn new(path: PathBuf, size: u64) -> DataFile {
-        DataFile { name: path.display().to_string(), path, size, partition: Vec::new() }
-    }
-
-    fn extensions(&self) -> impl Iterator<Item = String> {
-        let name = self.name.rsplit('/').next().unwrap_or_default();
-        name.split_once('.').into_iter().flat_map(|(_, extensions)| extensions.rsplit('.')).map(str::to_lowercase)
-    }
-
-    pub fn is_compressed(&self) -> bool {
-        self.extensions().next().is_some_and(|last| Codec::of_extension(&last).is_some())
-    }
-
-    /// In lower case, and without that of a compression.
-    pub fn extension(&self) -> Option<String> {
-        self.extensions().nth(usize::from(self.is_compressed()))
-    }
-}
-
-/// The local path that a user's path or `file:` URL means.
-pub fn local_path(path: &str) -> Result<PathBuf> {
-    if let Some(rest) = path.strip_prefix("file://").or_else(|| path.strip_prefix("file:")) {
-        let decoded = percent_encoding::percent_decode_str(rest).decode_utf8_lossy();
-        return Ok(if Path::new(rest).exists() { rest.into() } else { decoded.into_owned().into() });
-    }
-    match path.split_once("://") {
-        Some((scheme, _)) if scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
-            bail!(UNSUPPORTED_FEATURE, "`{scheme}://` URLs are not supported: copy the files to a local folder")
-        }
-        _ if path.is_empty() => bail!(PATH_NOT_FOUND, "the path is empty"),
-        _ => Ok(path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or(path.into())),
-    }
-}
-
 /// A path that means the same from any current folder.
 pub fn absolute_path(path: &str) -> Result<String> {
-    let local = local_path(path)?;
+    let Location::Local(local) = Location::parse(path)? else { return Ok(path.to_owned()) };
     Ok(std::path::absolute(&local).map_err(|cause| unreadable(&local, cause))?.to_string_lossy().into_owned())
 }
 
-/// The folder that `path` names, if it is empty or there is nothing there yet. A glob or a file's name names none.
-pub fn vacant_folder(path: &str) -> Result<Option<PathBuf>> {
-    let folder = local_path(path)?;
-    let is_vacant = match folder.read_dir() {
-        Ok(mut entries) => entries.all(|entry| entry.is_ok_and(|it| is_hidden(&it.file_name().to_string_lossy()))),
-        Err(_) => !folder.exists() && !path.contains(WILDCARDS) && folder.extension().is_none() && path != "-",
-    };
-    Ok(is_vacant.then_some(folder))
+/// What lies at a path that is to be written.
+pub fn kind_of(path: &str, config: &Config) -> Result<Option<Kind>> {
+    match Location::parse(path)? {
+        Location::Local(path) => Ok(path.metadata().ok().map(|it| if it.is_dir() { Kind::Folder } else { Kind::File })),
+        Location::S3 { bucket, key } => store::object_kind(&Bucket::new(&bucket, config)?, &key),
+        Location::Web(_) => Ok(Some(Kind::File)),
+    }
+}
+
+/// Whether `path` names a folder that is empty, or where there is nothing yet. A glob or a file's name names none.
+pub fn is_vacant_folder(path: &str, config: &Config) -> Result<bool> {
+    match (kind_of(path, config)?, Location::parse(path)?) {
+        (None, _) => Ok(!path.contains(WILDCARDS) && Path::new(path).extension().is_none() && path != "-"),
+        (Some(Kind::File), _) => Ok(false),
+        (_, Location::Local(folder)) => Ok(folder.read_dir().is_ok_and(|mut entries| {
+            entries.all(|entry| entry.is_ok_and(|it| is_hidden(&it.file_name().to_string_lossy())))
+        })),
+        _ => Ok(list(&[path.to_owned()], &Options::default(), config)?.is_empty()),
+    }
+}
+
+pub fn make_folder(path: &str, config: &Config) -> Result<()> {
+    match Location::parse(path)? {
+        Location::S3 { bucket, key } => store::make_folder(&Bucket::new(&bucket, config)?, &key),
+        _ => fs::create_dir_all(store::local_path(path)?)
+            .map_err(|cause| error!(PATH_NOT_FOUND, "cannot make the folder {path}: {cause}")),
+    }
 }
 
 /// The files of `paths`, each in order of their names.
-pub fn list(paths: &[String], options: &Options) -> Result<Vec<DataFile>> {
+pub fn list(paths: &[String], options: &Options, config: &Config) -> Result<Vec<DataFile>> {
     let pattern = |text| Pattern::new(text).map_err(|cause| error!(INVALID_OPTIONS, "bad `pathGlobFilter`: {cause}"));
     let filters = options.get("pathGlobFilter").map(alternatives).transpose()?.unwrap_or_default();
     let filters = filters.iter().map(|text| pattern(text)).collect::<Result<Vec<_>>>()?;
-    let given_base = options.get("basePath").map(local_path).transpose()?;
+    let given_base = options.get("basePath").map(Location::parse).transpose()?.map(|base| base.to_string());
     let finds_partitions = !options.flag("recursiveFileLookup", false)?;
     let mut files = Vec::new();
     for written in paths {
-        let path = local_path(if written == "-" { "/dev/stdin" } else { written })?;
-        let (base, found) = match fs::metadata(&path) {
-            Ok(metadata) if written == "-" || !(metadata.is_file() || metadata.is_dir()) => {
-                files.push(spooled(&path).map_err(|cause| unreadable(&path, cause))?);
-                continue;
+        let (base, found) = match Location::parse(written)? {
+            Location::Local(path) => list_local(written, path)?,
+            Location::S3 { bucket, key } => {
+                let bucket = Bucket::new(&bucket, config)?;
+                store::list_objects(&bucket, &key).map(|(base, found)| (bucket.location(&base), found))?
             }
-            Ok(metadata) if metadata.is_file() => (path.clone(), vec![(path, metadata.len())]),
-            Ok(_) => (path.clone(), committed(&path, |found| walk(&path, 0, found))?),
-            Err(_) if written.contains(WILDCARDS) => {
-                let is_literal = |part: &Component| !part.as_os_str().to_string_lossy().contains(WILDCARDS);
-                let base: PathBuf = path.components().take_while(is_literal).collect();
-                let found = committed(&base, |found| expand(&path.to_string_lossy(), found))?;
-                if found.is_empty() {
-                    bail!(PATH_NOT_FOUND, "no file matches {written}");
-                }
-                (base, found)
-            }
-            Err(cause) => return Err(unreadable(&path, cause)),
+            Location::Web(url) => store::find_on_web(&url).map(|file| (file.location.clone(), vec![file]))?,
         };
-        for (path, size) in found {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            if filters.is_empty() || filters.iter().any(|filter| filter.matches(&name)) {
-                let partition =
-                    if finds_partitions { partition(&path, &base, given_base.as_deref())? } else { Vec::new() };
-                files.push(DataFile { partition, ..DataFile::new(path, size) });
+        let base = base.to_string();
+        for mut file in found {
+            if filters.is_empty() || filters.iter().any(|filter| filter.matches(file.file_name())) {
+                if finds_partitions {
+                    file.partition = partition(&file.name, &base, given_base.as_deref())?;
+                }
+                files.push(file);
             }
         }
     }
     Ok(files)
+}
+
+/// Also gives the folder in which partitions start.
+fn list_local(written: &str, path: PathBuf) -> Result<(Location, Found)> {
+    let path = if written == "-" { PathBuf::from("/dev/stdin") } else { path };
+    let (found, base) = match fs::metadata(&path) {
+        Ok(metadata) if written == "-" || !(metadata.is_file() || metadata.is_dir()) => {
+            (vec![spooled(&path).map_err(|cause| unreadable(&path, cause))?], path)
+        }
+        Ok(metadata) if metadata.is_file() => (vec![DataFile::local(path.clone(), &metadata)], path),
+        Ok(_) => (committed(&path, |found| walk(&path, 0, found))?, path),
+        Err(_) if written.contains(WILDCARDS) => {
+            let is_literal = |part: &Component| !part.as_os_str().to_string_lossy().contains(WILDCARDS);
+            let base: PathBuf = path.components().take_while(is_literal).collect();
+            let found = committed(&base, |found| expand(&path.to_string_lossy(), found))?;
+            if found.is_empty() {
+                bail!(PATH_NOT_FOUND, "no file matches {written}");
+            }
+            (found, base)
+        }
+        Err(cause) => return Err(unreadable(&path, cause)),
+    };
+    Ok((Location::Local(base), found))
 }
 
 fn unreadable(path: &Path, cause: io::Error) -> Error {
@@ -134,11 +127,25 @@ fn unreadable(path: &Path, cause: io::Error) -> Error {
 }
 
 /// Markers, checksums and unfinished copies, by the rule of Spark and Hadoop.
-fn is_hidden(name: &str) -> bool {
+pub fn is_hidden(name: &str) -> bool {
     name.starts_with('.') || ((name.starts_with('_') || name.ends_with("._COPYING_")) && !name.contains('='))
 }
 
-type Found = Vec<(PathBuf, u64)>;
+/// Whether a part of a path is not hidden, or a hidden part of the glob asks for it.
+pub fn is_meant(part: &str, glob: &str) -> bool {
+    let asks = |spelled: &str| is_hidden(spelled) && Pattern::new(spelled).is_ok_and(|it| it.matches(part));
+    !is_hidden(part) || glob.split('/').any(asks)
+}
+
+/// The folders of these also hold files that were deleted or never committed.
+pub fn refuse_table_formats(entry: &str, folder: &dyn std::fmt::Display) -> Result<()> {
+    match entry {
+        "_delta_log" | ".hoodie" => Err(Error::unsupported(format!("the Delta Lake or Hudi table {folder}"))),
+        _ => Ok(()),
+    }
+}
+
+type Found = Vec<DataFile>;
 
 /// Runs a search in or below `folder` while no append is being published, and leaves out those that never finished.
 fn committed(folder: &Path, search: impl FnOnce(&mut Found) -> Result<()>) -> Result<Found> {
@@ -150,11 +157,11 @@ fn committed(folder: &Path, search: impl FnOnce(&mut Found) -> Result<()>) -> Re
     search(&mut found)?;
     for entry in root.read_dir().into_iter().flatten().flatten() {
         if let Some(id) = entry.file_name().to_string_lossy().strip_prefix(STAGING) {
-            found.retain(|(path, _)| !path.file_name().is_some_and(|name| name.to_string_lossy().contains(id)));
+            found.retain(|file| !file.file_name().contains(id));
         }
     }
-    found.sort_unstable_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
-    found.dedup();
+    found.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    found.dedup_by(|a, b| a.name == b.name && a.location == b.location);
     Ok(found)
 }
 
@@ -165,13 +172,10 @@ fn walk(folder: &Path, depth: usize, found: &mut Found) -> Result<()> {
     for entry in folder.read_dir().map_err(|cause| unreadable(folder, cause))? {
         let entry = entry.map_err(|cause| unreadable(folder, cause))?;
         let name = entry.file_name();
-        // Their folders also hold files that were deleted or never committed.
-        if name == "_delta_log" || name == ".hoodie" {
-            return Err(Error::unsupported(format!("the Delta Lake or Hudi table {}", folder.display())));
-        }
+        refuse_table_formats(&name.to_string_lossy(), &folder.display())?;
         if !is_hidden(&name.to_string_lossy()) {
             match entry.metadata() {
-                Ok(metadata) if metadata.is_file() => found.push((entry.path(), metadata.len())),
+                Ok(metadata) if metadata.is_file() => found.push(DataFile::local(entry.path(), &metadata)),
                 _ => visit(entry.path(), depth + 1, found)?,
             }
         }
@@ -184,7 +188,7 @@ fn visit(path: PathBuf, depth: usize, found: &mut Found) -> Result<()> {
     if metadata.is_dir() {
         walk(&path, depth, found)?;
     } else if metadata.is_file() {
-        found.push((path, metadata.len()));
+        found.push(DataFile::local(path, &metadata));
     }
     Ok(())
 }
@@ -192,14 +196,11 @@ fn visit(path: PathBuf, depth: usize, found: &mut Found) -> Result<()> {
 fn expand(glob: &str, found: &mut Found) -> Result<()> {
     let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
     for glob in alternatives(glob)? {
-        let spelled: Vec<&str> = glob.split('/').filter(|part| is_hidden(part)).collect();
-        let is_meant =
-            |part: &str| spelled.iter().any(|spelled| Pattern::new(spelled).is_ok_and(|it| it.matches(part)));
         let matches =
             glob::glob_with(&glob, options).map_err(|cause| error!(PATH_NOT_FOUND, "bad glob {glob}: {cause}"))?;
         for path in matches {
             let path = path.map_err(|cause| error!(FAILED_READ_FILE, "cannot list {glob}: {cause}"))?;
-            if path.iter().map(|part| part.to_string_lossy()).all(|part| !is_hidden(&part) || is_meant(&part)) {
+            if path.iter().all(|part| is_meant(&part.to_string_lossy(), &glob)) {
                 visit(path, 0, found)?;
             }
         }
@@ -208,7 +209,7 @@ fn expand(glob: &str, found: &mut Found) -> Result<()> {
 }
 
 /// The globs that `{a,b}` stands for.
-fn alternatives(glob: &str) -> Result<Vec<String>> {
+pub fn alternatives(glob: &str) -> Result<Vec<String>> {
     let (mut open, mut done) = (vec![glob.to_string()], Vec::new());
     while let Some(glob) = open.pop() {
         match glob.split_once('}').and_then(|(before, after)| Some((before.rsplit_once('{')?, after))) {
@@ -224,9 +225,13 @@ fn alternatives(glob: &str) -> Result<Vec<String>> {
     Ok(done)
 }
 
-fn partition(file: &Path, base: &Path, given_base: Option<&Path>) -> Result<Vec<(String, String)>> {
+fn partition(file: &str, base: &str, given_base: Option<&str>) -> Result<Vec<(String, String)>> {
+    if given_base.is_none() && !file.contains('=') {
+        return Ok(Vec::new());
+    }
+    let file = Path::new(file);
     let absolute = |path: &Path| std::path::absolute(path).map_err(|cause| unreadable(path, cause));
-    let inside = match given_base {
+    let inside = match given_base.map(Path::new) {
         Some(base) => absolute(file)?.strip_prefix(absolute(base)?).map(Path::to_owned).map_err(|_| {
             error!(INVALID_OPTIONS, "{} does not lie in the `basePath` {}", file.display(), base.display())
         })?,
@@ -241,16 +246,17 @@ fn partition(file: &Path, base: &Path, given_base: Option<&Path>) -> Result<Vec<
 
 /// Copies a pipe to a nameless file, once for the process, since a query may have to read it again.
 fn spooled(path: &Path) -> io::Result<DataFile> {
-    static SPOOLS: Mutex<Vec<(PathBuf, File)>> = Mutex::new(Vec::new());
+    static SPOOLS: Mutex<Vec<(PathBuf, Arc<File>)>> = Mutex::new(Vec::new());
     let (mut spools, is_input) = (SPOOLS.lock(), path == Path::new("/dev/stdin"));
     let known = spools.iter().position(|(known, _)| known == path);
     if known.is_none() {
         let mut spool = tempfile::tempfile()?;
         if is_input { io::copy(&mut io::stdin(), &mut spool) } else { io::copy(&mut File::open(path)?, &mut spool) }?;
-        spools.push((path.to_owned(), spool));
+        spools.push((path.to_owned(), Arc::new(spool)));
     }
-    let spool = &spools[known.unwrap_or(spools.len() - 1)].1;
-    let name = if is_input { "standard input".to_string() } else { path.display().to_string() };
-    let path = format!("/dev/fd/{}", spool.as_raw_fd()).into();
-    Ok(DataFile { path, name, size: spool.metadata()?.len(), partition: Vec::new() })
+    let mut file = DataFile::copied(Location::Local(path.into()), spools[known.unwrap_or(spools.len() - 1)].1.clone())?;
+    if is_input {
+        file.name = "standard input".to_string();
+    }
+    Ok(file)
 }

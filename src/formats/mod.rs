@@ -11,24 +11,30 @@ pub mod parquet;
 mod partitions;
 mod range;
 mod records;
+mod store;
 mod text;
 mod write;
 
+use std::any::Any;
 use std::fmt::Debug;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use conform::conform;
 use folder::Folder;
-pub use format::Format;
-use listing::DataFile;
-pub use listing::{PARTITION_COLUMNS, absolute_path, local_path, vacant_folder};
+pub use format::{Format, check_options};
+pub use listing::{PARTITION_COLUMNS, absolute_path, is_hidden, is_vacant_folder, kind_of, make_folder};
 pub use memory::MemoryTable;
 pub use range::RangeTable;
 use records::Inputs;
+pub use store::{DataFile, local_path};
+use store::{Kind, Location};
 pub use write::{Destination, EncoderBuffers, RowEncoder, SaveMode, locked, unique_id, write, write_parquet};
+#[allow(unused_imports)]
+pub use write::{Job, Write, Written};
 
-use crate::config::{Config, Inference};
+use crate::config::{Config, Inference, shown_paths};
 use crate::error::{Error, Result, bail};
 use crate::functions::semistructured::Options;
 pub use crate::plan::unresolved::Files;
@@ -51,6 +57,59 @@ pub fn open(files: &Files, config: &Config) -> Result<Arc<dyn Table>> {
     open_folder(files, config).map(|folder| Arc::new(folder) as _).map_err(|error| error.at(files.span))
 }
 
+/// The files that [`open`] would read.
+pub fn list(files: &Files, config: &Config) -> Result<Vec<DataFile>> {
+    listing::list(&files.paths, &files.options.iter().cloned().collect(), config)
+}
+
+/// As [`open`], for some files that [`list`] gave, perhaps in another process.
+#[allow(dead_code)]
+pub fn open_listed(files: &Files, mut listed: Vec<DataFile>, config: &Config) -> Result<Arc<dyn Table>> {
+    listed.iter_mut().try_for_each(|file| file.reconnect(config))?;
+    Ok(Arc::new(folder_of(files, listed, config)?))
+}
+
+/// What a table was opened from, if it is one of files.
+#[allow(dead_code)]
+pub fn origin(table: &dyn Table) -> Option<(&Files, &[DataFile])> {
+    (table as &dyn Any).downcast_ref::<Folder>().map(|folder| (&folder.source, &folder.files[..]))
+}
+
+/// The positions in [`origin`] of the files that a scan would read.
+#[allow(dead_code)]
+pub fn files_for(table: &dyn Table, request: ScanRequest) -> Option<Result<Vec<usize>>> {
+    (table as &dyn Any).downcast_ref::<Folder>().map(|folder| folder.files_for(request))
+}
+
+/// Some rows of the table that has this [`origin`] and these fields: those of the `chosen` files, in ascending order,
+/// that start in a range of bytes. Only Parquet files can be cut. Text is inferred from all the files, as it was.
+#[allow(dead_code)]
+pub fn open_part(
+    files: &Files,
+    mut all: Vec<DataFile>,
+    chosen: &[(usize, Range<u64>)],
+    fields: &[Field],
+    config: &Config,
+) -> Result<Arc<dyn Table>> {
+    let is_parquet = files.format.as_deref().map(Format::named).transpose()? == Some(Format::Parquet);
+    let (positions, ranges): (Vec<usize>, Vec<Range<u64>>) = chosen.iter().cloned().unzip();
+    positions.iter().try_for_each(|&file| all[file].check_unchanged())?;
+    if is_parquet {
+        all = positions.iter().map(|&file| all[file].clone()).collect();
+    }
+    all.iter_mut().try_for_each(|file| file.reconnect(config))?;
+    if is_parquet {
+        let table = Arc::new(parquet::ParquetTable::open(&all, Some(fields.to_vec()), config)?.within(ranges));
+        let partitions = partitions::columns(&all, fields, config)?;
+        return Ok(Arc::new(Folder::new(table, files, all, partitions)));
+    }
+    let is_whole = chosen.iter().all(|(file, range)| range.start == 0 && range.end >= all[*file].size);
+    match folder_of(files, all, config)? {
+        folder if is_whole && folder.fields() == fields => Ok(Arc::new(folder.only(positions))),
+        _ => Err(Error::internal("a part of a table of text differs from the whole")),
+    }
+}
+
 /// The columns of some files, each with a note on what was detected.
 pub fn describe(files: &Files, config: &Config) -> Result<Vec<(Field, Option<String>)>> {
     let folder = open_folder(files, config).map_err(|error| error.at(files.span))?;
@@ -64,16 +123,22 @@ pub fn open_parquet(
     guard: Arc<dyn Debug + Send + Sync>,
     config: &Config,
 ) -> Result<Arc<dyn Table>> {
-    let files = paths.iter().cloned().map(|path| DataFile::new(path, 0)).collect();
-    let table = Arc::new(parquet::ParquetTable::open(paths, Some(fields), config)?);
-    Ok(Arc::new(Folder::new(table, files, Vec::new()).holding(guard)))
+    let found = |path: PathBuf| match path.metadata() {
+        Ok(metadata) => DataFile::local(path, &metadata),
+        Err(_) => DataFile::at(Location::Local(path)),
+    };
+    let files: Vec<DataFile> = paths.into_iter().map(found).collect();
+    let table = Arc::new(parquet::ParquetTable::open(&files, Some(fields.clone()), config)?);
+    let source = Files { format: Some("parquet".to_owned()), schema: Some(fields), ..Files::default() };
+    Ok(Arc::new(Folder::new(table, &source, files, Vec::new()).holding(guard)))
 }
 
 /// How to add rows to a table of files, so that they read back with its options; and the table's columns.
 pub fn destination_of(files: &Files, config: &Config) -> Result<(Destination, Vec<Field>)> {
     let folder = open_folder(files, config)?;
     let [path] = &files.paths[..] else { return Err(Error::unsupported("writing to a table of several paths")) };
-    if !local_path(path)?.exists() {
+    let kind = kind_of(path, config)?;
+    if kind.is_none() && path.contains(listing::WILDCARDS) {
         return Err(Error::unsupported("writing to a table whose path is a glob"));
     }
     let format = files.format.as_deref().map_or_else(|| Format::named(folder.format()), Format::named)?;
@@ -82,7 +147,7 @@ pub fn destination_of(files: &Files, config: &Config) -> Result<(Destination, Ve
         Some(names) => names.split(',').map(String::from).collect(),
         None => folder.partition_columns(),
     };
-    let is_folder = local_path(path)?.is_dir();
+    let is_folder = kind != Some(Kind::File);
     let destination =
         Destination { path: path.clone(), partition_by, is_folder, ..Destination::of_reader(format, &files.options) };
     Ok((destination, folder.fields().to_vec()))
@@ -99,9 +164,13 @@ pub fn retry_with(error: &Error) -> Option<Inference> {
 }
 
 fn open_folder(files: &Files, config: &Config) -> Result<Folder> {
+    files.format.as_deref().map(Format::named).transpose()?;
+    folder_of(files, list(files, config)?, config)
+}
+
+fn folder_of(files: &Files, found: Vec<DataFile>, config: &Config) -> Result<Folder> {
     let options: Options = files.options.iter().cloned().collect();
     let named = files.format.as_deref().map(Format::named).transpose()?;
-    let found = listing::list(&files.paths, &options)?;
     let format = named.map_or_else(|| Format::of_files(&found), Ok)?;
     let known: &[&[&str]] = match format {
         Format::Parquet => &[listing::OPTIONS, &["mergeSchema", "compression"]],
@@ -109,7 +178,7 @@ fn open_folder(files: &Files, config: &Config) -> Result<Folder> {
         Format::Json => &[listing::OPTIONS, records::OPTIONS, json::OPTIONS],
         Format::Text => &[listing::OPTIONS, records::OPTIONS, text::OPTIONS],
     };
-    format::check_options(&files.options, known, &format!("reading {}", format.extension()))?;
+    check_options(&files.options, known, &format!("reading {}", format.extension()))?;
     if found.is_empty() && files.schema.is_none() {
         return Err(format::no_files());
     }
@@ -118,10 +187,7 @@ fn open_folder(files: &Files, config: &Config) -> Result<Folder> {
     let schema = files.schema.clone().map(|fields| fields.into_iter().filter(is_stored).collect());
     let inputs = || Inputs::new(found.clone(), &options);
     let table = match format {
-        Format::Parquet => {
-            let paths = found.iter().map(|file| file.path.clone()).collect();
-            Arc::new(parquet::ParquetTable::open(paths, schema, config)?)
-        }
+        Format::Parquet => Arc::new(parquet::ParquetTable::open(&found, schema, config)?),
         Format::Csv | Format::Tsv => {
             let (inputs, separator) = (inputs()?, if format == Format::Tsv { b'\t' } else { b',' });
             records::open(csv::Csv::new(&inputs, separator, options.clone(), schema, config)?, inputs, config)?
@@ -130,7 +196,8 @@ fn open_folder(files: &Files, config: &Config) -> Result<Folder> {
         Format::Text => records::open(text::Text::new(&options, schema)?, inputs()?, config)?,
     };
     if table.fields().is_empty() && partitions.is_empty() {
-        bail!(UNABLE_TO_INFER_SCHEMA, "{} has no rows to take the columns from", files.paths.join(", "));
+        bail!(UNABLE_TO_INFER_SCHEMA, "{} has no rows to take the columns from", shown_paths(&files.paths));
     }
-    Ok(Folder::new(table, found, partitions))
+    let source = Files { format: Some(format.extension().to_owned()), ..files.clone() };
+    Ok(Folder::new(table, &source, found, partitions))
 }

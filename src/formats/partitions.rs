@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, StringViewArray};
 
-use super::listing::DataFile;
+use super::store::DataFile;
 use crate::config::Config;
 use crate::error::{Result, bail};
 use crate::functions::{cast, text};

@@ -1,5 +1,6 @@
 //! What the engine asks of anything that it can scan.
 
+use std::any::Any;
 use std::fmt::Debug;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use crate::types::{Field, Scalar};
 use crate::vector::{Batch, KeyFilter};
 
 /// Files, batches in memory, or rows that are computed.
-pub trait Table: Debug + Send + Sync {
+pub trait Table: Any + Debug + Send + Sync {
     /// The kind of table as plans print it, such as `parquet`.
     fn format(&self) -> &'static str;
 

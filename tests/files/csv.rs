@@ -12,7 +12,7 @@ fn reads(text: impl AsRef<[u8]>, schema: &str, rows: &[&str]) {
 fn one_table_however_it_was_saved() {
     let utf16: Vec<u8> =
         "\u{feff}n,fruit,kg\n1,fig,2.5\n2,açaí,0.25\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let saved: [&[u8]; 20] = [
+    let saved: [&[u8]; 24] = [
         "n,fruit,kg\n1,fig,2.5\n2,açaí,0.25".as_bytes(),
         "\u{feff}\"n\",\"fruit\",\"kg\"\r\n\"1\",\"fig\",\"2.5\"\r\n\"2\",\"açaí\",\"0.25\"\r\n".as_bytes(),
         "n,fruit,kg\r1,fig,2.5\r2,açaí,0.25\r".as_bytes(),
@@ -29,6 +29,10 @@ fn one_table_however_it_was_saved() {
         "# made today\n# by hand\nn,fruit,kg\n1,fig,2.5\n2,açaí,0.25\n".as_bytes(),
         "Harvest\nn;fruit;kg\n1;fig;2.5\n2;açaí;0.25\n".as_bytes(),
         "n,fruit,kg\n,,[kg]\n1,fig,2.5\n2,açaí,0.25\n".as_bytes(),
+        "n,fruit,kg\r\n1,fig,2.5\r\n2,açaí,0.25\r\n,,\r\n,,\r\n".as_bytes(),
+        "n,fruit,kg\r\n1,fig,2.5\r\n2,açaí,0.25\r\n\x1a".as_bytes(),
+        "n\x01fruit\x01kg\n1\x01fig\x012.5\n2\x01açaí\x010.25\n".as_bytes(),
+        "n, fruit, kg\n1, fig, 2.5\n2,\"açaí\", 0.25\n".as_bytes(),
         &utf16,
         &gzip(&utf16),
         &[gzip("n,fruit,kg\n1,fi"), gzip("g,2.5\n2,açaí,0.25\n")].concat(),
@@ -50,6 +54,23 @@ fn headers() {
     reads("a,b\n", "a string, b string", &[]);
     reads("note\ndry\nwet; cold\n", "note string", &["dry", "wet; cold"]);
     reads("a,b\n1,2\n,\n", "a bigint, b bigint", &["1|2", "NULL|NULL"]);
+}
+
+#[test]
+fn no_row_that_could_be_data_is_dropped() {
+    reads("a,b\n1,2\n,\n,\n", "a bigint, b bigint", &["1|2", "NULL|NULL", "NULL|NULL"]);
+    reads("kg,cm\nlow,high\n3,4\n5,6\n", "kg string, cm string", &["low|high", "3|4", "5|6"]);
+    reads("id,a,b\n,-,-\n2,3,4\n3,5,6\n", "id bigint, a string, b string", &["NULL|-|-", "2|3|4", "3|5|6"]);
+    reads(",a\nx,none yet\ny,3\n", "_c0 string, a string", &["x|none yet", "y|3"]);
+    reads("a|b,1\nc|d,2\n", "_c0 string, _c1 bigint", &["a|b|1", "c|d|2"]);
+    reads("#TYPE Process\nname,path\na,b\n", "name string, path string", &["a|b"]);
+    let scratch = Scratch::new();
+    let two_tables = format!("id,name,n\n1,a,5\n2,b,6\n\nday,shop,sold,left\n{}", "2024-01-01,x,1,2\n".repeat(4));
+    scratch.put("t.csv", two_tables).fails("FROM '@t.csv'", &["line 5", "skipRows"]);
+    scratch.put("t.csv", "id,speed,heat\n,km/h,(°C)\n1,2,3\n2,3,4\n");
+    assert_eq!(scratch.rows("DESCRIBE '@t.csv'")[1..], ["speed|bigint|unit km/h", "heat|bigint|unit (°C)"]);
+    scratch.rows("COPY (VALUES (1, 2), (NULL, NULL), (NULL, NULL)) TO '@windows.csv' (lineSep '\\r\\n')");
+    assert_eq!(scratch.rows("SELECT count(*) FROM '@windows.csv'"), ["3"]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ fn lines_arrays_and_indented_objects() {
         "\u{feff}{\"v\": [{\"x\": 1.5}], \"s\": \"a},{\\\"b\", \"n\": 1}\r\n \r\n{\"n\": 9, \"n\": 2, \"s\": \"\\u00e9\", \"v\": null}\r\n",
         "[\n {\n  \"n\" : 1,\n  \"s\": \"a},{\\\"b\",\n  \"v\": [ {\"x\": 15e-1} ]\n },\n {\"n\": 2, \"s\": \"é\"}\n]\n",
         "{\n\"n\": 1, 's': 'a},{\"b',\n\"v\": [\n{\"x\": 1.5}\n]\n}{\"n\": 2, \"s\": \"é\"}",
+        "{\"n\":1,\"s\":\"a},{\\\"b\",\"v\":[{\"x\":1.5}]},\n\x1e{\"n\":2,\"s\":\"é\"},\n",
     ];
     for text in saved {
         assert_eq!(scratch.put("t.json", text).schema("'@t.json'"), "n bigint, s string, v array<struct<x:double>>");

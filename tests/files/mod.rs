@@ -1,11 +1,19 @@
 //! Files as people have them: read right or refused with the line, and written without loss.
 
+#[cfg(feature = "cli")]
+mod credentials;
 mod csv;
 mod folders;
+#[cfg(feature = "cli")]
+mod full_disk;
 mod json;
 #[cfg(feature = "cli")]
 mod kills;
+#[cfg(feature = "cli")]
+mod s3;
+mod server;
 mod warehouse;
+mod web;
 mod writing;
 
 use std::io::Write;
@@ -20,11 +28,13 @@ use crate::common;
 struct Scratch {
     session: Session,
     folder: TempDir,
+    root: String,
 }
 
 impl Scratch {
     fn new() -> Scratch {
-        Scratch { session: common::session(), folder: TempDir::with_prefix("zeolite").unwrap() }
+        let folder = TempDir::with_prefix("zeolite").unwrap();
+        Scratch { session: common::session(), root: folder.path().display().to_string(), folder }
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -38,7 +48,8 @@ impl Scratch {
     }
 
     fn expand(&self, sql: &str) -> String {
-        sql.replace('@', &format!("{}/", self.folder.path().display()))
+        // One that follows a login is part of a URL.
+        regex::Regex::new(r"(^|\W)@").unwrap().replace_all(sql, format!("${{1}}{}/", self.root)).into_owned()
     }
 
     /// The rows, with `|` between values.

@@ -63,7 +63,7 @@ fn the_first_version_can_be_read() {
 #[test]
 fn a_later_or_damaged_catalog_is_left_alone() {
     let scratch = Scratch::new();
-    for (text, words) in [("{\"version\": 2}", "later release"), ("{\"version\": 1, \"data", "not valid JSON")] {
+    for (text, words) in [("{\"version\": 2}", "later release"), ("{\"version\": 1, \"data", "damaged")] {
         let error = Session::with_warehouse(scratch.put("w/catalog.json", text).path("w")).unwrap_err();
         assert!(error.message().contains(words), "{error}");
         assert_eq!(fs::read_to_string(scratch.path("w/catalog.json")).unwrap(), text);

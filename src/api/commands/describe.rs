@@ -139,7 +139,7 @@ fn details(key: &Key, entry: &Entry) -> Vec<(&'static str, String)> {
         }
         EntryKind::Files(files) => {
             details.extend(files.format.clone().map(|format| ("Provider", format)));
-            details.push(("Location", files.paths.join(", ")));
+            details.push(("Location", crate::config::shown_paths(&files.paths)));
             details.push(("Storage Properties", pairs(files.options.iter().map(|(key, value)| (key, value)))));
         }
         EntryKind::View(view) => details.push(("View Text", view.text.clone())),

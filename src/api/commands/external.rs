@@ -3,6 +3,7 @@
 use super::tables::{insertion, move_partitions_last};
 use crate::api::snapshot::{Snapshot, fields};
 use crate::catalog::StoredTable;
+use crate::config::shown_paths;
 use crate::error::{Error, Result, error};
 use crate::formats::{self, Destination, Format, PARTITION_COLUMNS, SaveMode};
 use crate::plan::unresolved::{ColumnDefinition, CreateTable, Files, Insert};
@@ -21,13 +22,15 @@ impl Snapshot {
         let columns =
             create.like.as_ref().map_or_else(|| Ok(create.columns.clone()), |model| self.columns_of(model))?;
         let mut table = StoredTable { columns, partition_by: create.partition_by.clone(), ..StoredTable::default() };
-        let new_folder = match &files.paths[..] {
-            [path] if create.query.is_some() || !table.columns.is_empty() => formats::vacant_folder(path)?,
-            _ => None,
+        let is_new = match &files.paths[..] {
+            [path] if create.query.is_some() || !table.columns.is_empty() => {
+                formats::is_vacant_folder(path, self.config())?
+            }
+            _ => false,
         };
         if let Some(source) = &create.query {
-            let taken = || error!(PATH_ALREADY_EXISTS, "{} must be a new or empty folder", files.paths.join(", "));
-            if new_folder.is_none() && (files.paths.len() > 1 || formats::local_path(&files.paths[0])?.exists()) {
+            let taken = || error!(PATH_ALREADY_EXISTS, "{} must be a new or empty folder", shown_paths(&files.paths));
+            if !is_new && (files.paths.len() > 1 || formats::kind_of(&files.paths[0], self.config())?.is_some()) {
                 return Err(taken());
             }
             let format = Format::named(files.format.get_or_insert_with(|| "parquet".to_owned()))?;
@@ -41,10 +44,9 @@ impl Snapshot {
                 self.check_columns(&table.columns)?;
                 formats::write(&destination, &fields, &mut snapshot.execute(query)?, self.config())
             })?;
-        } else if let Some(folder) = new_folder {
+        } else if is_new {
             files.format.get_or_insert_with(|| "parquet".to_owned());
-            std::fs::create_dir_all(&folder)
-                .map_err(|cause| error!(PATH_NOT_FOUND, "cannot make the folder {}: {cause}", folder.display()))?;
+            formats::make_folder(&files.paths[0], self.config())?;
         }
         if !table.columns.is_empty() {
             move_partitions_last(&mut table)?;

@@ -134,7 +134,9 @@ impl Snapshot {
             }
             EntryKind::Files(files) => {
                 let format = crate::formats::open(files, self.config())?.format();
-                let paths = files.paths.iter().map(|path| ("path", path));
+                let paths: Vec<String> =
+                    files.paths.iter().map(|path| crate::config::without_credentials(path)).collect();
+                let paths = paths.iter().map(|path| ("path", path));
                 let options = paths.chain(files.options.iter().map(|(key, value)| (key.as_str(), value)));
                 _ = write!(sql, "\nUSING {format}");
                 clause(

@@ -64,6 +64,8 @@ impl Dialect {
             let indent = text[at..].iter().take_while(|&&byte| self.is_space(byte)).count();
             match text.get(at + indent) {
                 None => return text.len(),
+                // The mark with which DOS ends a file.
+                Some(0x1a) if at + indent + 1 == text.len() => return text.len(),
                 Some(&byte) if is_line_break(byte) => at += indent + 1,
                 Some(&byte) if indent == 0 && Some(byte) == self.comment => at = line_end(text, at),
                 Some(_) => return at,

@@ -153,7 +153,10 @@ fn malformed(text: &str, start: usize, is_unmatched: bool, found: usize, expecte
         _ => format!("there are {found} fields instead of {expected}"),
     };
     let line = &text[start..line_end(text.as_bytes(), start)];
-    let advice = "the option `mode` can skip or pad such rows, and `skipRows` passes rows above the header";
+    let advice = match is_unmatched {
+        true => "the option `quote` '' makes quotes ordinary characters, and `mode` can skip such rows",
+        false => "the option `mode` can skip or pad such rows, and `skipRows` passes rows above the header",
+    };
     Fault::malformed(start, format!("{cause}, in `{}`; {advice}", excerpt(line)))
 }
 

@@ -2,14 +2,16 @@
 
 use std::cmp::Reverse;
 
+use memchr::memmem;
+
 use super::dialect::{Dialect, Quotes};
-use super::spelling::{is_null_word, is_typed, non_finite};
+use super::heading::{starts_with_units, title_rows};
+use super::spelling::{is_null_word, is_typed};
 use crate::formats::records::{Fault, line_end, whole_lines};
 
 const ROWS_EXAMINED: usize = 100;
-const MAX_TITLE_ROWS: usize = 30;
-/// Of separators that fit equally well, the one that is rarest in values comes first.
-const SEPARATORS: [u8; 4] = [b'\t', b';', b'|', b','];
+/// Of separators that fit equally well, the one that is rarest in values comes first. Hive's is the byte 1.
+const SEPARATORS: [u8; 5] = [1, b'\t', b';', b'|', b','];
 
 #[derive(Clone, Debug)]
 pub struct Layout {
@@ -19,6 +21,10 @@ pub struct Layout {
     pub has_header: bool,
     /// Rows end in a separator, which leaves a last field that has no name and may have no values.
     pub has_spare: bool,
+    /// Those of a second row of the header, if it has one.
+    pub units: Vec<String>,
+    /// Whether the file has a title or Windows line ends, as spreadsheets save them and query engines do not.
+    pub is_sheet: bool,
 }
 
 /// What the options fix in advance.
@@ -37,16 +43,16 @@ pub struct Given {
     pub checks_names: bool,
 }
 
-struct Row {
-    cells: Vec<String>,
+pub struct Row {
+    pub cells: Vec<String>,
     start: usize,
     end: usize,
     is_regular: bool,
-    follows_blank: bool,
+    pub follows_blank: bool,
 }
 
 impl Row {
-    fn filled(&self) -> usize {
+    pub fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
     }
 }
@@ -103,10 +109,11 @@ impl Layout {
         let read = |dialect: Dialect| Reading::new(head, start, is_whole, dialect, given);
         let candidates = SEPARATORS.into_iter().filter(|byte| !has_separator && head[start..].contains(byte));
         let readings = candidates.map(|separator| read(Dialect { separator: vec![separator], ..dialect.clone() }));
-        let best = readings.filter(Reading::is_table).min_by_key(|reading| Reverse(reading.consistency()));
+        let best = readings.filter(Reading::is_table).min_by_key(|reading| Reverse(reading.merit()));
         let reading = best.unwrap_or_else(|| read(dialect));
         let Some(first) = reading.rows.first() else {
-            let layout = Layout { dialect: reading.dialect, names: Vec::new(), has_header: false, has_spare: false };
+            let (names, units, has_header, has_spare, is_sheet) = Default::default();
+            let layout = Layout { dialect: reading.dialect, names, has_header, has_spare, units, is_sheet };
             return if is_whole {
                 Ok((layout, head.len()))
             } else {
@@ -135,7 +142,11 @@ impl Layout {
         let has_spare = names.len() > 1 && names.last().is_some_and(String::is_empty);
         let has_spare =
             has_spare && values.iter().all(|row| row.cells.get(names.len() - 1).is_none_or(String::is_empty));
-        Ok((Layout { dialect: reading.dialect, names: distinct(names), has_header, has_spare }, preamble))
+        let units = if has_units { reading.rows[1].cells.clone() } else { Vec::new() };
+        let is_sheet = first.start > start || head[..preamble].ends_with(b"\r\n");
+        let layout =
+            Layout { dialect: reading.dialect, names: distinct(names), has_header, has_spare, units, is_sheet };
+        Ok((layout, preamble))
     }
 }
 
@@ -151,15 +162,16 @@ impl Reading {
         }
         let widths = rows.iter().map(|row| row.cells.len());
         let width = widths.clone().max_by_key(|&width| (widths.clone().filter(|&other| other == width).count(), width));
-        let separators = |row: &Row| memchr::memmem::find_iter(&head[row.start..row.end], &dialect.separator).count();
-        let spaced = |row: &Row| {
-            memchr::memmem::find_iter(&head[row.start..row.end], &[&dialect.separator[..], b" "].concat()).count()
+        let is_spaced = |row: &Row| has_spaces_after_separators(&head[row.start..row.end], &dialect);
+        let spaced = [&dialect.separator[..], b" "].concat();
+        let has_space = |row: &Row| {
+            let mut unquoted = head[row.start..row.end].split(|&byte| Some(byte) == dialect.quote).step_by(2);
+            unquoted.any(|text| memmem::find(text, &spaced).is_some())
         };
-        let is_spaced = |row: &Row| spaced(row) == separators(row);
         let first_split = rows.iter().find(|row| row.cells.len() > 1);
         if !given.has_trims
             && !dialect.trims[0]
-            && first_split.is_some_and(is_spaced)
+            && first_split.is_some_and(|row| is_spaced(row) && has_space(row))
             && rows.last().is_some_and(is_spaced)
         {
             dialect.trims = [true; 2];
@@ -177,11 +189,24 @@ impl Reading {
         self.width > 1 && self.rows.first().is_some_and(|first| first.cells.len() > 1)
     }
 
-    /// In thousandths, the share of rows that are as wide as the first.
-    fn consistency(&self) -> usize {
+    /// In thousandths, the share of rows that are as wide as the first; and whether it leaves any numbers or dates.
+    fn merit(&self) -> (usize, bool) {
         let fits = |row: &&Row| row.is_regular && row.cells.len() == self.width;
-        1000 * self.rows.iter().filter(fits).count() / self.rows.len()
+        let has_typed = self.rows.iter().take(10).flat_map(|row| &row.cells).any(|cell| is_typed(cell));
+        // Any text with a decimal comma has one, once it is cut there.
+        let is_cut = self.dialect.separator == b","
+            && self.rows.iter().flat_map(|row| &row.cells).any(|cell| cell.contains([';', '\t']));
+        (1000 * self.rows.iter().filter(fits).count() / self.rows.len(), has_typed && !is_cut)
     }
+}
+
+/// Whether a space follows each separator, except before a quote or at the end.
+fn has_spaces_after_separators(line: &[u8], dialect: &Dialect) -> bool {
+    let is_spaced = |text: &[u8]| {
+        let next = |at: usize| text.get(at + dialect.separator.len());
+        memmem::find_iter(text, &dialect.separator).filter_map(next).all(|&next| next == b' ')
+    };
+    line.split(|&byte| Some(byte) == dialect.quote).step_by(2).all(is_spaced)
 }
 
 fn read_rows(head: &[u8], mut at: usize, is_whole: bool, dialect: &Dialect) -> Vec<Row> {
@@ -207,46 +232,17 @@ fn read_rows(head: &[u8], mut at: usize, is_whole: bool, dialect: &Dialect) -> V
     rows
 }
 
-/// How many rows stand above the table. They are sparse, or a blank line parts them from a header.
-fn title_rows(rows: &[Row], width: usize) -> usize {
-    let is_sparse = |row: &Row| row.filled() * 2 <= width;
-    let is_full = |row: &Row| row.cells.len() == width && !is_sparse(row);
-    let Some(first @ 1..) = rows.iter().take(MAX_TITLE_ROWS).position(is_full) else { return 0 };
-    let (title, table) = rows.split_at(first);
-    let is_apart = table[0].follows_blank || title[first - 1].filled() == 0;
-    let is_names = table[0].cells.iter().all(|cell| !is_typed(cell)) && table[0].filled() + 1 >= width;
-    let is_narrow = width > 2 && title.iter().all(|row| row.filled() == 1);
-    let is_header = has_proven_header(table) || (is_names && (is_apart || is_narrow));
-    // Values, which a header with blank names may precede.
-    let has_values =
-        title[1..].iter().any(|row| row.cells.len() == width && row.cells.iter().any(|cell| is_typed(cell)));
-    if is_header && (is_apart || (title.iter().all(is_sparse) && !has_values)) { first } else { 0 }
-}
-
 /// Whether a column holds only numbers, dates or the like below the first row, and at least one.
-fn is_typed_below(rows: &[Row], column: usize) -> bool {
+pub fn is_typed_below(rows: &[Row], column: usize) -> bool {
     let cells = rows[1..].iter().filter_map(|row| row.cells.get(column));
     let mut values = cells.filter(|cell| !cell.is_empty() && !is_null_word(cell)).peekable();
     values.peek().is_some() && values.all(|cell| is_typed(cell))
 }
 
 /// Whether a word stands above a column of numbers, dates or the like.
-fn has_proven_header(rows: &[Row]) -> bool {
+pub fn has_proven_header(rows: &[Row]) -> bool {
     let is_word = |cell: &str| !cell.is_empty() && !is_null_word(cell) && !is_typed(cell);
     rows[0].cells.iter().enumerate().any(|(column, cell)| is_word(cell) && is_typed_below(rows, column))
-}
-
-/// Whether the first row has only short words above numbers, such as `kg`, and nothing above text.
-fn starts_with_units(rows: &[Row]) -> bool {
-    let [first, _, _, ..] = rows else { return false };
-    let is_unit = |(column, cell): (usize, &String)| {
-        let is_word = cell.len() <= 12 && !is_null_word(cell) && !is_typed(cell) && !cell.starts_with(char::is_numeric);
-        cell.is_empty() || (is_word && non_finite(cell).is_none() && is_typed_below(rows, column))
-    };
-    let is_keyed = rows[1..].iter().all(|row| !row.cells[0].is_empty());
-    first.cells.iter().enumerate().all(is_unit)
-        && is_keyed
-        && first.filled() > usize::from(first.cells.len() < 3 || !first.cells[0].is_empty())
 }
 
 fn has_header(rows: &[Row], given: &Given, sibling: Option<&Layout>) -> Result<bool, Fault> {

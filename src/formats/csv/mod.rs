@@ -5,6 +5,7 @@ mod evidence;
 mod findings;
 mod footer;
 mod grid;
+mod heading;
 mod layout;
 mod spelling;
 mod values;
@@ -190,7 +191,9 @@ impl Csv {
         if !(block.is_last && layout.has_header && self.may_be_sheet) {
             return None;
         }
-        footer::drop_blank_rows(grid, block, &layout.dialect);
+        if layout.is_sheet {
+            footer::drop_blank_rows(grid, block, &layout.dialect);
+        }
         footer::row_of_totals(grid, block)
     }
 
@@ -334,6 +337,10 @@ impl RecordFormat for Csv {
         }
         if let Schema::Inferred { columns, .. } = &self.schema {
             notes.extend(columns[field].0.note().map(String::from));
+        }
+        if let Some((first, _)) = &self.first {
+            let unit = first.names.iter().zip(&first.units).find(|(name, _)| **name == self.fields[field].name);
+            notes.extend(unit.filter(|(_, unit)| !unit.is_empty()).map(|(_, unit)| format!("unit {unit}")));
         }
         (!notes.is_empty()).then(|| notes.join("; "))
     }

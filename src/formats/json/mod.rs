@@ -28,6 +28,9 @@ pub const OPTIONS: &[&str] = &[
     "multiLine", "samplingRatio",
 ];
 
+/// It starts each record in RFC 7464.
+const RECORD_SEPARATOR: u8 = 0x1e;
+
 pub struct Json {
     settings: Settings,
     recovery: Recovery,
@@ -62,10 +65,10 @@ impl Json {
     #[inline]
     fn next_record(&self, layout: &Layout, text: &str, mut at: usize) -> Option<usize> {
         loop {
-            match text.as_bytes().get(at)? {
+            match *text.as_bytes().get(at)? {
                 b'{' => return Some(at),
-                b' ' | b'\t' | b'\r' | b'\n' => at += 1,
-                b'[' | b']' | b',' if layout.is_array => at += 1,
+                b' ' | b'\t' | b'\r' | b'\n' | b',' | RECORD_SEPARATOR => at += 1,
+                b'[' | b']' if layout.is_array => at += 1,
                 _ => {
                     let mut comments = Parser::new(&text[at..], self.settings.syntax);
                     comments.peek();
@@ -113,7 +116,9 @@ impl Json {
         let line = text[..place].rfind(['\n', '\r']).map_or(0, |before| before + 1);
         let shown = text.ceil_char_boundary(line.max(place.saturating_sub(30)));
         let shown = excerpt(&text[shown..line_end(text.as_bytes(), shown)]);
-        Fault::malformed(place, format!("this is not valid JSON: `{shown}`; the option `mode` can skip such records"))
+        let is_comment = !self.settings.syntax.comments && text[stop..].starts_with('/');
+        let advice = if is_comment { "`allowComments` passes comments" } else { "`mode` can skip such records" };
+        Fault::malformed(place, format!("this is not valid JSON: `{shown}`; the option {advice}"))
     }
 }
 

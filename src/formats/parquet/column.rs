@@ -38,7 +38,6 @@ pub struct ColumnReader {
     pub weight: f64,
 }
 
-#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 enum Decoder {
     Own(Chunk),
     Arrow(Fallback),
@@ -165,6 +164,6 @@ impl ColumnReader {
 
     fn blame(&self, cause: Error) -> Error {
         let cause = Error::new(cause.class(), format!("{} (column `{}`)", cause.message(), self.field.name));
-        blame(&self.member.file.path, cause)
+        blame(&self.member.file.source, cause)
     }
 }

@@ -1,64 +1,42 @@
 //! One Parquet file: its footer, and positional reads of the rest.
 
-use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::SystemTime;
+use std::iter::once;
 
 use super::footer::Footer;
 use crate::error::{Error, Result, error};
+use crate::formats::store::{CHANGED, Contents, DataFile};
+use crate::runtime::map_in_parallel;
 
 /// The first read from the end of a file, which covers the footer of a small one.
 const TAIL_BYTES: u64 = 16 << 10;
+const REMOTE_TAIL_BYTES: u64 = 128 << 10;
+const REMOTE_FOOTERS_AT_ONCE: usize = 256;
 
 /// What is wrong with a file, which [`blame`] will name.
 pub fn damaged(what: impl std::fmt::Display) -> Error {
     error!(FAILED_READ_FILE, "the file is damaged: {what}")
 }
 
-pub fn blame(path: &Path, cause: Error) -> Error {
-    Error::new(cause.class(), format!("cannot read {}: {}", path.display(), cause.message()))
+pub fn blame(file: &DataFile, cause: Error) -> Error {
+    Error::new(cause.class(), format!("cannot read {}: {}", file.name, cause.message()))
 }
 
 fn io_error(cause: io::Error) -> Error {
-    match cause.kind() {
-        io::ErrorKind::UnexpectedEof => error!(FAILED_READ_FILE, "the file became shorter while it was read"),
-        _ => error!(FAILED_READ_FILE, "{cause}"),
-    }
+    error!(FAILED_READ_FILE, "{cause}")
 }
 
-/// An open file. It is read, never mapped: a mapping would crash the process if the file were truncated.
+/// An open file.
 #[derive(Clone)]
-pub struct Input {
-    file: Arc<File>,
-    version: Version,
-}
-
-/// The length and the time of the last change.
-type Version = (u64, Option<SystemTime>);
+pub struct Input(pub Contents);
 
 impl Input {
-    fn open(path: &Path) -> Result<Input> {
-        let file = File::open(path).map_err(io_error)?;
-        let metadata = file.metadata().map_err(io_error)?;
-        Ok(Input { file: Arc::new(file), version: (metadata.len(), metadata.modified().ok()) })
-    }
-
     pub fn len(&self) -> u64 {
-        self.version.0
+        self.0.len()
     }
 
-    #[cfg(unix)]
     pub fn read_at(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
-        std::os::unix::fs::FileExt::read_exact_at(&*self.file, bytes, offset).map_err(io_error)
-    }
-
-    /// Each worker opens the file for itself, so none moves another's position.
-    #[cfg(not(unix))]
-    pub fn read_at(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
-        use io::{Read, Seek};
-        (&*self.file).seek(io::SeekFrom::Start(offset)).and_then(|_| (&*self.file).read_exact(bytes)).map_err(io_error)
+        self.0.read_exact_at(offset, bytes).map_err(io_error)
     }
 
     pub fn read(&self, offset: u64, len: usize) -> Result<Vec<u8>> {
@@ -72,33 +50,49 @@ impl Input {
 }
 
 pub struct ParquetFile {
-    pub path: PathBuf,
+    pub source: DataFile,
     pub footer: Footer,
-    version: Version,
+    version: (u64, i64),
 }
 
 impl ParquetFile {
-    pub fn read_footer(path: PathBuf) -> Result<ParquetFile> {
-        let read = || {
-            let input = Input::open(&path)?;
-            Ok((find_footer(&input)?, input.version))
-        };
-        let (footer, version) = read().map_err(|cause| blame(&path, cause))?;
-        Ok(ParquetFile { path, footer, version })
+    pub fn read_footers(files: &[DataFile], threads: usize) -> Result<Vec<ParquetFile>> {
+        let at_once = if files.iter().any(DataFile::is_remote) { REMOTE_FOOTERS_AT_ONCE } else { usize::MAX };
+        let mut read = Vec::with_capacity(files.len());
+        for files in files.chunks(at_once) {
+            let tail = |file: &DataFile| file.fetch(once(file.size.saturating_sub(REMOTE_TAIL_BYTES)..file.size));
+            let requests = files.iter().map(|file| (file, tail(file))).collect();
+            read.extend(map_in_parallel(threads, requests, |(file, tail)| {
+                ParquetFile::read_footer(file, tail).map_err(|cause| blame(file, cause))
+            })?);
+        }
+        Ok(read)
+    }
+
+    fn read_footer(file: &DataFile, fetched: Option<Contents>) -> Result<ParquetFile> {
+        let tail_bytes = if fetched.is_some() { REMOTE_TAIL_BYTES } else { TAIL_BYTES };
+        let input = Input(fetched.map_or_else(|| file.open(), Ok).map_err(io_error)?);
+        Ok(ParquetFile { footer: find_footer(&input, tail_bytes)?, source: file.clone(), version: input.0.version() })
     }
 
     /// Opens the file again, since a table may have more files than a process can keep open.
     pub fn open(&self) -> Result<Input> {
-        let input = Input::open(&self.path)?;
-        if input.version != self.version {
-            return Err(error!(FAILED_READ_FILE, "the file changed after the query was planned"));
+        let contents = self.source.open().map_err(io_error)?;
+        if contents.version() != self.version {
+            return Err(error!(FAILED_READ_FILE, "{CHANGED}"));
         }
-        Ok(input)
+        Ok(Input(contents))
+    }
+
+    /// Begins to fetch these leaf columns of a row group, if the file is remote.
+    pub fn fetch_chunks(&self, group: usize, leaves: impl Iterator<Item = usize>) -> Option<Contents> {
+        let chunks = leaves.filter_map(|leaf| Some(self.footer.chunk(group, leaf).ok()?.range));
+        self.source.fetch(chunks)
     }
 }
 
-fn find_footer(input: &Input) -> Result<Footer> {
-    let tail_bytes = input.len().min(TAIL_BYTES);
+fn find_footer(input: &Input, tail_bytes: u64) -> Result<Footer> {
+    let tail_bytes = input.len().min(tail_bytes);
     let tail = input.read(input.len() - tail_bytes, tail_bytes as usize)?;
     let (tail, footer_bytes) = match tail.split_last_chunk() {
         Some((rest, &[a, b, c, d, b'P', b'A', b'R', b'1'])) => (rest, u32::from_le_bytes([a, b, c, d]) as usize),

@@ -31,7 +31,6 @@ mod write;
 
 use std::fmt;
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use column::Morsel;
@@ -41,11 +40,10 @@ use scan::Scan;
 use schema::{StoredColumn, StoredSchema};
 pub use write::{Encoder, FileWriter, RowGroup};
 
-use super::FileTable;
+use super::{DataFile, FileTable};
 use crate::config::Config;
 use crate::error::Result;
 use crate::plan::{ColumnStatistics, ExactSummary, ScanRequest, Source, Table};
-use crate::runtime::map_in_parallel;
 use crate::types::Field;
 use crate::vector::Batch;
 
@@ -84,8 +82,8 @@ impl Member {
 impl ParquetTable {
     /// Reads the footers. Without a `schema`, the table has the columns of all the files, matched by name, each with
     /// a type that holds its values in all of them. A column is NULL in a file that lacks it.
-    pub fn open(paths: Vec<PathBuf>, schema: Option<Vec<Field>>, config: &Config) -> Result<ParquetTable> {
-        let files = map_in_parallel(config.threads, paths, ParquetFile::read_footer)?;
+    pub fn open(files: &[DataFile], schema: Option<Vec<Field>>, config: &Config) -> Result<ParquetTable> {
+        let files = ParquetFile::read_footers(files, config.threads)?;
         let (is_declared, mut fields, mut runs) = (schema.is_some(), schema.unwrap_or_default(), Vec::new());
         for run in files.chunk_by(|a, b| a.footer.schema_key() == b.footer.schema_key()) {
             let mut read = || {
@@ -98,7 +96,7 @@ impl ParquetTable {
                 }
                 Ok(stored)
             };
-            runs.push((read().map_err(|cause| blame(&run[0].path, cause))?, run.len()));
+            runs.push((read().map_err(|cause| blame(&run[0].source, cause))?, run.len()));
         }
         let layouts = runs.into_iter().flat_map(|(stored, files)| {
             std::iter::repeat_n(Arc::new(Layout { columns: stored.resolve(&fields), stored }), files)
@@ -117,7 +115,6 @@ impl ParquetTable {
     }
 
     /// Keeps only the row groups that start in a range of bytes, of which there is one for each file.
-    #[allow(dead_code)]
     pub fn within(mut self, splits: Vec<Range<u64>>) -> ParquetTable {
         self.splits = splits;
         self.rows = self.groups().iter().map(|group| group.rows.len()).sum();
@@ -141,7 +138,7 @@ impl ParquetTable {
 
 impl fmt::Debug for ParquetTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.members.iter().map(|member| &member.file.path)).finish()
+        f.debug_list().entries(self.members.iter().map(|member| &member.file.source)).finish()
     }
 }
 
@@ -171,7 +168,8 @@ impl Table for ParquetTable {
     }
 
     fn sample(&self, fields: &[usize]) -> Option<Batch> {
-        self.read_sample(fields).ok()?
+        let is_near = self.members.iter().all(|member| !member.file.source.is_remote());
+        is_near.then(|| self.read_sample(fields).ok())??
     }
 
     fn applies_filters(&self) -> bool {

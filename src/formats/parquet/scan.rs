@@ -6,6 +6,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use parking_lot::Mutex;
+
 use super::ParquetTable;
 use super::bounds::{Bounds, Outcomes};
 use super::column::{ColumnReader, Morsel};
@@ -15,6 +17,7 @@ use super::pages::Workspace;
 use super::rows::Rows;
 use super::skipping;
 use crate::error::{Error, Result};
+use crate::formats::store::{Contents, Lookahead};
 use crate::plan::{ColumnId, Expr, Reader, ScanRequest, Source, Table};
 use crate::types::{Field, Type};
 use crate::vector::Batch;
@@ -33,6 +36,7 @@ pub struct Scan {
     filters: Vec<Filter>,
     morsels: Vec<Morsel>,
     claimed: AtomicUsize,
+    lookahead: Mutex<Lookahead>,
 }
 
 impl Scan {
@@ -41,7 +45,8 @@ impl Scan {
             return Err(Error::internal("a part of a table does not know the numbers of its rows"));
         }
         let filters = Filter::plan(&request)?;
-        let mut scan = Scan { table, request, filters, morsels: Vec::new(), claimed: AtomicUsize::new(0) };
+        let (morsels, claimed, lookahead) = Default::default();
+        let mut scan = Scan { table, request, filters, morsels, claimed, lookahead };
         let groups: Vec<Morsel> = files
             .into_iter()
             .flat_map(|file| scan.table.groups_of(file))
@@ -56,6 +61,19 @@ impl Scan {
             scan.morsels.extend((0..parts).map(part));
         }
         Ok(scan)
+    }
+
+    /// The columns of a morsel, if its file is remote. Later morsels are fetched meanwhile.
+    fn fetched(&self, number: usize) -> Option<Input> {
+        let fetch = |number: usize, before: Option<&Contents>| {
+            let (Morsel { file, group, rows }, fields) = (&self.morsels[number], self.request.columns.iter());
+            let member = &self.table.members[*file];
+            let columns = fields.filter_map(|(field, _)| member.layout.columns.get(*field)?.as_ref());
+            let leaves = columns.flat_map(|column| column.leaves.clone());
+            if rows.start > 0 { before.cloned() } else { member.file.fetch_chunks(*group, leaves) }
+        };
+        let is_remote = self.table.members[self.morsels[number].file].file.source.is_remote();
+        is_remote.then(|| self.lookahead.lock().take(number, self.morsels.len(), fetch))?.map(Input)
     }
 
     fn bounds(&self, morsel: &Morsel, column: usize) -> Bounds<'_> {
@@ -205,9 +223,7 @@ impl Reader for Worker {
         let number = self.scan.claimed.fetch_add(1, Ordering::Relaxed);
         self.follow_sort_bound()?;
         let Some(morsel) = self.scan.morsels.get(number) else { return Ok(None) };
-        if morsel.file != self.morsel.file {
-            self.input = None;
-        }
+        self.input = self.scan.fetched(number).or(self.input.take().filter(|_| morsel.file == self.morsel.file));
         for filter in &mut self.filters {
             filter.start_morsel(self.scan.outcomes(morsel, filter).is_some_and(Outcomes::is_always_true));
         }
@@ -216,7 +232,7 @@ impl Reader for Worker {
             self.morsel.rows = 0..0;
             return Ok(Some(number));
         }
-        self.open_columns().map_err(|cause| blame(&self.scan.table.members[self.morsel.file].file.path, cause))?;
+        self.open_columns().map_err(|cause| blame(&self.scan.table.members[self.morsel.file].file.source, cause))?;
         Ok(Some(number))
     }
 

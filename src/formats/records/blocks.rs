@@ -4,7 +4,6 @@
 //! one before, and leaves its own. So every block starts where a record starts, even if fields hold line breaks.
 
 use std::io::Read;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use arrow::buffer::Buffer;
@@ -13,6 +12,7 @@ use parking_lot::{Condvar, Mutex};
 use super::input::{Rest, fill};
 use super::{Block, Fault, HEAD_BYTES, Inputs, PADDING, RecordFormat};
 use crate::error::Result;
+use crate::formats::store::{Contents, DataFile, Lookahead};
 
 /// Small enough that a block and its columns stay in a core's cache.
 pub const BLOCK_BYTES: usize = 256 << 10;
@@ -29,7 +29,10 @@ pub struct Blocks<F: RecordFormat> {
 }
 
 struct Queue<F: RecordFormat> {
-    files: std::vec::IntoIter<usize>,
+    files: Vec<usize>,
+    /// How many of them have been taken.
+    taken: usize,
+    lookahead: Lookahead,
     shared: Option<Feed<F>>,
     morsels: usize,
 }
@@ -46,7 +49,7 @@ struct OpenFile<F: RecordFormat> {
     index: usize,
     layout: F::Layout,
     /// With its size.
-    plain: Option<(std::fs::File, u64)>,
+    plain: Option<(Contents, u64)>,
     seam: Mutex<Seam>,
     turn_passed: Condvar,
 }
@@ -92,7 +95,7 @@ impl<F: RecordFormat> Blocks<F> {
         Blocks {
             inputs,
             shares_streams,
-            queue: Mutex::new(Queue { files: files.into_iter(), shared: None, morsels: 0 }),
+            queue: Mutex::new(Queue { files, taken: 0, lookahead: Lookahead::default(), shared: None, morsels: 0 }),
         }
     }
 
@@ -102,16 +105,20 @@ impl<F: RecordFormat> Blocks<F> {
         let mut queue = self.queue.lock();
         let morsel = queue.morsels;
         if queue.shared.is_none() {
-            let Some(index) = queue.files.next() else { return Ok(None) };
+            let Queue { files, taken, lookahead, .. } = &mut *queue;
+            let Some(&index) = files.get(*taken) else { return Ok(None) };
+            let fetch = |file: &DataFile| file.fetch(std::iter::once(0..file.size));
+            let fetched = lookahead.take(*taken, files.len(), |number, _| fetch(&self.inputs.files[files[number]]));
+            *taken += 1;
             let file = &self.inputs.files[index];
             let is_shared = if file.is_compressed() { self.shares_streams } else { file.size > 2 * BLOCK_BYTES as u64 };
             if !is_shared {
                 queue.morsels += 1;
                 drop(queue);
-                cursor.own = Some(self.open(format, index)?);
+                cursor.own = Some(self.open(format, index, fetched)?);
                 return Ok(Some((morsel, index)));
             }
-            queue.shared = Some(self.open(format, index)?);
+            queue.shared = Some(self.open(format, index, fetched)?);
         }
         queue.morsels += 1;
         let mut bytes = cursor.take_buffer();
@@ -140,8 +147,11 @@ impl<F: RecordFormat> Blocks<F> {
         result.map(Some).map_err(|fault| self.inputs.error(file.index, offset, fault, is_guess))
     }
 
-    fn open(&self, format: &F, index: usize) -> Result<Feed<F>> {
-        let (mut head, rest) = self.inputs.open(index, HEAD_BYTES)?;
+    fn open(&self, format: &F, index: usize, fetched: Option<Contents>) -> Result<Feed<F>> {
+        let (mut head, rest) = match fetched {
+            Some(contents) => self.inputs.open_fetched(index, contents, HEAD_BYTES)?,
+            None => self.inputs.open(index, HEAD_BYTES)?,
+        };
         let layout = format.layout(&head, rest.is_nothing());
         let (layout, preamble) = layout.map_err(|fault| self.inputs.error(index, 0, fault, false))?;
         head.drain(..preamble);
@@ -181,7 +191,7 @@ impl<F: RecordFormat> Blocks<F> {
     fn complete(&self, format: &F, ticket: Ticket<F>, mut bytes: Vec<u8>, cursor: &mut Cursor<F>) -> Result<()> {
         let Ticket { file, turn, position, length, is_last } = ticket;
         let stretch = HEADROOM..HEADROOM + length;
-        let read = file.plain.as_ref().map(|(plain, _)| plain.read_exact_at(&mut bytes[stretch.clone()], position));
+        let read = file.plain.as_ref().map(|(plain, _)| plain.read_exact_at(position, &mut bytes[stretch.clone()]));
 
         let mut seam = file.seam.lock();
         file.turn_passed.wait_while(&mut seam, |seam| seam.turn < turn);

@@ -1,15 +1,13 @@
 //! The bytes of text files, decompressed and decoded to UTF-8.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
-use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{Fault, WRONG_GUESS};
 use crate::error::{Error, Result, error};
-use crate::formats::listing::DataFile;
+use crate::formats::store::{Contents, DataFile};
 use crate::functions::semistructured::Options;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -53,7 +51,7 @@ pub enum Rest {
     Nothing,
     /// Bytes that are text as they lie, and can be read in any order.
     Plain {
-        file: File,
+        file: Contents,
         from: u64,
         size: u64,
     },
@@ -78,7 +76,12 @@ impl Inputs {
 
     /// Reads about the first `length` bytes of a file's text.
     pub fn open(&self, file: usize, length: usize) -> Result<(Vec<u8>, Rest)> {
-        open(&self.files[file].path, self.encoding, length).map_err(|cause| self.unreadable(file, cause))
+        start(&self.files[file], self.encoding, length).map_err(|cause| self.unreadable(file, cause))
+    }
+
+    /// As [`Inputs::open`], for a file that is being fetched.
+    pub fn open_fetched(&self, file: usize, contents: Contents, length: usize) -> Result<(Vec<u8>, Rest)> {
+        open(contents, self.encoding, length).map_err(|cause| self.unreadable(file, cause))
     }
 
     pub fn unreadable(&self, file: usize, cause: io::Error) -> Error {
@@ -98,10 +101,10 @@ impl Inputs {
     }
 
     fn line(&self, file: usize, offset: u64) -> io::Result<u64> {
-        let (head, rest) = open(&self.files[file].path, self.encoding, 16)?;
+        let (head, rest) = start(&self.files[file], self.encoding, 16)?;
         let rest: Box<dyn Read> = match rest {
             Rest::Nothing => Box::new(io::empty()),
-            Rest::Plain { file, .. } => Box::new(file),
+            Rest::Plain { file, from, .. } => Box::new(file.into_reader(from)),
             Rest::Stream(stream) => stream,
         };
         let mut text = BufReader::with_capacity(1 << 18, Cursor::new(head).chain(rest).take(offset));
@@ -119,16 +122,19 @@ impl Inputs {
 }
 
 /// The first bytes of a file's text, by which to tell its format.
-pub fn read_start(path: &Path) -> io::Result<Vec<u8>> {
-    open(path, None, 4096).map(|(head, _)| head)
+pub fn read_start(file: &DataFile) -> io::Result<Vec<u8>> {
+    start(file, None, 4096).map(|(head, _)| head)
 }
 
-fn open(path: &Path, encoding: Option<&'static Encoding>, length: usize) -> io::Result<(Vec<u8>, Rest)> {
-    let mut file = File::open(path)?;
-    let size = file.metadata()?.len();
+fn start(file: &DataFile, encoding: Option<&'static Encoding>, length: usize) -> io::Result<(Vec<u8>, Rest)> {
+    open(file.open()?.expecting_start(length.max(64 << 10)), encoding, length)
+}
+
+fn open(file: Contents, encoding: Option<&'static Encoding>, length: usize) -> io::Result<(Vec<u8>, Rest)> {
+    let size = file.len();
     // The files of `/proc` claim to be empty.
     let mut head = vec![0; if size == 0 { length } else { length.min(size as usize) }];
-    let from = fill(&mut file, &mut head)?;
+    let from = file.fill_at(0, &mut head)?;
     head.truncate(from);
     let codec = Codec::of_content(&head);
     if codec.is_none() && encoding.is_none() && Encoding::for_bom(&head).is_none_or(|(found, _)| found == UTF_8) {
@@ -136,13 +142,13 @@ fn open(path: &Path, encoding: Option<&'static Encoding>, length: usize) -> io::
             head.drain(..BYTE_ORDER_MARK.len());
         }
         let rest = match from as u64 {
-            _ if size == 0 && from == length => Rest::Stream(Box::new(file)),
+            _ if size == 0 && from == length => Rest::Stream(Box::new(file.into_reader(from as u64))),
             from if from < length as u64 || from == size => Rest::Nothing,
             from => Rest::Plain { file, from, size },
         };
         return Ok((head, rest));
     }
-    let bytes = Cursor::new(head).chain(file);
+    let bytes = Cursor::new(head).chain(file.into_reader(from as u64));
     let bytes: Box<dyn Read + Send> = match codec {
         Some(Codec::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
         Some(Codec::Zstd) => Box::new(zstd::Decoder::new(bytes)?),

@@ -1,6 +1,5 @@
 //! Gathering evidence about the columns of files, from a sample or from every record.
 
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use arrow::buffer::Buffer;
@@ -68,9 +67,10 @@ fn sample<F: RecordFormat>(
 
     let Rest::Plain { file: plain, size, .. } = rest else { return Ok(is_whole) };
     let mut bytes = vec![0; EXCERPT_BYTES];
-    for excerpt in 1..=EXCERPTS {
-        let position = (size - EXCERPT_BYTES as u64) / EXCERPTS * excerpt;
-        plain.read_exact_at(&mut bytes, position).map_err(|cause| inputs.unreadable(file, cause))?;
+    let positions = (1..=EXCERPTS).map(|excerpt| (size - EXCERPT_BYTES as u64) / EXCERPTS * excerpt);
+    let plain = plain.expecting(positions.clone().map(|position| position..position + EXCERPT_BYTES as u64));
+    for position in positions {
+        plain.read_exact_at(position, &mut bytes).map_err(|cause| inputs.unreadable(file, cause))?;
         let lines = &bytes[memchr::memchr(b'\n', &bytes).map_or(bytes.len(), |first| first + 1)..];
         if let Ok(block) = Block::new(&padded(&lines[..whole_lines(lines)]), file, false) {
             format.observe(&layout, &Block { is_excerpt: true, ..block }, scratch, evidence);

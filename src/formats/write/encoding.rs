@@ -141,7 +141,7 @@ impl Sink {
             (Sink::Parquet(writer), Run::RowGroup(group)) => writer.append(group),
             (Sink::Lines(file, ends_in_nulls), Run::Bytes(bytes)) => {
                 let last = bytes.strip_suffix(b"\n").and_then(|lines| lines.rsplit(|&byte| byte == b'\n').next());
-                let is_bare = |line: &[u8]| !line.is_empty() && line.iter().all(|byte| b",;\t|\r".contains(byte));
+                let is_bare = |line: &[u8]| line.ends_with(b"\r") && line.iter().all(|byte| b",;\t|\r".contains(byte));
                 *ends_in_nulls = matches!(bytes, Cow::Borrowed(_)) && last.is_some_and(is_bare);
                 file.write_all(&bytes).map_err(failed)
             }

@@ -11,8 +11,8 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
 use crate::formats::listing::STAGING;
+use crate::formats::store::SUCCESS;
 
-const SUCCESS: &str = "_SUCCESS";
 const ID_LENGTH: usize = 32;
 
 /// A name that no other write has.
@@ -25,7 +25,7 @@ pub fn unique_id() -> String {
 /// The files of a write that is under way. Dropping it removes those that were not published.
 pub struct Staging {
     pub id: String,
-    folder: PathBuf,
+    pub folder: PathBuf,
     target: PathBuf,
     appends: bool,
     _lock: File,
@@ -140,7 +140,7 @@ fn discard(staging: &Path, append: Option<(&Path, &str)>) -> io::Result<()> {
     fs::remove_dir_all(staging)
 }
 
-fn visit_files(path: &Path, visit: &mut dyn FnMut(&Path) -> io::Result<()>) -> io::Result<()> {
+pub fn visit_files(path: &Path, visit: &mut dyn FnMut(&Path) -> io::Result<()>) -> io::Result<()> {
     if !fs::symlink_metadata(path)?.is_dir() {
         return visit(path);
     }
@@ -157,7 +157,7 @@ fn sync_all(path: &Path) -> io::Result<()> {
     visit_files(path, &mut |file| File::open(file)?.sync_all())
 }
 
-fn move_files(from: &Path, to: &Path) -> io::Result<()> {
+pub fn move_files(from: &Path, to: &Path) -> io::Result<()> {
     fs::create_dir_all(to)?;
     for entry in from.read_dir()?.collect::<io::Result<Vec<_>>>()? {
         let (from, to) = (entry.path(), to.join(entry.file_name()));

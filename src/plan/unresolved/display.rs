@@ -161,8 +161,10 @@ impl Relation {
         let leaf = |label: String| Tree::new(label, Vec::new());
         let over = |label: String, input: &Arc<Relation>| Tree::new(label, vec![input.tree()]);
         match self {
-            Relation::Table { name, .. } => leaf(format!("'UnresolvedRelation [{name}]")),
-            Relation::Files(files) => leaf(format!("'UnresolvedFiles [{}]", list(&files.paths))),
+            Relation::Table { name, .. } => {
+                leaf(format!("'UnresolvedRelation [{}]", crate::config::without_credentials(&name.to_string())))
+            }
+            Relation::Files(files) => leaf(format!("'UnresolvedFiles [{}]", crate::config::shown_paths(&files.paths))),
             Relation::Stream { input, .. } => over("'Stream".to_owned(), input),
             Relation::Watermark { input, time, delay } => over(format!("'EventTimeWatermark {time}, {delay}"), input),
             Relation::Provided { name, .. } => leaf(format!("LocalRelation {name}")),

@@ -135,7 +135,7 @@ impl Parsed {
         };
         let days = (i64::from(days_from_civil(year, 1, 1)?) + day_of_year - 1).try_into().ok()?;
         let date = Civil::from_days(days);
-        let agrees = |stated: Option<i64>, actual: i32| stated.is_none_or(|stated| stated == actual.into());
+        let agrees = |stated: Option<i64>, actual: i32| stated.is_none_or(|stated| stated == i64::from(actual));
         (agrees(Some(year), date.year) && agrees(month, date.month) && agrees(day, date.day)).then_some(days)
     }
 
