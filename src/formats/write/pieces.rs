@@ -1,222 +1,323 @@
 //! The text of values, written a column at a time.
+//!
+//! Each number gets a slot of its own, with its digits at the right end and leading zeros before them. No value then
+//! waits for the length of the one before it, and the digits are worked out with vector instructions.
+
+use std::hint::select_unpredictable;
 
 use crate::functions::datetime::Zone;
 use crate::functions::datetime::calendar::{Civil, SECOND};
 use crate::functions::text;
+use crate::vector::{magnitude_bound, simd};
 
 /// The bytes that may be read or written past the end of a piece.
-pub const SLACK: usize = 32;
+pub const SLACK: usize = 96;
+/// The most decimal places of a number.
+pub const MAX_SCALE: u8 = 6;
 
-/// A buffer in which short copies are done whole words at a time.
+const EIGHT: u64 = 100_000_000;
+const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+const DATE_BYTES: usize = 10;
+
+/// Where the text of a value lies.
+#[derive(Clone, Copy, Default)]
+pub struct Span {
+    pub start: u32,
+    pub len: u32,
+}
+
+impl Span {
+    #[inline(always)]
+    pub fn new(start: usize, len: usize) -> Span {
+        Span { start: start as u32, len: len as u32 }
+    }
+}
+
+/// A span for each value, in the order in which they were added, and the bytes that the spans lie in.
 #[derive(Default)]
 pub struct Pieces {
-    /// Longer than `length`.
+    pub spans: Vec<Span>,
     bytes: Vec<u8>,
-    length: usize,
+    used: usize,
 }
 
-/// The eight digits of a number below 10^8, as values from 0 to 9 with the first in the lowest byte.
+/// Replaces each number below 10^8 by its eight digits, as values from 0 to 9 with the first in the lowest byte.
+#[inline(never)]
+fn to_digits(numbers: &mut [u64]) {
+    simd(
+        #[inline(always)]
+        || {
+            for number in numbers {
+                let value = u64::from(*number as u32);
+                let high = (value * 109_951_163) >> 40;
+                let fours = high | (value - high * 10_000) << 32;
+                let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
+                let pairs = hundreds | (fours - hundreds * 100) << 16;
+                let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
+                *number = tens | (pairs - tens * 10) << 8;
+            }
+        },
+    )
+}
+
+/// The digits of `yyyyMMdd`, or zero for a year that does not have four.
+fn date_digits(days: &[i32]) -> Vec<u64> {
+    let mut numbers = vec![0; days.len()];
+    simd(
+        #[inline(always)]
+        || {
+            for (number, &days) in numbers.iter_mut().zip(days) {
+                let Civil { year, month, day } = Civil::from_days(days);
+                let digits = year.wrapping_mul(10_000).wrapping_add(month * 100 + day) as u32;
+                *number = if (0..10_000).contains(&year) { digits.into() } else { 0 };
+            }
+        },
+    );
+    to_digits(&mut numbers);
+    numbers
+}
+
+/// Writes a quote and `yyyy-MM-dd`.
 #[inline(always)]
-fn eight_digits(value: u64) -> u64 {
-    let fours = (value / 10_000) | (value % 10_000) << 32;
-    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
-    let pairs = hundreds | (fours - hundreds * 100) << 16;
-    let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
-    tens | (pairs - tens * 10) << 8
+fn put_date(digits: u64, slot: &mut [u8]) {
+    let text = digits | ZEROS;
+    let head = u64::from_le_bytes(*b"\"\0\0\0\0-\0\0") | (text & 0xffff_ffff) << 8 | text >> 32 << 48;
+    slot[..8].copy_from_slice(&head.to_le_bytes());
+    slot[8..12].copy_from_slice(&(u32::from_le_bytes(*b"-\0\0\"") | ((text >> 48) as u32) << 8).to_le_bytes());
 }
-
-const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 
 impl Pieces {
     pub fn clear(&mut self) {
-        self.length = 0;
+        self.spans.clear();
+        self.used = 0;
     }
 
-    #[inline(always)]
-    pub fn len(&self) -> usize {
-        self.length
+    /// The bytes with slack after them, unless they are too many for spans.
+    pub fn padded(&self) -> Option<&[u8]> {
+        u32::try_from(self.used).ok().map(|_| &self.bytes[..])
     }
 
-    pub fn as_slice(&self) -> &[u8] {
-        &self.bytes[..self.length]
-    }
-
-    pub fn as_mut_slice(&mut self) -> &mut [u8] {
-        &mut self.bytes[..self.length]
-    }
-
-    /// The bytes, with slack after them.
-    pub fn padded(&mut self) -> &[u8] {
-        self.room(SLACK);
-        &self.bytes
-    }
-
-    #[inline(always)]
-    fn room(&mut self, bytes: usize) -> &mut [u8] {
-        if self.bytes.len() < self.length + bytes {
-            self.grow(bytes);
+    /// Adds room for `bytes` and spans for `values`. Gives where the room starts, the room with its slack, and the spans.
+    pub fn extend(&mut self, bytes: usize, values: usize) -> (usize, &mut [u8], &mut [Span]) {
+        let (start, first) = (self.used, self.spans.len());
+        self.used += bytes;
+        if self.bytes.len() < self.used + SLACK {
+            self.bytes.resize((self.used + SLACK).next_multiple_of(4096), 0);
         }
-        &mut self.bytes[self.length..][..bytes]
+        self.spans.resize(first + values, Span::default());
+        (start, &mut self.bytes[start..], &mut self.spans[first..])
     }
 
-    #[cold]
-    fn grow(&mut self, bytes: usize) {
-        self.bytes.resize((self.length + bytes).max(2 * self.length).max(4096), 0);
+    /// Adds bytes, and leaves it to the caller to use their span.
+    pub fn text(&mut self, text: &str) -> Span {
+        let (start, room, _) = self.extend(text.len(), 0);
+        room[..text.len()].copy_from_slice(text.as_bytes());
+        Span::new(start, text.len())
     }
 
+    /// Adds a slot of `size` bytes for each item, in which `write` puts the text and says where.
     #[inline(always)]
-    pub fn push(&mut self, bytes: &[u8]) {
-        self.room(bytes.len()).copy_from_slice(bytes);
-        self.length += bytes.len();
+    fn slots<T>(&mut self, size: usize, items: impl ExactSizeIterator<Item = T>, write: impl Fn(T, &mut [u8]) -> Span) {
+        let (mut start, room, spans) = self.extend(size * items.len(), items.len());
+        simd(
+            #[inline(always)]
+            || {
+                for ((item, slot), span) in items.zip(room.chunks_exact_mut(size)).zip(spans) {
+                    let within = write(item, slot);
+                    *span = Span { start: within.start.wrapping_add(start as u32), len: within.len };
+                    start += size;
+                }
+            },
+        )
     }
 
-    /// Appends the first `length` bytes of a word.
-    #[inline(always)]
-    pub fn push_word<const N: usize>(&mut self, word: [u8; N], length: usize) {
-        self.room(N).copy_from_slice(&word);
-        self.length += length;
-    }
-
-    /// Appends the first `length` bytes of `source`. It is quickest if `source` has slack after them.
-    #[inline(always)]
-    pub fn push_padded(&mut self, source: &[u8], length: usize) {
-        match source.first_chunk::<SLACK>() {
-            Some(&word) if length <= SLACK => self.push_word(word, length),
-            _ => self.push_long(source, length),
+    /// Integers, with a point before their last `scale` digits if there are any.
+    pub fn numbers(&mut self, values: &[i64], scale: u8) {
+        assert!(scale <= MAX_SCALE);
+        match magnitude_bound(values) {
+            bound if bound < EIGHT => self.numbers_in(values, scale.into(), |value| [value]),
+            bound if bound < EIGHT * EIGHT => self.numbers_in(values, scale.into(), |value| [value / EIGHT, value % EIGHT]),
+            _ => self.numbers_in(values, scale.into(), |value| [value / EIGHT / EIGHT, value / EIGHT % EIGHT, value % EIGHT]),
         }
     }
 
-    /// Inlined, it would be merged with the short case into one call of `memcpy`.
     #[inline(never)]
-    fn push_long(&mut self, source: &[u8], length: usize) {
-        self.push(&source[..length]);
+    fn numbers_in<const GROUPS: usize>(&mut self, values: &[i64], scale: usize, split: impl Fn(u64) -> [u64; GROUPS]) {
+        let mut groups: Vec<[u64; GROUPS]> = values.iter().map(|value| split(value.unsigned_abs())).collect();
+        to_digits(groups.as_flattened_mut());
+        let (end, first_shown) = (1 + 8 * GROUPS, 1 << (8 * (7 - scale)));
+        self.slots(
+            8 * GROUPS + 16,
+            groups.iter().zip(values),
+            #[inline(always)]
+            |(groups, &value), slot| {
+                let last = groups[GROUPS - 1];
+                let zero_bits = groups[..GROUPS - 1].iter().rfold((last | first_shown).trailing_zeros(), |after, &group| {
+                    group.trailing_zeros() + select_unpredictable(group == 0, after, 0)
+                });
+                for (index, group) in groups.iter().enumerate() {
+                    slot[1 + 8 * index..][..8].copy_from_slice(&(group | ZEROS).to_le_bytes());
+                }
+                let fraction = (last | ZEROS) >> (8 * (7 - scale)) & !0xff | u64::from(b'.');
+                slot[end - scale..][..8].copy_from_slice(&fraction.to_le_bytes());
+                let zeros = (zero_bits as usize / 8).min(end);
+                slot[zeros] = b'-';
+                let start = zeros + usize::from(value >= 0);
+                Span::new(start, end + usize::from(scale > 0) - start)
+            },
+        );
     }
 
-    /// The last `count` digits of a number below 10^8.
-    #[inline(always)]
-    fn digits(&mut self, value: u64, count: usize) {
-        self.push_word(((eight_digits(value) | ZEROS) >> (64 - 8 * count)).to_le_bytes(), count);
+    /// DOUBLEs as Java writes them.
+    pub fn doubles(&mut self, values: &[f64]) {
+        const ROUNDER: f64 = (1u64 << 52) as f64;
+        let (mut millionths, first) = (vec![0; values.len()], self.spans.len());
+        simd(
+            #[inline(always)]
+            || {
+                for (millionths, value) in millionths.iter_mut().zip(values) {
+                    let sum = value.abs() * 1e6 + ROUNDER;
+                    let (rounded, digits) = (sum - ROUNDER, (sum.to_bits() & ((1 << 52) - 1)) as i64);
+                    // No two numbers of up to 15 digits share a DOUBLE, so these digits are the shortest.
+                    let is_short = (1e3..1e13).contains(&rounded) & (rounded / 1e6 == value.abs());
+                    *millionths = if is_short { digits } else { 0 } * if *value < 0.0 { -1 } else { 1 };
+                }
+            },
+        );
+        self.numbers(&millionths, 6);
+        let mut text = String::new();
+        for (row, (&millionths, &value)) in millionths.iter().zip(values).enumerate() {
+            let Span { start, len } = self.spans[first + row];
+            self.spans[first + row] = if (millionths == 0) & (value.to_bits() != 0) {
+                text.clear();
+                text::write_double(value, &mut text);
+                self.text(&text)
+            } else {
+                let tail = self.bytes[start as usize..][..len as usize].last_chunk().map_or(0, |tail| u64::from_le_bytes(*tail));
+                Span { start, len: len - ((tail ^ ZEROS) | 1 << 16).leading_zeros() / 8 }
+            };
+        }
     }
 
-    #[inline(always)]
-    fn magnitude(&mut self, value: u64) {
-        const EIGHT: u64 = 100_000_000;
-        let mut leading = |value: u64| {
-            let digits = eight_digits(value);
-            let zeros = (digits | 1 << 56).trailing_zeros() as usize / 8;
-            self.push_word(((digits | ZEROS) >> (8 * zeros)).to_le_bytes(), 8 - zeros);
+    /// With `quotes`, which is 0 or 1, on each side.
+    pub fn dates(&mut self, days: &[i32], quotes: usize) {
+        let digits = date_digits(days);
+        self.slots(
+            16,
+            digits.iter(),
+            #[inline(always)]
+            |&digits, slot| {
+                put_date(digits, slot);
+                Span::new(1 - quotes, DATE_BYTES + 2 * quotes)
+            },
+        );
+        self.rewrite_far_dates(days, &digits, quotes);
+    }
+
+    /// ISO 8601 as Spark writes it, but with microseconds if there are any. Without a zone there is no offset.
+    pub fn timestamps(&mut self, values: &[i64], zone: Option<&Zone>, quotes: usize) {
+        let clock = |seconds: u64| seconds / 3600 * 10_000 + seconds / 60 % 60 * 100 + seconds % 60;
+        let utc = Zone::UTC;
+        let split = |&micros: &i64| {
+            let (days, time) = zone.unwrap_or(&utc).split(micros);
+            (days, [clock((time / SECOND) as u64), (time % SECOND) as u64])
         };
-        if value < EIGHT {
-            return leading(value);
-        }
-        if value < EIGHT * EIGHT {
-            leading(value / EIGHT);
-        } else {
-            leading(value / EIGHT / EIGHT);
-            self.digits(value / EIGHT % EIGHT, 8);
-        }
-        self.digits(value % EIGHT, 8);
+        let (days, mut times): (Vec<i32>, Vec<[u64; 2]>) = values.iter().map(split).unzip();
+        let dates = date_digits(&days);
+        to_digits(times.as_flattened_mut());
+        self.slots(
+            48,
+            dates.iter().zip(&times).zip(values),
+            #[inline(always)]
+            |((&date, &[time, fraction]), &micros), slot| {
+                put_date(date, slot);
+                put_clock(b'T', time, &mut slot[11..]);
+                slot[20..28].copy_from_slice(&((fraction | ZEROS) >> 16 << 8 | u64::from(b'.')).to_le_bytes());
+                let mut end = select_unpredictable(fraction >> 40 == 0, 24, 27);
+                match zone.map(|zone| zone.offset(micros) / SECOND) {
+                    None => {}
+                    Some(0) => (slot[end], end) = (b'Z', end + 1),
+                    Some(offset) => {
+                        let mut digits = [clock(offset.unsigned_abs())];
+                        to_digits(&mut digits);
+                        put_clock(if offset < 0 { b'-' } else { b'+' }, digits[0], &mut slot[end..]);
+                        end += if offset % 60 == 0 { 6 } else { 9 };
+                    }
+                }
+                slot[end] = b'"';
+                Span::new(1 - quotes, end - 1 + 2 * quotes)
+            },
+        );
+        self.rewrite_far_dates(&days, &dates, quotes);
     }
 
-    #[inline(always)]
-    pub fn integer(&mut self, value: i64) {
-        self.push_word([b'-'], usize::from(value < 0));
-        self.magnitude(value.unsigned_abs());
-    }
-
-    /// `scale` is from 1 to 8, and `unit` is 10 to that power.
-    #[inline(always)]
-    pub fn decimal(&mut self, digits: i64, scale: usize, unit: u64) {
-        self.push_word([b'-'], usize::from(digits < 0));
-        self.magnitude(digits.unsigned_abs() / unit);
-        self.push(b".");
-        self.digits(digits.unsigned_abs() % unit, scale);
-    }
-
-    /// Writes a DOUBLE as Java does.
-    #[inline(always)]
-    pub fn double(&mut self, value: f64, scratch: &mut String) {
-        let millionths = (value.abs() * 1e6 + 0.5) as i64;
-        // No two numbers of up to 15 digits share a DOUBLE, so these digits are the shortest.
-        if (1000..10_000_000_000_000).contains(&millionths) && millionths as f64 / 1e6 == value.abs() {
-            self.push_word([b'-'], usize::from(value < 0.0));
-            self.magnitude(millionths as u64 / 1_000_000);
-            let fraction = eight_digits(millionths as u64 % 1_000_000) >> 16;
-            let places = 8 - (fraction | 1).leading_zeros() as usize / 8;
-            return self.push_word(((fraction | ZEROS) << 8 | u64::from(b'.')).to_le_bytes(), 1 + places);
+    /// Mends those of the latest values whose date had no digits.
+    fn rewrite_far_dates(&mut self, days: &[i32], digits: &[u64], quotes: usize) {
+        if !digits.contains(&0) {
+            return;
         }
-        scratch.clear();
-        text::write_double(value, scratch);
-        self.push(scratch.as_bytes());
-    }
-
-    #[inline(always)]
-    pub fn date(&mut self, days: i32) {
-        let Civil { year, month, day } = Civil::from_days(days);
-        if !(0..10_000).contains(&year) {
-            let mut text = String::new();
-            text::write_date(days, &mut text);
-            return self.push(text.as_bytes());
-        }
-        let d = (eight_digits((year * 10_000 + month * 100 + day) as u64) | ZEROS).to_le_bytes();
-        self.push(&[d[0], d[1], d[2], d[3], b'-', d[4], d[5], b'-', d[6], d[7]]);
-    }
-
-    /// Writes ISO 8601 as Spark does, but with microseconds if there are any. Without a zone there is no offset.
-    #[inline(always)]
-    pub fn timestamp(&mut self, micros: i64, zone: Option<&Zone>) {
-        let (days, time) = zone.unwrap_or(&Zone::UTC).split(micros);
-        self.date(days);
-        self.clock(b'T', (time / SECOND) as u64, 9);
-        self.push(b".");
-        match (time % SECOND) as u64 {
-            fraction if fraction % 1000 == 0 => self.digits(fraction / 1000, 3),
-            fraction => self.digits(fraction, 6),
-        }
-        match zone.map(|zone| zone.offset(micros) / SECOND) {
-            None => {}
-            Some(0) => self.push(b"Z"),
-            Some(offset) => self.clock(
-                if offset < 0 { b'-' } else { b'+' },
-                offset.unsigned_abs(),
-                if offset % 60 == 0 { 6 } else { 9 },
-            ),
+        let first = self.spans.len() - days.len();
+        for row in (0..days.len()).filter(|&row| digits[row] == 0) {
+            let (Span { start, len }, mut text) = (self.spans[first + row], "\"".repeat(quotes));
+            text::write_date(days[row], &mut text);
+            let rest = &self.bytes[start as usize..][quotes + DATE_BYTES..len as usize];
+            text.extend(rest.iter().copied().map(char::from));
+            self.spans[first + row] = self.text(&text);
         }
     }
+}
 
-    /// The first `length` bytes of `first` and `HH:mm:ss`.
-    #[inline(always)]
-    fn clock(&mut self, first: u8, seconds: u64, length: usize) {
-        let d = (eight_digits(seconds / 3600 * 10_000 + seconds / 60 % 60 * 100 + seconds % 60) | ZEROS).to_le_bytes();
-        self.push_word([first, d[2], d[3], b':', d[4], d[5], b':', d[6], d[7]], length);
-    }
+/// Writes `first` and `HH:mm:ss`.
+#[inline(always)]
+fn put_clock(first: u8, digits: u64, slot: &mut [u8]) {
+    let [_, _, a, b, c, d, e, f] = (digits | ZEROS).to_le_bytes();
+    slot[..9].copy_from_slice(&[first, a, b, b':', c, d, b':', e, f]);
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn texts(write: impl FnOnce(&mut Pieces)) -> Vec<String> {
+        let mut pieces = Pieces::default();
+        write(&mut pieces);
+        let text = |span: &Span| pieces.bytes[span.start as usize..][..span.len as usize].to_vec();
+        pieces.spans.iter().map(|span| String::from_utf8(text(span)).unwrap()).collect()
+    }
+
+    fn plainly<T: Copy>(values: &[T], write: impl Fn(T, &mut String)) -> Vec<String> {
+        let mut texts = vec![String::new(); values.len()];
+        values.iter().zip(&mut texts).for_each(|(&value, text)| write(value, text));
+        texts
+    }
+
     #[test]
     fn pieces_agree_with_casts() {
         let mut random = fastrand::Rng::with_seed(1);
         let zone = Zone::new(&jiff::tz::TimeZone::get("America/St_Johns").unwrap());
-        for _ in 0..50_000 {
-            let (mut pieces, mut expected) = (Pieces::default(), String::new());
-            let (number, scale) = (random.i64(..) >> random.u32(..64), random.u8(1..=8));
-            let double = number as f64 / 10f64.powi(scale.into());
-            pieces.integer(number);
-            text::write_integer(number, &mut expected);
-            pieces.decimal(number, scale.into(), 10u64.pow(scale.into()));
-            text::write_decimal(number.into(), scale, &mut expected);
-            pieces.double(double, &mut String::new());
-            text::write_double(double, &mut expected);
-            pieces.date(number as i32 / 2);
-            text::write_date(number as i32 / 2, &mut expected);
-            assert_eq!(str::from_utf8(pieces.as_slice()).unwrap(), expected);
+        for _ in 0..2000 {
+            let (least_shift, scale) = (random.u32(..64), random.u8(..=MAX_SCALE));
+            let mut number = || match random.u8(..8) {
+                0 => random.choice([i64::MIN, i64::MAX]).unwrap() >> least_shift,
+                1 => (10i64.pow(random.u32(..19)) - random.i64(0..2)).min(i64::MAX >> least_shift),
+                _ => random.i64(..) >> random.u32(least_shift..64),
+            };
+            let numbers: Vec<i64> = (0..20).map(|_| number()).collect();
+            let decimals = plainly(&numbers, |digits, out| text::write_decimal(digits.into(), scale, out));
+            assert_eq!(texts(|pieces| pieces.numbers(&numbers, scale)), decimals);
 
-            pieces.clear();
-            pieces.timestamp(number / 4, Some(&zone));
-            assert_eq!(text::parse_timestamp(str::from_utf8(pieces.as_slice()).unwrap(), &Zone::UTC), Some(number / 4));
+            let doubles = numbers.iter().map(|&number| number as f64 / 10f64.powi(i32::from(scale) + 1));
+            let doubles: Vec<f64> = doubles.chain([-0.0, f64::NAN, f64::INFINITY, 1e7, 0.001, 5e-324]).collect();
+            assert_eq!(texts(|pieces| pieces.doubles(&doubles)), plainly(&doubles, text::write_double));
+
+            let days: Vec<i32> = numbers.iter().map(|&number| number as i32).collect();
+            assert_eq!(texts(|pieces| pieces.dates(&days, 0)), plainly(&days, text::write_date));
+
+            let instants: Vec<i64> = numbers.iter().map(|number| number / 4).collect();
+            for (text, &micros) in texts(|pieces| pieces.timestamps(&instants, Some(&zone), 1)).iter().zip(&instants) {
+                let text = text.strip_prefix('"').and_then(|text| text.strip_suffix('"')).unwrap();
+                assert_eq!(text::parse_timestamp(text, &Zone::UTC), Some(micros));
+            }
         }
     }
 }
