@@ -43,7 +43,7 @@ pub fn distinct_draws(population: f64, draws: f64) -> f64 {
 }
 
 /// The inverse of [`distinct_draws`].
-fn population(distinct: f64, draws: f64) -> f64 {
+pub fn population(distinct: f64, draws: f64) -> f64 {
     if distinct >= draws * 0.999 {
         return f64::INFINITY;
     }

@@ -1,10 +1,13 @@
 //! Arrow's views of the strings in a page.
 
+use std::hint::select_unpredictable;
+
+use arrow::buffer::{Buffer, ScalarBuffer};
+
 use super::buffers::Padded;
 use super::file::damaged;
 use crate::error::{Error, Result};
-
-const INLINE_BYTES: usize = 12;
+use crate::vector::INLINE_BYTES;
 
 /// A string's length and first 12 bytes, as PLAIN stores them, are nearly its view. For each length, this has the
 /// bits of them to keep: a longer string keeps 4 bytes, and its offset follows.
@@ -21,8 +24,17 @@ static KEPT_BITS: [u128; INLINE_BYTES + 2] = {
 #[inline(always)]
 fn view(head: u128, offset: usize) -> u128 {
     let len = head as u32 as usize;
-    let offset = std::hint::select_unpredictable(len > INLINE_BYTES, offset, 0);
+    let offset = select_unpredictable(len > INLINE_BYTES, offset, 0);
     head & KEPT_BITS[len.min(INLINE_BYTES + 1)] | (offset as u128) << 96
+}
+
+/// The bytes of a string and all that follow them where it lies, so that it can be moved in whole vectors.
+#[inline(always)]
+pub fn bytes_onward<'a>(views: &'a ScalarBuffer<u128>, buffers: &'a [Buffer], row: usize) -> &'a [u8] {
+    let (view, inline) = (views[row], views.inner());
+    let is_inline = view as u32 as usize <= INLINE_BYTES;
+    let buffer = buffers.get(select_unpredictable(is_inline, 0, (view >> 64) as u32 as usize)).unwrap_or(inline);
+    &select_unpredictable(is_inline, inline, buffer)[select_unpredictable(is_inline, row * 16 + 4, (view >> 96) as usize)..]
 }
 
 /// Views of strings that lie end to end, and an empty view after them.
@@ -51,8 +63,9 @@ pub fn plain_views(page: &Padded, count: usize, is_text: bool) -> Result<Vec<u12
     let (bytes, page_len) = (page.with_padding(), page.len());
     let (mut views, mut end, mut length_bits) = (Vec::with_capacity(count + 1), 0, 0);
     views.extend((0..count).map(|_| {
-        let at = end.min(page_len);
-        let head = u128::from_le_bytes(bytes[at..at + 16].try_into().unwrap());
+        // Each string waits for the length of the one before it, and a branch adds nothing to that wait.
+        let (at, Some(head)) = (end, bytes.get(end..end + 16)) else { return 0 };
+        let head = u128::from_le_bytes(head.try_into().unwrap());
         let len = head as u32 as usize;
         (end, length_bits) = (end + 4 + len, length_bits | len);
         view(head, at + 4)

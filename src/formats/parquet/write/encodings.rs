@@ -26,7 +26,17 @@ fn zigzag(value: i64, out: &mut Vec<u8>) {
 #[inline(always)]
 fn pack<T: Copy + Into<u64>>(values: &[T], slots: usize, width: usize, out: &mut Vec<u8>) {
     let (start, len) = (out.len(), slots * width / 8);
-    out.resize(start + len + 8, 0);
+    out.resize(start + len + 16, 0);
+    if width <= 16 && values.len() == slots {
+        let (packed, join) = (&mut out[start..], |low: u64, high: u64, values: usize| low | high << (values * width));
+        for (index, group) in values.as_chunks::<8>().0.iter().enumerate() {
+            let pair = |at: usize| join(group[at].into(), group[at + 1].into(), 1);
+            let (low, high) = (join(pair(0), pair(2), 2), join(pair(4), pair(6), 2));
+            let word = u128::from(low) | u128::from(high) << (4 * width);
+            packed[index * width..][..16].copy_from_slice(&word.to_le_bytes());
+        }
+        return out.truncate(start + len);
+    }
     let (mut words, mut word, mut used) = (out[start..].as_chunks_mut::<8>().0.iter_mut(), 0u64, 0);
     let mut emit = |word: u64| *words.next().expect("there is room for a word more") = word.to_le_bytes();
     for &value in values {
@@ -40,6 +50,14 @@ fn pack<T: Copy + Into<u64>>(values: &[T], slots: usize, width: usize, out: &mut
     }
     emit(word);
     out.truncate(start + len);
+}
+
+/// PLAIN, for numbers that are stored in `bytes` bytes.
+pub fn plain(values: &[i64], bytes: usize, out: &mut Vec<u8>) {
+    match bytes {
+        4 => out.extend(values.iter().flat_map(|&value| (value as u32).to_le_bytes())),
+        _ => out.extend(values.iter().flat_map(|value| value.to_le_bytes())),
+    }
 }
 
 /// The definition levels of an optional column, after their length.
@@ -78,7 +96,9 @@ pub fn codes(mut codes: &[u32], entries: usize, out: &mut Vec<u8>) {
                     let len =
                         (8..codes.len()).step_by(8).find(|&at| starts_repeat(&codes[at..])).unwrap_or(codes.len());
                     varint((len.div_ceil(8) * 2 + 1) as u64, out);
-                    pack(&codes[..len], len.next_multiple_of(8), width, out);
+                    let (groups, rest) = codes[..len].split_at(len / 8 * 8);
+                    pack(groups, groups.len(), width, out);
+                    pack(rest, rest.len().next_multiple_of(8), width, out);
                     len
                 };
                 codes = &codes[len..];

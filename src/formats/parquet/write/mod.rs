@@ -1,11 +1,15 @@
 //! Writing Parquet. Workers encode whole row groups side by side, and a file only has to append them.
 
+mod dictionary;
 mod encodings;
 mod flat;
+mod numbers;
 mod pages;
 mod snappy;
+mod strings;
 
 use std::fs::File;
+use std::io::BufWriter;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field as ArrowField, Schema, SchemaRef, TimeUnit};
@@ -23,6 +27,9 @@ use super::spark_schema;
 use crate::error::{Error, Result, bail, error};
 use crate::types::{Field, Type};
 use crate::vector::{Batch, Vector};
+
+/// The crate would write 8 KB at a time, which costs the kernel twice as much.
+const WRITE_BYTES: usize = 512 << 10;
 
 /// Encodes rows of one schema. Workers share it.
 pub struct Encoder {
@@ -42,7 +49,7 @@ enum EncodedChunk {
     Library(ArrowColumnChunk),
 }
 
-pub struct FileWriter(SerializedFileWriter<File>);
+pub struct FileWriter(SerializedFileWriter<BufWriter<File>>);
 
 fn failed(cause: ParquetError) -> Error {
     match cause {
@@ -112,7 +119,7 @@ impl Encoder {
             let parts: Vec<&Vector> = batches.iter().map(|batch| &batch.columns[position]).collect();
             if flat::can_encode(&field.ty) && pages::Compressor::supports(self.compression) {
                 let pages = pages::ChunkWriter::new(self.schema.column(leaves[0].0), &mut compressor);
-                let (bytes, summary) = flat::encode(&parts, &field.ty, pages)?;
+                let (bytes, summary) = flat::encode(&parts, pages)?;
                 chunks.push(EncodedChunk::Own(bytes, summary));
                 continue;
             }
@@ -133,6 +140,7 @@ impl Encoder {
     }
 
     pub fn file(&self, file: File) -> Result<FileWriter> {
+        let file = BufWriter::with_capacity(WRITE_BYTES, file);
         SerializedFileWriter::new(file, self.schema.root_schema_ptr(), self.properties.clone())
             .map(FileWriter)
             .map_err(failed)
@@ -154,6 +162,6 @@ impl FileWriter {
 
     /// Writes the footer.
     pub fn finish(self) -> Result<File> {
-        self.0.into_inner().map_err(failed)
+        self.0.into_inner().map_err(failed)?.into_inner().map_err(|cause| failed(cause.into_error().into()))
     }
 }

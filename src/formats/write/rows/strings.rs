@@ -2,11 +2,11 @@
 
 use std::hint::select_unpredictable;
 
-use arrow::array::{ByteView, StringViewArray};
+use arrow::array::StringViewArray;
 use fearless_simd::{Level, Simd, SimdBase, SimdMask, dispatch, u8x64};
 
+use crate::formats::parquet::bytes_onward;
 use crate::formats::write::pieces::{Pieces, Span};
-use crate::vector::INLINE_BYTES;
 
 const BLOCK: usize = 64;
 
@@ -40,11 +40,7 @@ fn copy_with<S: Simd>(
     let [quote, escape, separator, space] =
         [specials.quote, specials.escape, specials.separator, b' '].map(|byte| u8x64::splat(simd, byte));
     for (row, (&view, span)) in views.iter().zip(spans).enumerate() {
-        let ByteView { length, buffer_index, offset, .. } = view.into();
-        let (len, is_inline) = (length as usize, length as usize <= INLINE_BYTES);
-        let buffer = buffers.get(select_unpredictable(is_inline, 0, buffer_index as usize));
-        let source = select_unpredictable(is_inline, views.inner(), buffer.unwrap_or(views.inner()));
-        let source = &source[select_unpredictable(is_inline, row * 16 + 4, offset as usize)..];
+        let (len, source) = (view as u32 as usize, bytes_onward(views, buffers, row));
         let (mut done, mut escapes, mut separators) = (0, 0, 0);
         room[at] = specials.quote;
         loop {
