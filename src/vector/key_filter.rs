@@ -10,6 +10,8 @@ use crate::error::Result;
 /// A bitmap is used up to this many bits for each key, or this many in all, whichever is more.
 const BITMAP_BITS_PER_KEY: u64 = 256;
 const BITMAP_BITS: u64 = 1 << 23;
+/// So few keys are also kept as a list, which tells exactly which ranges have none.
+const LISTED_KEYS: usize = 4096;
 
 /// Accepts every key that it was made from, rejects most other values, and rejects NULL.
 #[derive(Debug, Serialize, Deserialize)]
@@ -17,6 +19,8 @@ pub struct KeyFilter {
     /// The least and greatest ordinal, for keys that have them.
     range: Option<(i64, i64)>,
     members: Members,
+    /// The ordinals in order, if they are few and have no bitmap.
+    listed: Option<Vec<i64>>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -61,7 +65,7 @@ impl KeyFilter {
             for part in &ordinals {
                 part.for_each(|key| words[(key - low) as usize / 32] |= 1 << ((key - low) % 32));
             }
-            return Ok(KeyFilter { range, members: Members::Bitmap(words) });
+            return Ok(KeyFilter { range, members: Members::Bitmap(words), listed: None });
         }
         let mut words = vec![0u64; (keys / 4).next_power_of_two()];
         for part in parts {
@@ -70,7 +74,13 @@ impl KeyFilter {
                 words[word] |= bits;
             }
         }
-        Ok(KeyFilter { range, members: Members::Bloom(words) })
+        let listed = (keys <= LISTED_KEYS).then(|| {
+            let mut listed = Vec::new();
+            ordinals.iter().for_each(|part| part.for_each(|key| listed.push(key)));
+            listed.sort_unstable();
+            listed
+        });
+        Ok(KeyFilter { range, members: Members::Bloom(words), listed })
     }
 
     /// Whether a key may lie between two ordinals, inclusive.
@@ -82,7 +92,9 @@ impl KeyFilter {
                 Members::Bitmap(words) => {
                     words[(from - low) as usize / 32..=(to - low) as usize / 32].iter().any(|&word| word != 0)
                 }
-                Members::Bloom(_) => true,
+                Members::Bloom(_) => self.listed.as_ref().is_none_or(|listed| {
+                    listed.get(listed.partition_point(|&key| key < from)).is_some_and(|&key| key <= to)
+                }),
             }
     }
 
@@ -117,5 +129,12 @@ mod tests {
             assert_eq!(filter.test(&keys.to_array().unwrap().into()).unwrap(), valid);
             Ordinals::of(&keys).inspect(|keys| keys.for_each(|key| assert!(filter.may_overlap(key, key))));
         }
+    }
+
+    #[test]
+    fn the_gaps_between_a_few_keys_are_known() {
+        let keys: arrow::array::ArrayRef = std::sync::Arc::new(arrow::array::Int64Array::from(vec![1 << 40, 5, 1 << 30]));
+        let filter = KeyFilter::new(&[keys.into()]).unwrap();
+        assert!(!filter.may_overlap(6, (1 << 30) - 1) && filter.may_overlap(6, 1 << 30));
     }
 }
