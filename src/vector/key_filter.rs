@@ -133,7 +133,8 @@ mod tests {
 
     #[test]
     fn the_gaps_between_a_few_keys_are_known() {
-        let keys: arrow::array::ArrayRef = std::sync::Arc::new(arrow::array::Int64Array::from(vec![1 << 40, 5, 1 << 30]));
+        let keys: arrow::array::ArrayRef =
+            std::sync::Arc::new(arrow::array::Int64Array::from(vec![1 << 40, 5, 1 << 30]));
         let filter = KeyFilter::new(&[keys.into()]).unwrap();
         assert!(!filter.may_overlap(6, (1 << 30) - 1) && filter.may_overlap(6, 1 << 30));
     }

@@ -4,19 +4,19 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use arrow::array::{Array, ArrayRef};
+use arrow::array::{Array, ArrayRef, BooleanBufferBuilder};
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::DataType;
 
-use super::buffers::Padded;
+use super::body::{Body, Content};
 use super::file::damaged;
-use super::hybrid::{Codes, Validity};
-use super::kernels::{Kernels, OVERRUN};
+use super::kernels::{BitTable, OVERRUN};
 use super::pages::{Encoding, Header, PageKind, Pages};
-use super::rows::{Rows, mask_bytes};
+use super::rows::Rows;
 use super::schema::Storage;
 use super::values::{Positions, Values};
 use crate::error::Result;
-use crate::vector::{Coded, Vector, simd};
+use crate::vector::{Coded, Vector};
 
 /// Strings keep their dictionary if it has at most this many entries, or this many rows for each.
 const SMALL_DICTIONARY: usize = 1024;
@@ -55,16 +55,6 @@ struct Page {
     body: Option<Body>,
 }
 
-struct Body {
-    validity: Option<Validity>,
-    content: Content,
-}
-
-enum Content {
-    Codes(Codes),
-    Plain(Values),
-}
-
 impl Chunk {
     pub fn new(pages: Pages, shape: Shape) -> Chunk {
         let dictionary =
@@ -98,6 +88,23 @@ impl Chunk {
             }
         }
         Ok(codes)
+    }
+
+    /// The bit of `table` for each of these rows, which are all in the dictionary.
+    pub fn look_up(&mut self, rows: Range<usize>, table: &BitTable) -> Result<BooleanBuffer> {
+        let mut bits = BooleanBufferBuilder::new(rows.len());
+        for index in self.find(rows.clone())? {
+            let (page, entries) = (self.known[index].rows.clone(), self.entries());
+            let within = rows.start.max(page.start) - page.start..rows.end.min(page.end) - page.start;
+            bits.append_buffer(&self.load(index)?.look_up(within, entries, table)?);
+        }
+        Ok(bits.finish())
+    }
+
+    /// Whether the page of a row has codes that mostly repeat the one before.
+    pub fn mostly_repeats(&mut self, row: usize) -> Result<bool> {
+        let index = self.find(row..row + 1)?.start;
+        Ok(matches!(&self.load(index)?.content, Content::Codes(codes) if codes.mostly_repeats))
     }
 
     /// The values of one or more rows.
@@ -217,119 +224,4 @@ impl Chunk {
 /// How many codes the decoding of these rows writes.
 fn room_for(rows: &Rows) -> usize {
     OVERRUN + if let Rows::Listed(list) = rows { list.len() } else { rows.span().len() }
-}
-
-/// Splits off a part that follows its length.
-fn split_sized(bytes: &Padded) -> Option<(Padded, Padded)> {
-    let end = 4 + u32::from_le_bytes(*bytes.first_chunk()?) as usize;
-    Some((bytes.slice(4..end)?, bytes.after(end)?))
-}
-
-impl Body {
-    fn read(pages: &mut Pages, header: &Header, shape: &Shape) -> Result<Body> {
-        let bad_levels = || damaged("the definition levels of a page are invalid");
-        let (mut levels, mut bytes) = pages.body(header)?;
-        if shape.is_optional && header.kind == PageKind::Data {
-            let parts = split_sized(&bytes).filter(|_| header.level_encoding == Encoding::Rle);
-            (levels, bytes) = parts.ok_or_else(bad_levels)?;
-        }
-        let validity =
-            if shape.is_optional { Validity::new(&levels, header.values).ok_or_else(bad_levels)? } else { None };
-        let count = validity.as_ref().map_or(header.values, |validity| validity.rank(header.values));
-        let codes = match (header.encoding, shape.storage) {
-            (Encoding::Dictionary, _) | (_, Storage::Boolean) if count == 0 => Codes::bits(bytes, 0),
-            (Encoding::Plain, Storage::Boolean) => Codes::bits(bytes, count),
-            (Encoding::Rle, Storage::Boolean) => split_sized(&bytes).and_then(|(runs, _)| Codes::new(runs, 1, count)),
-            (_, Storage::Boolean) | (Encoding::Rle | Encoding::Other, _) => None,
-            (Encoding::Dictionary, _) => match bytes.first() {
-                Some(&width @ ..=32) => bytes.after(1).and_then(|runs| Codes::new(runs, width.into(), count)),
-                _ => None,
-            },
-            (encoding, storage) => {
-                let values = Values::decode(bytes, count, encoding, storage, &shape.layout, &pages.workspace.pool)?;
-                return Ok(Body { validity, content: Content::Plain(values) });
-            }
-        };
-        let codes = codes.ok_or_else(|| damaged("the values of a page are invalid"))?;
-        Ok(Body { validity, content: Content::Codes(codes) })
-    }
-
-    /// Appends, for each row, the position of its value among `count` values, or `count` for NULL. The page starts at
-    /// the row `origin`.
-    fn append_positions(&self, rows: &Rows, origin: usize, count: usize, out: &mut Vec<u32>) -> Result<()> {
-        let (start, kernels) = (out.len(), Kernels::best());
-        if let Rows::Listed(list) = rows {
-            return self.append_listed(list, origin as u32, count, out);
-        }
-        let span = rows.span().start - origin..rows.span().end - origin;
-        match &self.validity {
-            None => self.append_range(span, count, out)?,
-            Some(validity) => {
-                let mut present = Vec::with_capacity(span.len() + OVERRUN);
-                // From a multiple of eight, packed codes are stored in whole, aligned vectors.
-                let (first, end) = (validity.rank(span.start), validity.rank(span.end));
-                self.append_range(first - first % 8..end, count, &mut present)?;
-                present.extend([0; 8]);
-                let bits = mask_bytes(&validity.bits.slice(span.start, span.len()));
-                kernels.spread(&present[first % 8..], &bits, span.len(), count as u32, out);
-            }
-        }
-        if let Rows::Marked { bits, .. } = rows {
-            kernels.compress(out, start, &mask_bytes(bits));
-        }
-        Ok(())
-    }
-
-    fn append_range(&self, indexes: Range<usize>, count: usize, out: &mut Vec<u32>) -> Result<()> {
-        let start = out.len();
-        let Content::Codes(codes) = &self.content else {
-            out.extend(indexes.start as u32..indexes.end as u32);
-            return Ok(());
-        };
-        codes.read(indexes, out);
-        check_codes(&out[start..], count)
-    }
-
-    fn append_listed(&self, rows: &[u32], origin: u32, count: usize, out: &mut Vec<u32>) -> Result<()> {
-        let start = out.len();
-        let Some(validity) = &self.validity else {
-            out.extend(rows.iter().map(|row| row - origin));
-            return self.pick(&mut out[start..], count);
-        };
-        let Some(last) = validity.rank(validity.bits.len()).checked_sub(1) else {
-            out.resize(start + rows.len(), count as u32);
-            return Ok(());
-        };
-        // A NULL borrows the value of a neighbour, which keeps the indexes in order and the loops free of branches.
-        simd(
-            #[inline(always)]
-            || {
-                out.resize(start + rows.len(), 0);
-                for (index, row) in out[start..].iter_mut().zip(rows) {
-                    *index = validity.rank((row - origin) as usize).min(last) as u32;
-                }
-            },
-        );
-        self.pick(&mut out[start..], count)?;
-        for (position, row) in out[start..].iter_mut().zip(rows) {
-            let is_valid = validity.is_valid((row - origin) as usize);
-            *position = std::hint::select_unpredictable(is_valid, *position, count as u32);
-        }
-        Ok(())
-    }
-
-    fn pick(&self, indexes: &mut [u32], count: usize) -> Result<()> {
-        let Content::Codes(codes) = &self.content else { return Ok(()) };
-        codes.pick(indexes);
-        check_codes(indexes, count)
-    }
-}
-
-fn check_codes(codes: &[u32], entries: usize) -> Result<()> {
-    let highest = Kernels::best().highest(codes);
-    if codes.is_empty() || (highest as usize) < entries {
-        Ok(())
-    } else {
-        Err(damaged("a code is not in the dictionary"))
-    }
 }

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::array::Int64Array;
+use arrow::buffer::BooleanBuffer;
 
 use super::Member;
 use super::chunk::{Chunk, Shape};
 use super::fallback::Fallback;
 use super::file::{Input, blame};
 use super::footer::ChunkSummary;
+use super::kernels::BitTable;
 use super::pages::{Encoding, Pages, Workspace};
 use super::rows::Rows;
 use super::schema::{Storage, check_readable};
@@ -146,6 +148,16 @@ impl ColumnReader {
     /// The codes of rows that the dictionary has. That of NULL follows the last entry's.
     pub fn codes(&mut self, rows: &Rows) -> Result<Vec<u32>> {
         self.chunk().codes(rows).map_err(|cause| self.blame(cause))
+    }
+
+    /// The bit of `table` for each of some rows that the dictionary has.
+    pub fn look_up(&mut self, rows: Range<usize>, table: &BitTable) -> Result<BooleanBuffer> {
+        self.chunk().look_up(rows, table).map_err(|cause| self.blame(cause))
+    }
+
+    /// Whether the codes around a row that the dictionary has mostly repeat the one before.
+    pub fn mostly_repeats(&mut self, row: usize) -> Result<bool> {
+        self.chunk().mostly_repeats(row).map_err(|cause| self.blame(cause))
     }
 
     /// The time spent so far on reading and decompressing.

@@ -10,7 +10,7 @@ use arrow::buffer::{BooleanBuffer, Buffer};
 use super::bounds::{Bounds, Outcomes};
 use super::column::ColumnReader;
 use super::kernels::{BitTable, Kernels};
-use super::rows::{Rows, mask_bytes, mask_words};
+use super::rows::{Rows, deposit, mask_bytes};
 use crate::error::{Error, Result};
 use crate::eval::Evaluator;
 use crate::plan::{ColumnId, Comparison, Expr, ScanRequest};
@@ -233,18 +233,24 @@ impl Filter {
         // For a cheap and harmless test, picking the rows costs more than it saves.
         let is_dense = rows.count() as f64 > span.len() as f64 * DENSE;
         let is_cheap = uses_codes || (self.has_fixed_width && !self.keeps_place);
-        let passing = if (is_cheap && is_dense) || (uses_codes && has_short_table) {
+        let tests_all = (is_cheap && is_dense)
+            || (uses_codes && (has_short_table || readers[self.columns[0]].mostly_repeats(span.start)?));
+        let passing = if tests_all {
             marks & &self.test_all(&Rows::Range(span.clone()), readers)?
         } else {
-            let mut words = mask_words(marks);
-            Kernels::best().deposit(&mask_words(&self.test_all(&rows, readers)?), &mut words);
-            BooleanBuffer::new(Buffer::from_iter(words.into_iter().map(u64::to_le)), 0, span.len())
+            deposit(&self.test_all(&rows, readers)?, marks)
         };
         Ok(Rows::marked(span.start, passing))
     }
 
     /// A bit for each of the rows.
     fn test_all(&self, rows: &Rows, readers: &mut [ColumnReader]) -> Result<BooleanBuffer> {
+        if let (Rows::Range(range), Some(Some(Verdicts::Each(table)))) = (rows, &self.verdicts)
+            && let reader = &mut readers[self.columns[0]]
+            && reader.entries_for(rows)?.is_some()
+        {
+            return reader.look_up(range.clone(), table);
+        }
         let (mut bits, Range { mut start, end }) = (BooleanBufferBuilder::new(rows.count()), rows.span());
         while start < end {
             let (piece, next) = rows.piece(start, PIECE_ROWS);

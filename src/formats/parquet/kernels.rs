@@ -183,6 +183,10 @@ impl BitTable {
         BitTable { flags: flags.into_flattened(), short: (len <= 256).then(|| std::array::from_fn(word)) }
     }
 
+    pub fn flags(&self) -> &[u8] {
+        &self.flags
+    }
+
     pub fn is_short(&self) -> bool {
         self.short.is_some()
     }

@@ -3,6 +3,7 @@
 //! The `parquet` crate reads schemas, and decodes nested columns and rare encodings. Flat columns have a decoder of
 //! our own, so that filters can work on dictionaries, and rows that they reject are never decoded.
 
+mod body;
 mod bounds;
 mod buffers;
 mod chunk;
@@ -38,6 +39,7 @@ use file::{ParquetFile, blame};
 use footer::ChunkSummary;
 use scan::Scan;
 use schema::{StoredColumn, StoredSchema};
+pub use strings::bytes_onward;
 pub use write::{Encoder, FileWriter, RowGroup};
 
 use super::{DataFile, FileTable};

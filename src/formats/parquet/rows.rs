@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use arrow::buffer::BooleanBuffer;
+use arrow::buffer::{BooleanBuffer, Buffer};
 
+use super::kernels::Kernels;
 use crate::vector::{set_rows, simd};
 
 /// With fewer than one row in so many, it is quicker to unpack each by itself than to unpack all and drop the rest.
@@ -107,8 +108,16 @@ impl Rows<'_> {
     }
 }
 
+/// `places` with each set bit replaced by the next of `bits`.
+pub fn deposit(bits: &BooleanBuffer, places: &BooleanBuffer) -> BooleanBuffer {
+    let mut words = mask_words(places);
+    Kernels::best().deposit(&mask_words(bits), &mut words);
+    words.iter_mut().for_each(|word| *word = word.to_le());
+    BooleanBuffer::new(Buffer::from_vec(words), 0, places.len())
+}
+
 /// The words of a mask, from its first bit on. They end with at least one clear bit.
-pub fn mask_words(bits: &BooleanBuffer) -> Vec<u64> {
+fn mask_words(bits: &BooleanBuffer) -> Vec<u64> {
     let chunks = bits.bit_chunks();
     let mut words = Vec::with_capacity(chunks.chunk_len() + 1);
     words.extend(chunks.iter());

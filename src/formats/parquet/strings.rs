@@ -34,7 +34,8 @@ pub fn bytes_onward<'a>(views: &'a ScalarBuffer<u128>, buffers: &'a [Buffer], ro
     let (view, inline) = (views[row], views.inner());
     let is_inline = view as u32 as usize <= INLINE_BYTES;
     let buffer = buffers.get(select_unpredictable(is_inline, 0, (view >> 64) as u32 as usize)).unwrap_or(inline);
-    &select_unpredictable(is_inline, inline, buffer)[select_unpredictable(is_inline, row * 16 + 4, (view >> 96) as usize)..]
+    &select_unpredictable(is_inline, inline, buffer)
+        [select_unpredictable(is_inline, row * 16 + 4, (view >> 96) as usize)..]
 }
 
 /// Views of strings that lie end to end, and an empty view after them.

@@ -136,8 +136,12 @@ impl Pieces {
         assert!(scale <= MAX_SCALE);
         match magnitude_bound(values) {
             bound if bound < EIGHT => self.numbers_in(values, scale.into(), |value| [value]),
-            bound if bound < EIGHT * EIGHT => self.numbers_in(values, scale.into(), |value| [value / EIGHT, value % EIGHT]),
-            _ => self.numbers_in(values, scale.into(), |value| [value / EIGHT / EIGHT, value / EIGHT % EIGHT, value % EIGHT]),
+            bound if bound < EIGHT * EIGHT => {
+                self.numbers_in(values, scale.into(), |value| [value / EIGHT, value % EIGHT])
+            }
+            _ => self.numbers_in(values, scale.into(), |value| {
+                [value / EIGHT / EIGHT, value / EIGHT % EIGHT, value % EIGHT]
+            }),
         }
     }
 
@@ -152,9 +156,10 @@ impl Pieces {
             #[inline(always)]
             |(groups, &value), slot| {
                 let last = groups[GROUPS - 1];
-                let zero_bits = groups[..GROUPS - 1].iter().rfold((last | first_shown).trailing_zeros(), |after, &group| {
-                    group.trailing_zeros() + select_unpredictable(group == 0, after, 0)
-                });
+                let zero_bits =
+                    groups[..GROUPS - 1].iter().rfold((last | first_shown).trailing_zeros(), |after, &group| {
+                        group.trailing_zeros() + select_unpredictable(group == 0, after, 0)
+                    });
                 for (index, group) in groups.iter().enumerate() {
                     slot[1 + 8 * index..][..8].copy_from_slice(&(group | ZEROS).to_le_bytes());
                 }
@@ -193,7 +198,9 @@ impl Pieces {
                 text::write_double(value, &mut text);
                 self.text(&text)
             } else {
-                let tail = self.bytes[start as usize..][..len as usize].last_chunk().map_or(0, |tail| u64::from_le_bytes(*tail));
+                let tail = self.bytes[start as usize..][..len as usize]
+                    .last_chunk()
+                    .map_or(0, |tail| u64::from_le_bytes(*tail));
                 Span { start, len: len - ((tail ^ ZEROS) | 1 << 16).leading_zeros() / 8 }
             };
         }

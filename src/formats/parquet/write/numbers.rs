@@ -26,7 +26,8 @@ impl Numbers {
             if let DataType::Time64(_) = part.data_type() {
                 ordinals.values = ordinals.values.iter().map(|nanos| nanos / 1000).collect();
             }
-            numbers.range = numbers.range.into_iter().chain(ordinals.range()).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+            numbers.range =
+                numbers.range.into_iter().chain(ordinals.range()).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
             numbers.parts.push(match physical {
                 Physical::FLOAT => f32::values(&part.to_array()?).iter().map(|value| value.to_bits().into()).collect(),
                 Physical::DOUBLE => f64::values(&part.to_array()?).inner().clone().into(),

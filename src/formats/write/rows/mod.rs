@@ -176,7 +176,10 @@ impl RowEncoder {
         }
         match column.to_narrow().filter(|narrow| self.is_usual && narrow.scale <= MAX_SCALE) {
             Some(narrow) => pieces.numbers(&narrow.values, narrow.scale),
-            None if self.is_usual && field.ty.is_integer() && let Some(integers) = Ordinals::of(column) => {
+            None if self.is_usual
+                && field.ty.is_integer()
+                && let Some(integers) = Ordinals::of(column) =>
+            {
                 pieces.numbers(&integers.values, 0)
             }
             None => self.values(&column.to_array()?, field, pieces, text),
@@ -292,7 +295,8 @@ mod tests {
     fn every_level_writes_what_the_plain_path_does() {
         let (mut random, config) = (fastrand::Rng::with_seed(1), Config::default());
         let types: Vec<_> = TYPES.iter().filter(|ty| !ty.is_nested() && !ty.to_arrow().is_temporal()).collect();
-        let choices = [("sep", ";;"), ("sep", "\t"), ("quote", "'"), ("quote", ""), ("escape", "\\"), ("emptyValue", "")];
+        let choices =
+            [("sep", ";;"), ("sep", "\t"), ("quote", "'"), ("quote", ""), ("escape", "\\"), ("emptyValue", "")];
         for round in 0..120 {
             let (rows, ty) = (random.choice([1, 9, CHUNK_ROWS + 30]).unwrap(), types[round % types.len()]);
             let fields = [Field::new("n".repeat(random.usize(1..50)), ty.clone()), Field::new("text", Type::String)];
