@@ -52,14 +52,17 @@ mod exec;
 
 mod cluster;
 
+mod streaming;
+
 mod api;
 
 #[cfg(feature = "cli")]
 pub mod cli;
 
 pub use api::{
-    Batches, Column, DataFrame, DataFrameNaFunctions, DataFrameReader, DataFrameWriter, Format, FunctionInfo,
-    GroupedData, Operand, Printer, Session, Window, builtin_functions, dsl, extend,
+    Batches, Column, DataFrame, DataFrameNaFunctions, DataFrameReader, DataFrameWriter, DataStreamReader,
+    DataStreamWriter, Format, FunctionInfo, GroupedData, Operand, Printer, Session, StreamingQuery, Window,
+    builtin_functions, dsl, extend,
 };
 pub use arrow;
 pub use error::{Error, Result, Span};
@@ -67,4 +70,5 @@ pub use formats::SaveMode;
 pub use plan::unresolved::{ExplainFormat, ExplainMode, JoinKind};
 pub use runtime::Cancellation;
 pub use sql::{Lexeme, Script};
+pub use streaming::{Clock, OutputMode, StreamingQueryProgress, Trigger};
 pub use types::{Field, IntervalField, Scalar, Type};

@@ -7,7 +7,7 @@ use super::Unbounded;
 use super::bind::shown;
 use super::resolver::{Resolved, Resolver};
 use crate::catalog::EntryKind;
-use crate::config::{Config, Inference};
+use crate::config::{Config, Inference, shown_paths, without_credentials};
 use crate::error::{Error, Result, Span, bail, error};
 use crate::formats;
 use crate::functions::conditional::fixed_microseconds;
@@ -39,7 +39,7 @@ impl Resolver<'_> {
         };
         files.options.extend_from_slice(options);
         (self.reads_table, self.reads_stream) = (true, true);
-        let name = qualifier.last().cloned().unwrap_or_else(|| files.paths.join(", "));
+        let name = qualifier.last().map_or_else(|| shown_paths(&files.paths), |name| without_credentials(name));
         let table = unbounded(Files { span: Span::default(), ..files }, &self.context.config)?;
         Ok(self.scan(Arc::new(table), &name, qualifier))
     }

@@ -1,10 +1,11 @@
 //! A table that has no end.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use crate::error::{Result, bail};
 use crate::plan::unresolved::Files;
-use crate::plan::{ScanRequest, Source, Table};
+use crate::plan::{Scan, ScanRequest, Source, Table};
 use crate::types::Field;
 
 /// The leaf of a streaming query. It only describes a source, which a running stream opens.
@@ -15,6 +16,18 @@ pub struct Unbounded {
     pub fields: Vec<Field>,
     /// The fields are those of the files that were there at the start.
     pub is_inferred: bool,
+}
+
+impl Unbounded {
+    /// The stream that a scan reads, if it reads one.
+    pub fn of(scan: &Scan) -> Option<&Unbounded> {
+        (&*scan.table as &dyn Any).downcast_ref()
+    }
+
+    pub fn is_same(&self, other: &Unbounded) -> bool {
+        let (a, b) = (&self.files, &other.files);
+        (&a.paths, &a.format, &a.options, &self.fields) == (&b.paths, &b.format, &b.options, &other.fields)
+    }
 }
 
 impl Table for Unbounded {

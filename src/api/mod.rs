@@ -18,6 +18,7 @@ mod session;
 mod settings;
 mod snapshot;
 mod stack;
+mod stream;
 mod window;
 mod writer;
 
@@ -28,5 +29,7 @@ pub use manual::{FunctionInfo, builtin_functions};
 pub use print::{Format, Printer};
 pub use reader::DataFrameReader;
 pub use session::Session;
+pub(crate) use stream::start_query;
+pub use stream::{DataStreamReader, DataStreamWriter, StreamingQuery};
 pub use window::Window;
 pub use writer::DataFrameWriter;

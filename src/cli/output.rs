@@ -12,6 +12,9 @@ const WRITE_BYTES: usize = 64 << 10;
 
 /// As [`Printer::print`], holding the first output back.
 pub fn print(printer: &Printer, frame: &DataFrame, out: &mut dyn Write) -> Result<Option<u64>> {
+    if frame.is_streaming() {
+        return printer.print_stream(frame, out).map(Some);
+    }
     let mut held = Held { out, pending: Vec::new(), room: HELD_BYTES };
     let rows = printer.print(frame, &mut held)?;
     held.release().and_then(|()| held.out.flush()).map_err(Printer::write_error)?;

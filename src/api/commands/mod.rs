@@ -87,7 +87,8 @@ impl Snapshot {
                 _ => destination.options.push((key, value)),
             }
         }
-        self.frame(query)?.write_to(&destination)?;
+        let frame = self.frame(query)?;
+        if frame.is_streaming() { frame.copy_stream(destination) } else { frame.write_to(&destination) }?;
         self.done()
     }
 

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use similar::{ChangeTag, TextDiff};
 
 use super::snapshot::Snapshot;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::functions::semistructured::json::write_string;
 use crate::optimizer::{self, Step};
 use crate::physical;
@@ -33,14 +33,18 @@ impl Snapshot {
         let is_traced = is_page || mode == ExplainMode::Rules;
         let columns = query.output.iter().map(|column| format!("{}: {}", column.name, column.ty)).collect();
         let analyzed = (is_extended || is_traced).then(|| query.plan.tree());
-        let mut steps = Vec::new();
+        let (mut steps, of_stream) = (Vec::new(), self.stream_tree(&query)?);
         let query = self.optimize(query, is_traced.then_some(&mut steps))?;
         let optimized = match mode {
             ExplainMode::Cost => Some(with_estimates(&query.plan, query.plan.tree())),
             _ => (is_extended || is_traced).then(|| query.plan.tree()),
         };
         let plan = physical::plan(&query, self.config())?;
-        let physical = if mode == ExplainMode::Analyze { self.profile(plan)? } else { plan.tree() };
+        let physical = match (mode, of_stream) {
+            (ExplainMode::Analyze, Some(_)) => return Err(Error::unsupported("EXPLAIN ANALYZE of a stream")),
+            (ExplainMode::Analyze, None) => self.profile(plan)?,
+            (_, of_stream) => of_stream.unwrap_or_else(|| plan.tree()),
+        };
         let report =
             Report { parsed: is_extended.then(|| parsed.tree()), columns, analyzed, steps, optimized, physical };
         Ok(match format {

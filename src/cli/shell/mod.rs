@@ -76,7 +76,7 @@ impl Shell {
     }
 
     fn print(&self, frame: &DataFrame, progress: Progress) -> Result<Option<u64>> {
-        if !self.pager || frame.columns().is_empty() {
+        if !self.pager || frame.columns().is_empty() || frame.is_streaming() {
             return output::print(&fitted(&self.printer), frame, &mut progress.until_written(io::stdout()));
         }
         drop(progress);

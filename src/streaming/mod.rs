@@ -1,0 +1,49 @@
+//! Queries over data without an end, run as a series of small batches.
+//!
+//! The [`planner`] cuts a query at each operator that must remember rows. The pieces are ordinary queries, which go
+//! through the optimizer and `exec` for each batch, and the [`operators`] between them keep their rows in [`Store`]s. The
+//! [`Driver`] takes input from the sources, runs the pieces into a [`Sink`], and logs all that to a checkpoint.
+
+mod checkpoint;
+mod clock;
+mod control;
+mod driver;
+mod engine;
+#[cfg(feature = "kafka")]
+mod kafka;
+mod operators;
+mod pipeline;
+mod planner;
+mod progress;
+pub mod sinks;
+mod sources;
+mod store;
+mod tables;
+mod watermark;
+
+pub use clock::{Clock, Trigger};
+pub use control::Control;
+pub use driver::{Driver, Schedule};
+pub use engine::{Engine, Rows};
+pub use pipeline::{Job, OutputMode};
+pub use progress::StreamingQueryProgress;
+pub use sinks::{BatchInfo, Sink};
+pub use store::Store;
+
+use crate::error::{Result, error};
+use crate::functions::semistructured::Options;
+
+#[cfg(not(feature = "kafka"))]
+fn without_kafka() -> crate::error::Error {
+    error!(DATA_SOURCE_NOT_FOUND, "this Zeolite was built without the cargo feature `kafka`")
+}
+
+/// The value of an option that is a positive whole number.
+fn positive(options: &Options, key: &str) -> Result<Option<u64>> {
+    let parse = |value: &str| {
+        let number = value.parse().ok().filter(|&number| number > 0);
+        number
+            .ok_or_else(|| error!(INVALID_OPTIONS, "the option `{key}` must be a positive whole number, not '{value}'"))
+    };
+    options.get(key).map(parse).transpose()
+}
