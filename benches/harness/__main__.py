@@ -16,7 +16,7 @@ from .engines import ENGINES
 from .model import Options, Query, Suite
 from .peers import Peer, Worker
 from .processes import Launcher, Zeolite
-from .report import Report
+from .report import MEGABYTE, Report
 from .runner import Runner
 from .suites import SUITES
 
@@ -46,9 +46,14 @@ def parse_arguments() -> argparse.Namespace:
     add("--reuse", type=Path, metavar="DIR", help="save the peers' answers and times there, and reuse those it has")
     add("--timeout", type=float, default=120, metavar="SECONDS", help="for one run of a query (default: 120)")
     add("--peer-memory", type=float, default=half_memory, metavar="GB", help="for each peer (default: half of all)")
+    add("--memory-limit", type=int, metavar="MB", help="make Zeolite and DuckDB, then the only peer, spill beyond this")
     arguments = parser.parse_args()
     if arguments.suites == ["all"]:
         arguments.suites = list(SUITES)
+    if arguments.memory_limit:
+        if arguments.peers not in (None, "duckdb", "none"):
+            parser.error("only DuckDB can be given a memory limit")
+        arguments.peers = arguments.peers or "duckdb"
     if arguments.check:
         arguments.runs, arguments.peers = 1, "none"
     if arguments.peers is not None:
@@ -108,7 +113,8 @@ def run_suite(suite: Suite, binary: Path, arguments: argparse.Namespace) -> bool
     scale = arguments.scale or suite.scale
     queries = chosen(suite.queries(scale), arguments.queries)
     data, memory_limit = generated(suite, scale, arguments.data), int(arguments.peer_memory * GIGABYTE)
-    options = Options(data, arguments.threads, arguments.runs, arguments.timeout, memory_limit)
+    budget = arguments.memory_limit and arguments.memory_limit * MEGABYTE
+    options = Options(data, arguments.threads, arguments.runs, arguments.timeout, memory_limit, budget)
     if arguments.scaling:
         run_scaling(suite, scale, binary, options, arguments)
         return True

@@ -66,3 +66,5 @@ class Options:
     runs: int
     timeout: float
     memory_limit: int
+    budget: int | None = None
+    """The bytes beyond which Zeolite and DuckDB are told to spill."""

@@ -78,7 +78,10 @@ class Worker:
 
 @cache
 def warm_engine(peer: str, options: Options, scratch: Path) -> engines.Engine:
-    return engines.ENGINES[peer](engines.find_tables(options.data), options.threads, scratch)
+    engine = engines.ENGINES[peer](engines.find_tables(options.data), options.threads, scratch)
+    if options.budget:
+        engine(f"SET memory_limit = '{options.budget}B'; SELECT 1")
+    return engine
 
 
 def measure(work: Callable[[], T]) -> tuple[float, int, T]:

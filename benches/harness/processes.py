@@ -38,6 +38,7 @@ class Zeolite:
     def __init__(self, binary: Path, settings: Sequence[str], options: Options, launcher: Launcher) -> None:
         self.script = launcher.scratch / "query.sql"
         self.command = [binary, "--data", options.data, "--threads", options.threads]
+        self.command += ["--memory-limit", options.budget] if options.budget else []
         self.command += ["--format", "arrow", "-f", self.script]
         self.settings, self.runs, self.launcher = settings, options.runs, launcher
 

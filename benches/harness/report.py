@@ -72,7 +72,8 @@ class Report:
             if speedups := [speedup for row in self.rows if (speedup := row.speedup([peer]))]:
                 mean = geometric_mean(speedups)
                 aim = verdict(f"{target}x", mean >= target) if target else ""
-                print(f"against {peer}: {mean:.2f}x over {len(speedups)} queries{aim}")
+                total = sum(run.seconds for row in self.rows if isinstance(run := row.peers[peer], Timing))
+                print(f"against {peer} (total {total:.2f} s): {mean:.2f}x over {len(speedups)} queries{aim}")
         if slowdowns := sorted((1 / speedup, row.name) for row in self.rows if (speedup := row.speedup(self.peers))):
             limit = self.suite.worst_slowdown
             slow = [f"{name} ({slowdown:.2f}x)" for slowdown, name in reversed(slowdowns) if slowdown > limit]

@@ -70,7 +70,8 @@ class Runner:
         return Reference.load(path)
 
     def time_peer(self, peer: Peer, query: Query, rows: int | None) -> Outcome:
-        path = self.path(peer.name, query, self.options.threads, query.cold)
+        budget = [self.options.budget] if self.options.budget else []
+        path = self.path(peer.name, query, self.options.threads, query.cold, *budget)
         if not path.exists():
             try:
                 path.write_text(json.dumps(asdict(peer.time(query))))
