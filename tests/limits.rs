@@ -83,3 +83,15 @@ fn nesting_in_dataframes() -> Result<()> {
     assert_eq!(chain(20_000).unwrap_err().class(), "QUERY_TOO_DEEP");
     Ok(())
 }
+
+#[test]
+fn a_long_list_of_rows() {
+    let pairs = joined(20_000, ",", |n| format!("({n}L, {}L)", n % 50));
+    assert_eq!(answer(&format!("SELECT count(*) FROM range(100) WHERE (id, id) IN ({pairs})")), "50");
+}
+
+#[test]
+fn five_thousand_window_functions() {
+    let sums = joined(5000, ",", |n| format!("sum(id + {n}) OVER (ORDER BY id)"));
+    assert_eq!(answer(&format!("SELECT {sums} FROM range(1)")), joined(5000, "\t", |n| n.to_string()));
+}

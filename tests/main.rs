@@ -2,6 +2,7 @@
 
 mod aggregates;
 mod analyzer;
+mod cancellation;
 mod cli;
 mod common;
 mod examples;

@@ -19,11 +19,17 @@ use crate::config::Config;
 use crate::error::{Result, bail, error};
 use crate::functions::Context;
 use crate::plan::unresolved::{self as ast, MAX_DEPTH, Parameter, too_deep};
-use crate::plan::{AggregateCall, Branch, Column, ColumnId, Expr, Ids, JoinStrategy, Named, Plan, Table, Window};
+use crate::plan::{
+    AggregateCall, Branch, Column, ColumnId, Expr, Ids, JoinStrategy, Named, Plan, Table, Window, WindowCall,
+};
+use crate::runtime::check_cancelled;
 use crate::types::Scalar;
 
 /// Views or functions that each use the one before twice would otherwise exhaust memory.
 const MOST_EXPANDED: usize = 1_000_000;
+
+/// The small result of a command is always analyzed, so that none is reported as cancelled after it has taken effect.
+const UNINTERRUPTED_NODES: usize = 16;
 
 pub(super) struct Resolver<'a> {
     pub catalog: &'a Arc<Catalog>,
@@ -46,6 +52,7 @@ pub(super) struct Resolver<'a> {
     /// The lengths of CHAR columns, to which comparisons pad their other side.
     pub char_lengths: HashMap<ColumnId, u32>,
     depth: usize,
+    visited: usize,
     /// How many nodes the definitions of views and functions have added.
     expanded: usize,
 }
@@ -144,6 +151,8 @@ pub(super) struct Block {
     pub grouping_calls: Vec<GroupingCall>,
     /// In the order in which they run, over no input yet.
     pub windows: Vec<Window>,
+    /// By the position of the window.
+    pub window_columns: HashMap<(usize, WindowCall), Column>,
 }
 
 impl Block {
@@ -164,6 +173,7 @@ impl Block {
             aggregate_columns: HashMap::new(),
             grouping_calls: Vec::new(),
             windows: Vec::new(),
+            window_columns: HashMap::new(),
         }
     }
 
@@ -192,6 +202,7 @@ impl<'a> Resolver<'a> {
             lambda_parameters: HashSet::new(),
             char_lengths: HashMap::new(),
             depth: 0,
+            visited: 0,
             expanded: 0,
         }
     }
@@ -231,6 +242,10 @@ impl<'a> Resolver<'a> {
     pub fn deeper<T>(&mut self, resolve: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth > 2 * MAX_DEPTH {
             return Err(too_deep());
+        }
+        self.visited += 1;
+        if self.visited > UNINTERRUPTED_NODES {
+            check_cancelled()?;
         }
         self.expanded += usize::from(!self.expanding.is_empty());
         if self.expanded > MOST_EXPANDED {

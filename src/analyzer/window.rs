@@ -3,7 +3,7 @@
 use super::arguments::Signature;
 use super::bind::{self, shown};
 use super::naming::column_name;
-use super::resolver::{Clause, Resolver, Role};
+use super::resolver::{Block, Clause, Resolver, Role};
 use super::scope::same_name;
 use crate::error::{Result, bail, error};
 use crate::functions::{self, Call, Function, WindowKernel};
@@ -81,18 +81,18 @@ impl Resolver<'_> {
         let runs_last = exprs().any(|expr| self.uses(expr, Role::Window) || !expr.is_deterministic());
         let column = self.ids.column(name, ty);
         self.roles.insert(column.id, Role::Window);
-        let windows = &mut self.block_mut().windows;
+        let Block { windows, window_columns, .. } = self.block_mut();
         let same =
             windows.iter().position(|window| !runs_last && window.partition == partition && window.order == order);
         let position = same.unwrap_or_else(|| {
             windows.push(unattached(partition, order));
             windows.len() - 1
         });
-        let functions = &mut windows[position].functions;
-        if let Some(earlier) = functions.iter().find(|earlier| earlier.expr == call && earlier.column.ty == column.ty) {
-            return Ok(earlier.column.clone().into());
+        let first = window_columns.entry((position, call.clone())).or_insert_with(|| column.clone());
+        if first.id != column.id && first.ty == column.ty {
+            return Ok(first.clone().into());
         }
-        functions.push(Named { column: column.clone(), expr: call });
+        windows[position].functions.push(Named { column: column.clone(), expr: call });
         Ok(column.into())
     }
 

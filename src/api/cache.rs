@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::snapshot::{Snapshot, local_relation};
+use super::snapshot::Snapshot;
 use crate::catalog::{Catalog, Entry, EntryKind, Key};
 use crate::error::Result;
 use crate::plan::unresolved::*;
@@ -102,13 +102,10 @@ impl Snapshot {
             return Ok(());
         }
         let table = Relation::Table { name: Name::Parts(key.parts()), span: target.span };
-        let (fields, batches) = self.collect(|analyzer| analyzer.query(&table))?;
+        let rows = self.replanning(|snapshot| snapshot.execute(snapshot.analyzer().query(&table)?)?.into_cached())?;
         let mut cache = self.session.cache();
         cache.overlay = None;
-        cache.entries.insert(
-            key.clone(),
-            Cached { rows: local_relation(fields, batches), basis: self.catalog.clone(), sources },
-        );
+        cache.entries.insert(key.clone(), Cached { rows, basis: self.catalog.clone(), sources });
         Ok(())
     }
 }

@@ -1,14 +1,15 @@
 //! A running query, which can be interrupted and can run out of time.
 
 use std::sync::Arc;
-use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::Session;
 use super::snapshot::{Snapshot, fields};
 use super::stack::{Deep, guarded};
-use crate::error::{Error, Result, error};
-use crate::exec::{self, BatchStream};
+use crate::error::Result;
+use crate::exec::{self, BatchStream, CachedTable};
 use crate::physical;
+use crate::plan::unresolved::Relation;
 use crate::plan::{Plan, Query, Table, Tree};
 use crate::runtime::Cancellation;
 use crate::types::Field;
@@ -20,23 +21,24 @@ pub struct Execution {
     guesses: Vec<Arc<dyn Table>>,
     held: std::vec::IntoIter<Batch>,
     stream: Deep<BatchStream>,
-    watch: Watch,
+    /// While it is held, the session can interrupt the query.
+    cancellation: Arc<Cancellation>,
 }
 
 impl Snapshot {
     pub fn execute(&self, query: Query) -> Result<Execution> {
-        let (watch, fields) = (Watch::start(self), fields(&query.output));
-        let (query, mut guesses) = (self.optimize(query, None)?, Vec::new());
+        let (cancellation, fields) = (self.session.start_statement(Duration::ZERO), fields(&query.output));
+        let (query, mut guesses) = (cancellation.scope(|| self.optimize(query, None))?, Vec::new());
         add_guesses(&query.plan, &mut guesses);
         let plan = physical::plan(&query, self.config())?;
-        let stream = Deep::new(exec::execute(plan, self.context.config.clone(), watch.cancellation()));
-        Ok(Execution { fields, guesses, held: Default::default(), stream, watch })
+        let stream = Deep::new(exec::execute(plan, self.context.config.clone(), Cancellation::clone(&cancellation)));
+        Ok(Execution { fields, guesses, held: Default::default(), stream, cancellation })
     }
 
     /// Runs a plan, and gives it with what each operator did.
     pub fn profile(&self, plan: physical::Plan) -> Result<Tree> {
-        let watch = Watch::start(self);
-        exec::analyze(plan, self.context.config.clone(), watch.cancellation()).map_err(|error| watch.explain(error))
+        let cancellation = self.session.start_statement(Duration::ZERO);
+        exec::analyze(plan, self.context.config.clone(), Cancellation::clone(&cancellation))
     }
 }
 
@@ -72,12 +74,18 @@ impl Execution {
         Ok((self.fields.clone(), self.map(|batch| batch.map(Batch::compacted)).collect::<Result<_>>()?))
     }
 
+    /// All the rows as a table, which spills those that do not fit.
+    pub fn into_cached(self) -> Result<Arc<Relation>> {
+        let table = Arc::new(CachedTable::collect(self.fields.clone(), self)?);
+        Ok(Arc::new(Relation::Provided { name: "local".to_owned(), table }))
+    }
+
     pub fn has_guesses(&self) -> bool {
         !self.guesses.is_empty()
     }
 
     pub fn cancellation(&self) -> Cancellation {
-        self.watch.cancellation()
+        Cancellation::clone(&self.cancellation)
     }
 }
 
@@ -85,44 +93,21 @@ impl Iterator for Execution {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Result<Batch>> {
-        let batch = self.held.next().map(Ok).or_else(|| guarded(|| self.stream.next().transpose()).transpose())?;
-        Some(batch.map_err(|error| self.watch.explain(error)))
+        self.held.next().map(Ok).or_else(|| guarded(|| self.stream.next().transpose()).transpose())
     }
 }
 
-/// While it lives, the session can interrupt a query, and the statement timeout applies to it.
-struct Watch {
-    cancellation: Arc<Cancellation>,
-    started: Instant,
-    /// With the sender whose dropping ends the thread that waits for it.
-    timeout: Option<(Duration, Sender<()>)>,
-}
-
-impl Watch {
-    fn start(snapshot: &Snapshot) -> Watch {
-        let (cancellation, started) = (snapshot.session.start_query(), Instant::now());
-        let timeout = snapshot.config().statement_timeout.map(|timeout| {
-            let (cancellation, (alive, dropped)) = (cancellation.clone(), channel());
-            std::thread::spawn(move || {
-                if dropped.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout) {
-                    cancellation.cancel();
-                }
-            });
-            (timeout, alive)
-        });
-        Watch { cancellation, started, timeout }
+impl Session {
+    /// Runs the engine for a caller, as a statement that can be interrupted and can run out of time. What starts
+    /// inside it is part of it.
+    pub(super) fn watched<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.watched_after(Duration::ZERO, work)
     }
 
-    fn cancellation(&self) -> Cancellation {
-        Cancellation::clone(&self.cancellation)
-    }
-
-    fn explain(&self, error: Error) -> Error {
-        match self.timeout {
-            Some((timeout, _)) if error.class() == "QUERY_CANCELLED" && self.started.elapsed() >= timeout => {
-                error!(QUERY_TIMEOUT, "the query ran longer than the {timeout:?} that zeolite.statementTimeout allows")
-            }
-            _ => error,
-        }
+    /// As [`Session::watched`], for the rest of a statement that has taken so long already.
+    pub(super) fn watched_after<T>(&self, spent: Duration, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let statement = self.start_statement(spent);
+        // A step that may fail harmlessly can take the cancellation for that, and lead to another error.
+        guarded(|| statement.scope(work)).map_err(|error| statement.check().err().unwrap_or(error))
     }
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
 
 use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::datatypes::Schema;
@@ -18,7 +19,7 @@ use crate::config::Config;
 use crate::error::{Error, Result, Span, bail, error};
 use crate::formats::conform;
 use crate::plan::Ids;
-use crate::plan::unresolved::{Call, Expr, Name, Parameter, Relation};
+use crate::plan::unresolved::{Call, Expr, Name, Parameter, Relation, Statement};
 use crate::runtime::Cancellation;
 use crate::sql;
 use crate::types::{Field, Scalar, Type};
@@ -100,8 +101,13 @@ impl Session {
     }
 
     fn run(&self, text: &str, parameters: Parameters) -> Result<DataFrame> {
-        let _lease = self.refresh()?;
-        let run = |text| guarded(|| self.snapshot(parameters.clone()).run(sql::parse_statement(text, &parameters)?.0));
+        let (started, _lease) = (Instant::now(), self.refresh()?);
+        let run = |text| {
+            self.watched(|| match sql::parse_statement(text, &parameters)?.0 {
+                Statement::Query(query) => Ok(self.snapshot(parameters.clone()).frame(query)?.after(started.elapsed())),
+                statement => self.snapshot(parameters.clone()).run(statement),
+            })
+        };
         match settings::substitute(text, &self.config()) {
             Some(text) => run(&text).map_err(|error| error.moved_to(Span::default())),
             None => run(text),
@@ -197,10 +203,14 @@ impl Session {
         running.iter().filter(|(thread, _)| started_by(*thread)).filter_map(|(_, query)| query.upgrade()).collect()
     }
 
-    /// A switch for one query, which [`Session::interrupt_all`] throws for as long as it is held.
-    pub(super) fn start_query(&self) -> Arc<Cancellation> {
-        let cancellation = Arc::default();
-        let mut running = self.0.running.lock();
+    /// A switch for a statement or a part of one, to which the timeout applies, and which has taken so long already.
+    pub(super) fn start_statement(&self, spent: Duration) -> Arc<Cancellation> {
+        self.watch(Cancellation::for_statement(self.config().statement_timeout, spent))
+    }
+
+    /// Lets [`Session::interrupt_all`] throw a switch, for as long as the result is held.
+    pub(super) fn watch(&self, cancellation: Cancellation) -> Arc<Cancellation> {
+        let (cancellation, mut running) = (Arc::new(cancellation), self.0.running.lock());
         running.retain(|(_, query)| query.strong_count() > 0);
         running.push((thread::current().id(), Arc::downgrade(&cancellation)));
         cancellation
@@ -208,7 +218,7 @@ impl Session {
 
     pub(super) fn frame(&self, relation: Relation) -> Result<DataFrame> {
         let _lease = self.refresh()?;
-        guarded(|| self.snapshot(Parameters::new()).frame(Arc::new(relation)))
+        self.watched(|| self.snapshot(Parameters::new()).frame(Arc::new(relation)))
     }
 
     pub(super) fn cache(&self) -> MutexGuard<'_, Cache> {

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use super::DataFrame;
 use super::reader::path_text;
-use super::stack::guarded;
 use crate::error::{Result, Span, bail};
 use crate::formats::{self, Destination, SaveMode};
 use crate::plan::unresolved::*;
@@ -162,7 +161,8 @@ impl DataFrameWriter {
     }
 
     fn run(&self, statement: Statement) -> Result<()> {
-        guarded(|| self.frame.session().snapshot(Default::default()).run(statement)).map(drop)
+        let session = self.frame.session();
+        session.watched(|| session.snapshot(Default::default()).run(statement)).map(drop)
     }
 }
 

@@ -12,6 +12,7 @@ use super::compile::{Dependence, Node, NodeId, Op};
 use crate::error::{Error, Result};
 use crate::functions::{Kernel, Lambdas};
 use crate::plan::ColumnId;
+use crate::runtime::check_cancelled;
 use crate::vector::{Batch, Coded, Vector, compare, filled};
 
 pub struct Frame<'a> {
@@ -130,6 +131,7 @@ impl<'a> Frame<'a> {
 
     fn call(&self, kernel: &Kernel, node: &Node) -> Result<Vector> {
         let args = node.children.iter().map(|&child| self.value(child)).collect::<Result<Vec<_>>>()?;
+        check_cancelled()?;
         let has_lambda = || node.children.iter().any(|&child| matches!(self.node(child).op, Op::Lambda(_)));
         let is_constant = |arg: &Vector| matches!(arg, Vector::Constant { .. });
         if self.rows > 1 && kernel.deterministic && args.iter().all(is_constant) && !has_lambda() {

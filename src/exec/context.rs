@@ -63,6 +63,10 @@ impl Context {
         self.cancellation.progress()
     }
 
+    pub fn cancellation(&self) -> &Cancellation {
+        &self.cancellation
+    }
+
     pub fn cancel(&self) {
         self.cancellation.cancel();
     }
@@ -96,7 +100,7 @@ impl Context {
         items: Vec<T>,
         map: impl Fn(T) -> Result<R> + Send + Sync,
     ) -> Result<Vec<R>> {
-        let map = |item| self.check().and_then(|()| profile::timed(self.counters.as_deref(), || map(item)));
+        let map = |item| profile::timed(self.counters.as_deref(), || map(item));
         self.waiting(|| runtime::map_in_parallel(self.threads_for(rows), items, map))
     }
 
@@ -113,7 +117,7 @@ impl Context {
         b: impl FnOnce() -> B + Send,
     ) -> (A, B) {
         let timed_a = || profile::timed(self.counters.as_deref(), a);
-        let timed_b = || profile::timed(self.counters.as_deref(), b);
+        let timed_b = || profile::timed(self.counters.as_deref(), || self.cancellation.scope(b));
         self.waiting(|| match self.threads_for(rows) {
             1 => (timed_a(), timed_b()),
             threads => runtime::install(threads, || rayon::join(timed_a, timed_b)),

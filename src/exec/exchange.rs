@@ -25,12 +25,15 @@ const SMALL_BATCHES: usize = 8;
 /// One worker's side of an exchange.
 pub struct Scatter {
     partitioning: Partitioning,
+    /// Each run of two to the power of this many partitions goes to the first of them.
+    merged_bits: u32,
     pending: Vec<Piece>,
     pending_rows: usize,
     pending_bytes: usize,
     /// Empty until the first rows are cut up.
     partitions: Vec<Vec<Piece>>,
     rows: usize,
+    spilled_bytes: usize,
     file: SpillFile,
     memory: Reservation,
     cx: Context,
@@ -40,11 +43,13 @@ impl Scatter {
     pub fn new(partitioning: Partitioning, operator: &'static str, cx: &Context) -> Scatter {
         Scatter {
             partitioning,
+            merged_bits: 0,
             pending: Vec::new(),
             pending_rows: 0,
             pending_bytes: 0,
             partitions: Vec::new(),
             rows: 0,
+            spilled_bytes: 0,
             file: SpillFile::default(),
             memory: Reservation::new(operator),
             cx: cx.clone(),
@@ -80,7 +85,7 @@ impl Scatter {
         let page_rows = self.cx.batches(PAGE_BATCHES);
         let page_bytes = PAGE_BYTES.min(working_bytes(4 * self.cx.config.threads));
         for piece in batch.chunks(page_rows).map(|batch| Piece::of_morsel(batch.compacted(), morsel)) {
-            self.memory.grow(piece.bytes)?;
+            self.memory.grow_to_spill(piece.bytes);
             self.rows += piece.rows;
             self.pending_rows += piece.rows;
             self.pending_bytes += piece.bytes;
@@ -103,7 +108,9 @@ impl Scatter {
             let rest = pending.split_off(pending.partition_point(|piece| piece.morsel == first.morsel));
             self.cut_page(mem::replace(&mut pending, rest))?;
         }
-        if memory_is_tight() { self.spill() } else { Ok(()) }
+        // A few pages at least go to disk together, since short pieces are slow to write and read.
+        let is_worth_writing = self.memory.bytes() >= working_bytes(2 * self.cx.config.threads);
+        if memory_is_tight() && is_worth_writing { self.spill() } else { Ok(()) }
     }
 
     /// Cuts up pieces of one morsel.
@@ -113,6 +120,9 @@ impl Scatter {
         partitions.reserve(batches.iter().map(|batch| batch.rows).sum());
         for batch in &batches {
             partitions.extend(self.partitioning.assign(batch)?);
+        }
+        if self.merged_bits > 0 {
+            partitions.iter_mut().for_each(|partition| *partition &= !0 << self.merged_bits);
         }
         let ((order, starts), page) = (sort_by_id(&partitions, PARTITIONS), Batch::concat(&batches)?);
         drop((batches, partitions));
@@ -125,11 +135,18 @@ impl Scatter {
     }
 
     fn spill(&mut self) -> Result<()> {
-        for pieces in &mut self.partitions {
+        for (partition, pieces) in self.partitions.iter_mut().enumerate() {
             self.cx.check()?;
-            let mut in_memory = pieces.iter_mut().rev().take_while(|piece| !piece.is_spilled());
-            in_memory.try_for_each(|piece| piece.spill(&mut self.file))?;
+            // Those who sample the first partition keep their place by counting its pieces.
+            let rows = if partition == 0 { 0 } else { self.cx.config.batch_rows };
+            let in_memory = pieces.split_off(pieces.partition_point(Piece::is_spilled));
+            for run in piece::short_runs(&in_memory, rows) {
+                let mut piece = Piece::of_morsel(Batch::concat(&piece::load_all(run.to_vec())?)?, run[0].morsel);
+                piece.spill(&mut self.file)?;
+                pieces.push(piece);
+            }
         }
+        self.spilled_bytes += self.memory.bytes();
         self.memory.resize(0)
     }
 }
@@ -154,7 +171,11 @@ pub fn scatter(
     cx: &Context,
 ) -> Result<Vec<Scatter>> {
     let new_sink = || Scatterer { scatter: Scatter::new(partitioning.clone(), operator, cx), keeps_order };
-    Ok(drain(rows, cx, new_sink)?.into_iter().map(|sink| sink.scatter).collect())
+    let mut scatters: Vec<Scatter> = drain(rows, cx, new_sink)?.into_iter().map(|sink| sink.scatter).collect();
+    // Where most rows are on disk, the memory of the rest is of more use to the operators that come next.
+    let mostly_spilled = scatters.iter_mut().filter(|scatter| scatter.spilled_bytes > 2 * scatter.memory.bytes());
+    cx.map(usize::MAX, mostly_spilled.collect(), |scatter| scatter.cut().and_then(|()| scatter.spill()))?;
+    Ok(scatters)
 }
 
 /// The pieces of one partition, for each side of an exchange.
@@ -227,27 +248,29 @@ impl Exchange {
         sides.iter_mut().for_each(|pieces| pieces.sort_by_key(|piece| piece.morsel));
         let held = &sides[..self.consumer.held_sides];
         let rows: usize = held.iter().flatten().map(|piece| piece.rows).sum();
-        let fits =
-            held.iter().map(|pieces| bytes_to_index(pieces)).sum::<usize>() <= working_bytes(self.cx.config.threads);
-        if !fits && rows < earlier_rows - earlier_rows / 8 {
+        let bytes: usize = held.iter().map(|pieces| bytes_to_index(pieces)).sum();
+        let parts = bytes.div_ceil(working_bytes(self.cx.config.threads));
+        if parts > 1 && rows < earlier_rows - earlier_rows / 8 {
             let finer = self.partitionings.iter().zip(&sides).map(|(partitioning, pieces)| partitioning.finer(pieces));
             if let Some(finer) = finer.collect::<Result<Option<Vec<_>>>>()? {
-                return self.cut_again(sides, finer, rows);
+                return self.cut_again(sides, finer, rows, parts);
             }
         }
         (self.consumer.compute)(sides)
     }
 
-    fn cut_again(&self, sides: Partition, finer: Vec<Partitioning>, rows: usize) -> Result<Batches> {
+    /// Makes twice the `parts` that would just fit, and no more, so that the pieces stay long.
+    fn cut_again(&self, sides: Partition, finer: Vec<Partitioning>, rows: usize, parts: usize) -> Result<Batches> {
+        let merged_bits = (PARTITIONS / (2 * parts).clamp(4, PARTITIONS)).ilog2();
         let scatter = |(pieces, partitioning)| {
-            let mut scatter = Scatter::new(partitioning, self.consumer.operator, &self.cx);
+            let mut scatter = Scatter { merged_bits, ..Scatter::new(partitioning, self.consumer.operator, &self.cx) };
             piece::read(pieces, usize::MAX).try_for_each(|batch| scatter.add(batch?))?;
             scatter.cut()?;
             scatter.spill().map(|()| vec![scatter])
         };
         let sides = sides.into_iter().zip(finer).map(scatter).collect::<Result<_>>()?;
         let exchange = Exchange::new(sides, self.consumer.clone(), &self.cx)?;
-        Ok(Box::new((0..exchange.partitions.len()).flat_map(move |partition| {
+        Ok(Box::new((0..exchange.partitions.len()).step_by(1 << merged_bits).flat_map(move |partition| {
             let exchange = exchange.clone();
             lazily(move || exchange.read(partition, rows))
         })))

@@ -1,5 +1,6 @@
 //! The whole output of an operator, in order: in memory as far as it fits, and on disk beyond that.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::new_empty_array;
@@ -38,7 +39,7 @@ struct Collector {
 impl Sink for Collector {
     fn push(&mut self, batch: Batch, morsel: usize) -> Result<()> {
         let piece = Piece::of_morsel(batch.compacted(), morsel);
-        self.memory.grow(piece.bytes)?;
+        self.memory.grow_to_spill(piece.bytes);
         self.pieces.push(piece);
         if memory_is_tight() && self.memory.bytes() > super::working_bytes(16) {
             let mut in_memory = self.pieces.iter_mut().rev().take_while(|piece| !piece.is_spilled());
@@ -57,11 +58,15 @@ pub fn bytes_to_index(pieces: &[Piece]) -> usize {
 /// A pipeline of rows that are at hand.
 pub fn pipeline_of(batches: impl IntoIterator<Item = Batch>, cx: &Context) -> Pipelines {
     let pieces = batches.into_iter().flat_map(|batch| batch.chunks(cx.batches(MORSEL_BATCHES)).collect::<Vec<_>>());
-    let held = Held { pieces: pieces.map(Piece::from).collect(), memory: Reservation::new("a result") };
-    single(Arc::new(held).source(cx))
+    single(Arc::new(Held::of(pieces.map(Piece::from).collect(), "a result")).source(cx))
 }
 
 impl Held {
+    /// Rows whose memory is accounted for elsewhere.
+    pub fn of(pieces: Vec<Piece>, operator: &'static str) -> Held {
+        Held { pieces, memory: Reservation::new(operator) }
+    }
+
     /// `operator` says who holds the rows, should they not fit.
     pub fn collect(pipelines: Pipelines, operator: &'static str, cx: &Context) -> Result<Held> {
         let new_sink =
@@ -122,7 +127,7 @@ impl Held {
 }
 
 /// Cuts `pieces` into groups whose sizes just reach `size`. Gives where each starts, and where the last ends.
-pub fn group_starts(pieces: &[Piece], size: usize, size_of: fn(&Piece) -> usize) -> Vec<usize> {
+fn group_starts(pieces: &[Piece], size: usize, size_of: fn(&Piece) -> usize) -> Vec<usize> {
     let (mut starts, mut filled) = (Vec::new(), size);
     for (position, piece) in pieces.iter().enumerate().filter(|(_, piece)| piece.rows > 0) {
         if filled >= size {
@@ -133,6 +138,12 @@ pub fn group_starts(pieces: &[Piece], size: usize, size_of: fn(&Piece) -> usize)
     }
     starts.push(pieces.len());
     starts
+}
+
+/// Cuts `pieces` into groups that take about so much memory to sort or index. Each has rows.
+pub fn blocks(pieces: &[Piece], bytes: usize) -> Vec<Range<usize>> {
+    let starts = group_starts(pieces, bytes, |piece| bytes_to_index(std::slice::from_ref(piece)));
+    starts.windows(2).map(|bounds| bounds[0]..bounds[1]).collect()
 }
 
 /// Any number of batches, end to end. The parts of each column are freed as soon as it is done.
@@ -158,7 +169,7 @@ pub fn together<'a>(
     operator: &'static str,
     cx: &Context,
 ) -> Result<(Batch, Reservation)> {
-    Held { pieces, memory: Reservation::new(operator) }.into_batch(types, cx)
+    Held::of(pieces, operator).into_batch(types, cx)
 }
 
 /// The rows of `batch` at `rows`, which do not repeat, a column on each worker.

@@ -5,12 +5,14 @@
 //! source of a new pipeline.
 
 mod aggregate;
+mod cached;
 mod context;
 mod exchange;
 mod held;
 mod inputs;
 mod join;
 mod leaves;
+mod long_window;
 mod partitioning;
 mod piece;
 mod pipeline;
@@ -28,6 +30,7 @@ mod windowing;
 
 use std::sync::Arc;
 
+pub use cached::CachedTable;
 use context::Context;
 use pipeline::{Pipelines, lazily};
 use profile::Profile;
@@ -37,13 +40,13 @@ use crate::config::Config;
 use crate::error::Result;
 use crate::physical::{Operator, Plan};
 use crate::plan::Tree;
-use crate::runtime::{Cancellation, memory_limit};
+use crate::runtime::{Cancellation, operator_memory};
 
 /// Runs a plan as far as its result is read.
 pub fn execute(plan: Plan, config: Arc<Config>, cancellation: Cancellation) -> BatchStream {
     let cx = Context::new(config, cancellation, None);
     cx.progress().expect(progress::scanned_rows(&plan));
-    BatchStream::new(open(&Arc::new(plan), &cx), cx)
+    BatchStream::of_plan(&Arc::new(plan), cx)
 }
 
 /// Runs a plan to its end, and gives it with what each operator did.
@@ -51,13 +54,13 @@ pub fn analyze(plan: Plan, config: Arc<Config>, cancellation: Cancellation) -> R
     let (plan, profile) = (Arc::new(plan), Arc::new(Profile::default()));
     let cx = Context::new(config, cancellation, Some(profile.clone()));
     cx.progress().expect(progress::scanned_rows(&plan));
-    BatchStream::new(open(&plan, &cx), cx).try_for_each(|batch| batch.map(drop))?;
+    BatchStream::of_plan(&plan, cx).try_for_each(|batch| batch.map(drop))?;
     Ok(plan.annotated_tree(&|node| profile.metrics(node)))
 }
 
 /// The memory that each of so many buffers or tables, which are in use at once and cannot spill, may take.
 fn working_bytes(shares: usize) -> usize {
-    memory_limit() / 5 / shares
+    (operator_memory() / 5 / shares).max(1)
 }
 
 /// Nothing runs until the first pipeline is asked for.

@@ -70,3 +70,12 @@ pub fn load_all(pieces: Vec<Piece>) -> Result<Vec<Batch>> {
 pub fn read(pieces: Vec<Piece>, batch_rows: usize) -> Batches {
     Box::new(pieces.into_iter().flat_map(move |piece| lazily(move || Ok(slices(piece.load()?, batch_rows)))))
 }
+
+/// Runs of pieces of one morsel, each of which ends once it has so many rows.
+pub fn short_runs(pieces: &[Piece], rows: usize) -> impl Iterator<Item = &[Piece]> {
+    let mut taken = 0;
+    pieces.chunk_by(move |piece, next| {
+        taken = if piece.morsel == next.morsel && taken + piece.rows < rows { taken + piece.rows } else { 0 };
+        taken > 0
+    })
+}

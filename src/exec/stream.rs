@@ -4,6 +4,7 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
 use parking_lot::Mutex;
@@ -11,8 +12,9 @@ use parking_lot::Mutex;
 use super::held::pipeline_of;
 use super::{Context, Pipelines, working_bytes};
 use crate::error::{Error, Result};
+use crate::physical::{Operator, Plan};
 use crate::plan::Reader;
-use crate::runtime::in_background;
+use crate::runtime::{self, in_background, on_own_thread};
 use crate::vector::Batch;
 
 /// The most batches for each worker, and the most bytes, that a round makes ready.
@@ -22,34 +24,72 @@ const ROUND_BYTES: usize = 64 << 20;
 /// Workers that are ahead of the first unfinished morsel pause once their batches take this much memory.
 const EARLY_BYTES: usize = 128 << 20;
 
+/// No step over fewer rows than this takes long.
+const MANY_ROWS: f64 = 250_000.0;
+
 /// The rows of a query. They are computed as they are read, and dropping the stream stops the query.
 pub struct BatchStream {
     ready: std::vec::IntoIter<Batch>,
     next: Next,
     wanted_rows: usize,
+    has_long_steps: bool,
     cx: Context,
 }
 
 enum Next {
     Idle(Box<Rounds>),
     /// Once a result proves long, its next round runs while the consumer works on the last.
-    Running(Receiver<(Box<Rounds>, Result<Vec<Batch>>)>),
+    Running(Receiver<Result<(Box<Rounds>, Vec<Batch>)>>),
     Ended,
 }
 
 impl BatchStream {
     pub(super) fn new(pipelines: Pipelines, cx: Context) -> BatchStream {
         let next = Next::Idle(Box::new(Rounds::new(pipelines, cx.clone())));
-        BatchStream { ready: Vec::new().into_iter(), next, wanted_rows: 1, cx }
+        BatchStream { ready: Vec::new().into_iter(), next, wanted_rows: 1, has_long_steps: false, cx }
+    }
+
+    /// Some steps, such as building a large hash table, cannot be left halfway. So a plan that may have them runs on a
+    /// thread of its own, and once it is cancelled the reader does not wait for them.
+    pub(super) fn of_plan(plan: &Arc<Plan>, cx: Context) -> BatchStream {
+        let mut stream = BatchStream::new(super::open(plan, &cx), cx);
+        stream.has_long_steps = most_rows(plan) >= MANY_ROWS;
+        stream
+    }
+
+    fn next_round(&mut self) -> Option<Result<(Box<Rounds>, Vec<Batch>)>> {
+        let rows = self.wanted_rows;
+        Some(match std::mem::replace(&mut self.next, Next::Ended) {
+            Next::Idle(rounds) if self.has_long_steps => {
+                runtime::receive(&on_own_thread(move || run_round(rounds, rows)), self.cx.cancellation()).flatten()
+            }
+            Next::Idle(rounds) => run_round(rounds, rows),
+            Next::Running(round) => runtime::receive(&round, self.cx.cancellation()).flatten(),
+            Next::Ended => return None,
+        })
     }
 }
 
-fn run_round(mut rounds: Box<Rounds>, rows: usize) -> (Box<Rounds>, Result<Vec<Batch>>) {
-    let batches = catch_unwind(AssertUnwindSafe(|| rounds.next(rows))).unwrap_or_else(|panic| {
+/// At most about how many rows an operator of the plan handles.
+fn most_rows(plan: &Plan) -> f64 {
+    let inputs = plan.inputs.iter().map(|input| most_rows(input).max(1.0));
+    match &plan.operator {
+        Operator::Scan(scan) => scan.table.row_count(),
+        Operator::Join(_) => inputs.product(),
+        Operator::Generate(_) | Operator::Recursive(..) => f64::INFINITY,
+        _ => inputs.sum(),
+    }
+}
+
+fn run_round(mut rounds: Box<Rounds>, rows: usize) -> Result<(Box<Rounds>, Vec<Batch>)> {
+    let cancellation = rounds.cx.cancellation().clone();
+    let batches = catch_unwind(AssertUnwindSafe(|| cancellation.scope(|| rounds.next(rows)))).unwrap_or_else(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
         Err(Error::internal(format!("the query panicked: {}", message.unwrap_or("no message"))))
     });
-    (rounds, batches)
+    // A function such as `try_cast` may have taken the cancellation for a failure of its own.
+    cancellation.check()?;
+    Ok((rounds, batches?))
 }
 
 impl Iterator for BatchStream {
@@ -59,15 +99,11 @@ impl Iterator for BatchStream {
         if let Some(batch) = self.ready.next() {
             return Some(Ok(batch));
         }
-        let (rounds, batches) = match std::mem::replace(&mut self.next, Next::Ended) {
-            Next::Idle(rounds) => run_round(rounds, self.wanted_rows),
-            Next::Running(round) => round.recv().ok()?,
-            Next::Ended => return None,
-        };
-        match batches {
-            Ok(batches) => self.ready = batches.into_iter(),
+        let (rounds, batches) = match self.next_round()? {
+            Ok(round) => round,
             Err(error) => return Some(Err(error)),
-        }
+        };
+        self.ready = batches.into_iter();
         let (first, threads) = (self.ready.next()?, self.cx.config.threads);
         let rows = self.wanted_rows.saturating_mul(8).max(self.cx.batches(2));
         self.wanted_rows = rows;

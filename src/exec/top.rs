@@ -8,7 +8,7 @@ use super::held::{concat, pipeline_of};
 use super::inputs::Inputs;
 use super::sink::{Sink, drain, numbered};
 use super::sort::Keys;
-use super::{Context, Pipelines};
+use super::{Context, Pipelines, sort, stream, working_bytes};
 use crate::error::Result;
 use crate::physical::{self, Plan};
 use crate::plan::{Comparison, SortBound};
@@ -16,10 +16,17 @@ use crate::runtime::Reservation;
 use crate::types::{Scalar, Type};
 use crate::vector::{Batch, Vector, compare, filled, set_rows};
 
+/// A guess at the memory that a value of a candidate takes, with its share of the sort.
+const BYTES_PER_VALUE: usize = 128;
+
 pub fn open(plan: &Plan, top: &physical::Top, cx: &Context) -> Result<Pipelines> {
     let limit = top.limit;
     if limit == 0 {
         return Ok(Box::new(std::iter::empty()));
+    }
+    // A whole sort can spill.
+    if limit.saturating_mul((plan.output.len() + 1) * BYTES_PER_VALUE) > working_bytes(cx.config.threads) {
+        return Ok(stream::limit(sort::open(plan, &top.keys, cx)?, 0, Some(limit), cx));
     }
     let mut inputs = Inputs::of_columns(&plan.output);
     let keys = Keys::new(&top.keys, &mut inputs);

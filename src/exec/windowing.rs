@@ -6,65 +6,103 @@ use arrow::array::Int32Array;
 use arrow::buffer::BooleanBuffer;
 
 use super::exchange::{Consumer, Exchange, Partition, scatter};
-use super::held::{permute, together};
+use super::held::{Held, permute, pipeline_of};
 use super::inputs::{Inputs, positions};
+use super::long_window::LongWindow;
 use super::partitioning::Partitioning;
 use super::piece::Piece;
-use super::pipeline::{slices, transformed};
+use super::pipeline::{Batches, lazily, morsels, single, slices, transformed};
 use super::rank_limit::{self, RankLimit};
-use super::sort::Keys;
+use super::sort::{Keys, by_ranges};
 use super::{Context, Pipelines, window};
 use crate::error::Result;
 use crate::physical::{Plan, Window};
 use crate::plan::{ColumnId, Comparison, SortKey, WindowCall};
 use crate::vector::{Batch, KeyTable, Vector, compare, filled, set_rows};
 
-const OPERATOR: &str = "a window partition";
+pub const OPERATOR: &str = "a window";
 
-struct Windowing {
-    /// The first columns of the rows. The keys that are computed follow them.
-    layout: Vec<ColumnId>,
-    partition: Vec<usize>,
-    keys: Keys,
-    order: Vec<SortKey>,
-    functions: Vec<WindowCall>,
+pub struct Windowing {
+    /// The first columns of the rows. The keys that are computed follow them, up to `width`.
+    pub layout: Vec<ColumnId>,
+    width: usize,
+    pub partition: Vec<usize>,
+    pub keys: Keys,
+    pub order: Vec<SortKey>,
+    pub functions: Vec<WindowCall>,
     /// Positions among the columns of `layout` and those of the functions.
     output: Vec<usize>,
-    cx: Context,
+    pub cx: Context,
 }
 
 pub fn open(plan: &Plan, window: &Window, cx: &Context) -> Result<Pipelines> {
     let input = &plan.inputs[0];
     let mut inputs = Inputs::of_columns(&input.output);
     let all_columns: Vec<_> = input.output.iter().chain(window.functions.iter().map(|f| &f.column)).cloned().collect();
-    let windowing = Windowing {
+    let windowing = Arc::new(Windowing {
         layout: input.layout(),
         partition: window.partition.iter().map(|key| inputs.add(key)).collect(),
         keys: Keys::new(&window.order, &mut inputs),
+        width: inputs.types().count(),
         order: window.order.clone(),
         functions: window.functions.iter().map(|function| function.expr.clone()).collect(),
         output: positions(&plan.output, &all_columns)?,
         cx: cx.clone(),
-    };
-    let by_keys = Partitioning::by_columns(windowing.partition.clone());
+    });
     let mut rows = inputs.open(input, cx)?;
     if let (Some(limit @ 1..=rank_limit::MAX_LIMIT), Some(&first)) = (window.limit, windowing.keys.0.first()) {
         rows = transformed(rows, RankLimit::new(windowing.partition.clone(), first, limit), cx);
     }
-    let scatters = scatter(rows, &by_keys, true, OPERATOR, cx)?;
-    let compute =
-        move |mut sides: Partition| Ok(slices(windowing.compute(sides.remove(0))?, windowing.cx.config.batch_rows));
+    if windowing.partition.is_empty() {
+        return windowing.of_all_rows(Held::collect(rows, OPERATOR, cx)?);
+    }
+    let scatters = scatter(rows, &Partitioning::by_columns(windowing.partition.clone()), true, OPERATOR, cx)?;
+    let compute = move |mut sides: Partition| windowing.clone().of_partitions(sides.remove(0));
     let consumer = Consumer { operator: OPERATOR, held_sides: 1, compute: Arc::new(compute) };
     Exchange::new(vec![scatters], consumer, cx)?.into_shared_pipeline()
 }
 
 impl Windowing {
-    fn compute(&self, pieces: Vec<Piece>) -> Result<Batch> {
-        if pieces.is_empty() {
+    fn of_all_rows(self: Arc<Self>, mut rows: Held) -> Result<Pipelines> {
+        if rows.try_reserve_index() {
+            return Ok(pipeline_of([self.in_memory(rows)?], &self.cx));
+        }
+        let window = self.sorted_on_disk(rows)?;
+        Ok(single(morsels(window.blocks(), move |block| self.read(&window, block))))
+    }
+
+    fn of_partitions(self: Arc<Self>, pieces: Vec<Piece>) -> Result<Batches> {
+        let mut rows = Held::of(pieces, OPERATOR);
+        if rows.try_reserve_index() {
+            return Ok(slices(self.in_memory(rows)?, self.cx.config.batch_rows));
+        }
+        let window = Arc::new(self.sorted_on_disk(rows)?);
+        Ok(Box::new((0..window.blocks()).flat_map(move |block| {
+            let (windowing, window) = (self.clone(), window.clone());
+            lazily(move || windowing.read(&window, block))
+        })))
+    }
+
+    fn sorted_on_disk(&self, mut rows: Held) -> Result<LongWindow> {
+        let mut keys = self.partition.iter().fold(Keys::default(), |keys, &position| keys.then_by(position));
+        keys.0.extend(&self.keys.0);
+        if !keys.0.is_empty() && rows.rows() > 0 {
+            let sorted = by_ranges(rows, keys.then_by(self.width), self.width, &self.cx)?;
+            rows = Held::collect(sorted, OPERATOR, &self.cx)?;
+        }
+        LongWindow::new(rows, self)
+    }
+
+    fn read(&self, window: &LongWindow, block: usize) -> Result<Batches> {
+        Ok(slices(window.compute(block, self.layout.len())?.project(&self.output), self.cx.config.batch_rows))
+    }
+
+    fn in_memory(&self, rows: Held) -> Result<Batch> {
+        if rows.rows() == 0 {
             return Ok(Batch::default());
         }
-        let (mut rows, _memory) = together(pieces, std::iter::empty(), OPERATOR, &self.cx)?;
-        let width = rows.columns.len();
+        let (mut rows, _memory) = rows.into_batch(std::iter::empty(), &self.cx)?;
+        let width = self.width;
         // Partitions need only be together, and their numbers sort faster than their keys.
         let mut keys = Keys::default();
         if !self.partition.is_empty() {
@@ -92,7 +130,7 @@ impl Windowing {
 }
 
 /// Those of the rows that `among` marks in which all columns equal the next row's.
-fn same_as_next(columns: &[Vector], among: BooleanBuffer) -> Result<BooleanBuffer> {
+pub fn same_as_next(columns: &[Vector], among: BooleanBuffer) -> Result<BooleanBuffer> {
     columns.iter().try_fold(among, |same, column| {
         let equal = compare(Comparison::NullSafeEq, &column.slice(0, same.len()), &column.slice(1, same.len()))?;
         Ok(&same & &equal.rows_that_are(true))

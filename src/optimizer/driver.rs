@@ -7,6 +7,7 @@ use super::validate::validate;
 use crate::error::{Error, Result};
 use crate::functions::Context;
 use crate::plan::{Expr, Ids, Plan, Query, Tree};
+use crate::runtime::check_cancelled;
 
 /// A batch that has not settled after so many rounds stops where it is.
 const MAX_ROUNDS: usize = 50;
@@ -180,6 +181,7 @@ fn rewrite_exprs(plan: &mut Plan, rules: &[Rule], env: &Env) -> Result<Vec<bool>
 
 /// Rewrites every item, and says whether any changed.
 pub fn any_changed<T>(items: impl IntoIterator<Item = T>, mut rewrite: impl FnMut(T) -> Result<bool>) -> Result<bool> {
+    check_cancelled()?;
     items.into_iter().try_fold(false, |changed, item| Ok(rewrite(item)? | changed))
 }
 

@@ -1,23 +1,40 @@
 //! The process's budget for rows that operators hold.
 
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
 use super::Usage;
 use crate::error::{Result, bail};
 
+/// No operator fails while all of them hold less than this. A lower limit only makes them spill sooner.
+const LEAST_LIMIT: usize = 8 << 20;
+
 static RESERVED: AtomicUsize = AtomicUsize::new(0);
+static CACHED: AtomicUsize = AtomicUsize::new(0);
 
-/// By default 80% of the machine's memory or of the container's, whichever is less; unlimited where neither is known.
-static LIMIT: LazyLock<AtomicUsize> = LazyLock::new(|| {
-    let read = |path| std::fs::read_to_string(path).unwrap_or_default();
-    let machine = read("/proc/meminfo").split_whitespace().nth(1).and_then(|kib| kib.parse::<usize>().ok());
-    let containers = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
-    let containers = containers.into_iter().filter_map(|path| read(path).trim().parse().ok());
-    containers.chain(machine.map(|kib| kib << 10)).min().map_or(usize::MAX, |bytes| bytes / 5 * 4).into()
-});
+/// By default 80% of the memory that there is; unlimited where that is not known.
+static LIMIT: LazyLock<AtomicUsize> =
+    LazyLock::new(|| available_memory(Path::new("/")).map_or(usize::MAX, |bytes| bytes / 5 * 4).into());
 
-/// How many bytes the operators of all queries in this process may hold.
+/// The least of the machine's memory and the limits of the control groups that the process is in.
+fn available_memory(root: &Path) -> Option<usize> {
+    let read = |path: &Path| std::fs::read_to_string(root.join(path)).unwrap_or_default();
+    let machine = read("proc/meminfo".as_ref()).split_whitespace().nth(1).and_then(|kib| kib.parse::<usize>().ok());
+    let mut limits = Vec::from_iter(machine.map(|kib| kib << 10));
+    for line in read("proc/self/cgroup".as_ref()).lines() {
+        let (folder, file, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+            [_, "", group] => ("sys/fs/cgroup", "memory.max", group),
+            [_, "memory", group] => ("sys/fs/cgroup/memory", "memory.limit_in_bytes", group),
+            _ => continue,
+        };
+        let groups = Path::new(group.trim_start_matches('/')).ancestors();
+        limits.extend(groups.flat_map(|group| read(&Path::new(folder).join(group).join(file)).trim().parse::<usize>()));
+    }
+    limits.into_iter().min()
+}
+
+/// How many bytes the operators and cached tables of all sessions in this process may hold.
 pub fn memory_limit() -> usize {
     LIMIT.load(Relaxed)
 }
@@ -26,9 +43,33 @@ pub fn set_memory_limit(bytes: usize) {
     LIMIT.store(bytes, Relaxed);
 }
 
+/// What cached tables leave of the limit. It is at least half, even if the limit was lowered after they were made.
+pub fn operator_memory() -> usize {
+    let limit = memory_limit();
+    limit - CACHED.load(Relaxed).min(limit / 2)
+}
+
 /// Whether rows that can go to disk should, to leave room for the tables and buffers that cannot.
 pub fn memory_is_tight() -> bool {
-    RESERVED.load(Relaxed) > memory_limit() / 2
+    RESERVED.load(Relaxed) > operator_memory() / 2
+}
+
+/// Memory that a cached table holds. Dropping it gives the memory back.
+#[derive(Default)]
+pub struct CacheShare(usize);
+
+impl CacheShare {
+    /// Grows only if all cached tables then have at most half of the limit.
+    pub fn try_grow(&mut self, bytes: usize) -> bool {
+        let grown = |cached: usize| Some(cached + bytes).filter(|&cached| cached <= memory_limit() / 2);
+        CACHED.try_update(Relaxed, Relaxed, grown).inspect(|_| self.0 += bytes).is_ok()
+    }
+}
+
+impl Drop for CacheShare {
+    fn drop(&mut self) {
+        CACHED.fetch_sub(self.0, Relaxed);
+    }
 }
 
 /// Memory that an operator holds. Dropping it gives the memory back.
@@ -53,20 +94,25 @@ impl Reservation {
         self.resize(self.bytes + bytes)
     }
 
+    /// Grows whatever others hold, for rows that go to disk as soon as there are enough of them to write.
+    pub fn grow_to_spill(&mut self, bytes: usize) {
+        RESERVED.fetch_add(self.record(self.bytes + bytes), Relaxed);
+    }
+
     /// Grows only if that leaves a quarter of the budget to others. For work that can be done in parts instead.
     pub fn try_grow(&mut self, bytes: usize) -> bool {
-        RESERVED.load(Relaxed) + bytes <= memory_limit() / 4 * 3 && self.grow(bytes).is_ok()
+        RESERVED.load(Relaxed) + bytes <= operator_memory() / 4 * 3 && self.grow(bytes).is_ok()
     }
 
     pub fn resize(&mut self, bytes: usize) -> Result<()> {
         let change = self.record(bytes);
         let total = RESERVED.fetch_add(change, Relaxed).wrapping_add(change);
-        if change.cast_signed() > 0 && total > memory_limit() {
+        if change.cast_signed() > 0 && total > operator_memory().max(LEAST_LIMIT) {
             bail!(
                 OUT_OF_MEMORY,
                 "{} cannot do with the {} MB that queries may use; raise --memory-limit or zeolite.memoryLimit",
                 self.operator,
-                memory_limit() >> 20
+                operator_memory().max(LEAST_LIMIT) >> 20
             );
         }
         Ok(())
@@ -93,5 +139,26 @@ impl Reservation {
 impl Drop for Reservation {
     fn drop(&mut self) {
         RESERVED.fetch_add(self.record(0), Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tightest_group_around_the_process_decides() {
+        let root = tempfile::tempdir().unwrap();
+        let write = |path: &str, text: &str| {
+            let path = root.path().join(path);
+            std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(path, text)).unwrap();
+            available_memory(root.path())
+        };
+        assert_eq!(write("proc/self/cgroup", "4:memory:/old\n0::/jobs/one\n"), None);
+        assert_eq!(write("proc/meminfo", "MemTotal: 8 kB\n"), Some(8192));
+        assert_eq!(write("sys/fs/cgroup/jobs/one/memory.max", "max\n"), Some(8192));
+        assert_eq!(write("sys/fs/cgroup/jobs/memory.max", "5000\n"), Some(5000));
+        assert_eq!(write("sys/fs/cgroup/others/memory.max", "10\n"), Some(5000));
+        assert_eq!(write("sys/fs/cgroup/memory/memory.limit_in_bytes", "4000\n"), Some(4000));
     }
 }

@@ -7,9 +7,9 @@ mod progress;
 mod spill;
 mod usage;
 
-pub use cancel::Cancellation;
-pub use memory::{Reservation, memory_is_tight, memory_limit, set_memory_limit};
-pub use pool::{in_background, install, map_in_parallel, take_turns};
+pub use cancel::{Cancellation, check_cancelled};
+pub use memory::{CacheShare, Reservation, memory_is_tight, memory_limit, operator_memory, set_memory_limit};
+pub use pool::{in_background, install, map_in_parallel, on_own_thread, receive, take_turns};
 pub use progress::Progress;
 pub use spill::{SpillFile, Spilled};
 pub use usage::{Tally, Usage};

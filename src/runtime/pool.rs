@@ -1,16 +1,21 @@
 //! The worker threads.
 
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rayon::prelude::*;
 use rayon::{ScopeFifo, ThreadPool, ThreadPoolBuilder};
 
+use super::Cancellation;
 use crate::error::{Error, Result};
 
 /// Enough for the deepest expression that the front ends accept.
 const STACK_BYTES: usize = 64 << 20;
+
+/// How often a thread that waits looks whether its query is cancelled, and how long it then gives the work to end.
+const PATIENCE: Duration = Duration::from_millis(40);
 
 /// The pool of so many threads, which starts on first use and is shared by all sessions; `None` if the system gives
 /// no more threads.
@@ -29,8 +34,9 @@ fn pool(threads: usize) -> Option<Arc<ThreadPool>> {
 
 /// Runs `work` on a pool of so many threads, or else on the caller's.
 pub fn install<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
+    let query = Cancellation::current();
     match pool(threads) {
-        Some(pool) => pool.install(work),
+        Some(pool) => pool.install(|| query.scope(work)),
         None => work(),
     }
 }
@@ -46,12 +52,37 @@ pub fn in_background<R: Send + 'static>(threads: usize, work: impl FnOnce() -> R
     receiver
 }
 
+/// As [`in_background`], for work that mostly waits for the pool.
+pub fn on_own_thread<R: Send + 'static, F: FnOnce() -> R + Send + 'static>(work: F) -> Receiver<R> {
+    let ((jobs, job), (sender, receiver)) = (channel::<F>(), channel());
+    let (thread, results) = (std::thread::Builder::new().stack_size(2 * STACK_BYTES), sender.clone());
+    match thread.name("zeolite-query".to_owned()).spawn(move || job.recv().map(|work| _ = results.send(work()))) {
+        Ok(_) => _ = jobs.send(work),
+        Err(_) => _ = sender.send(work()),
+    }
+    receiver
+}
+
+/// Waits for the result of work in the background. Once the query is cancelled, it soon leaves that to end by itself.
+pub fn receive<R>(result: &Receiver<R>, query: &Cancellation) -> Result<R> {
+    loop {
+        let outcome = query.check();
+        match result.recv_timeout(PATIENCE) {
+            Ok(result) => return Ok(result),
+            Err(RecvTimeoutError::Timeout) => outcome?,
+            Err(RecvTimeoutError::Disconnected) => return Err(Error::internal("a thread ended without its result")),
+        }
+    }
+}
+
 /// Maps `items` in order. A lone item, or a lone thread, needs no pool.
 pub fn map_in_parallel<T: Send, R: Send>(
     threads: usize,
     items: Vec<T>,
     map: impl Fn(T) -> Result<R> + Send + Sync,
 ) -> Result<Vec<R>> {
+    let query = Cancellation::current();
+    let map = |item| query.check().and_then(|()| query.scope(|| map(item)));
     if threads.min(items.len()) <= 1 {
         return items.into_iter().map(map).collect();
     }
@@ -65,6 +96,8 @@ pub fn take_turns<W: Send>(
     workers: &mut [W],
     step: impl Fn(&mut W) -> Result<bool> + Sync,
 ) -> Result<()> {
+    let query = Cancellation::current();
+    let step = |worker: &mut W| query.check().and_then(|()| query.scope(|| step(worker)));
     if let [only] = workers {
         while step(only)? {}
         return Ok(());

@@ -6,6 +6,7 @@ use std::mem;
 use super::lexer::{self, Kind, Token};
 use crate::error::{Error, Result, Span, bail, error};
 use crate::plan::unresolved::{Expr, ExprKind, MAX_DEPTH, Name, Parameter, too_deep};
+use crate::runtime::check_cancelled;
 use crate::types::Scalar;
 
 /// Words that are never a table's alias without backticks.
@@ -51,6 +52,9 @@ const CLAUSE_WORDS: &[&str] = &[
     "WHERE",
     "WINDOW",
 ];
+
+/// A short statement is always read, so that no timeout can keep `SET` from lifting it.
+const UNINTERRUPTED_TOKENS: usize = 1000;
 
 pub struct Parser<'a> {
     sql: &'a str,
@@ -225,6 +229,9 @@ impl<'a> Parser<'a> {
 
     /// Counts a node that a loop puts on top of what was read at this level, as in `a + b + c`.
     pub fn grow(&mut self) -> Result<()> {
+        if self.position > UNINTERRUPTED_TOKENS {
+            check_cancelled()?;
+        }
         self.height += 1;
         if self.depth + self.height > MAX_DEPTH { Err(too_deep().at(self.peek().span())) } else { Ok(()) }
     }

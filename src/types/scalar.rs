@@ -128,7 +128,20 @@ impl Eq for Scalar {}
 
 impl Hash for Scalar {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.stored_integer(), self.as_str(), self.as_f64().map(f64::to_bits)).hash(state);
+        const HASHED_ELEMENTS: usize = 16;
+        let part = |ty: &Type, array: &ArrayRef, row| Scalar::at(ty.clone(), array, row);
+        match &self.ty {
+            _ if self.is_null() => {}
+            Type::Struct(fields) => {
+                let values = fields.iter().zip(self.array.as_struct().columns());
+                values.for_each(|(field, value)| part(&field.ty, value, 0).hash(state));
+            }
+            Type::Array(element) => {
+                let values = self.array.as_list::<i32>().value(0);
+                (0..values.len().min(HASHED_ELEMENTS)).for_each(|row| part(element, &values, row).hash(state));
+            }
+            _ => (self.stored_integer(), self.as_str(), self.as_bytes(), self.as_f64().map(f64::to_bits)).hash(state),
+        }
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, make_array};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, ListArray, MapArray, StructArray, make_array};
+use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::DataType;
 
-use super::comparable_rows;
+use super::{comparable_rows, take};
 use crate::error::Result;
 
 /// The longest string that lies in its view.
@@ -39,7 +40,35 @@ pub fn release_unused_bytes(array: &ArrayRef) -> ArrayRef {
         DataType::BinaryView if is_sparse(array.as_binary_view().total_buffer_bytes_used()) => {
             Arc::new(array.as_binary_view().gc())
         }
+        DataType::List(_) | DataType::Struct(_) | DataType::Map(..) => release_in_children(array),
         _ => array.clone(),
+    }
+}
+
+fn release_in_children(array: &ArrayRef) -> ArrayRef {
+    // A slice of lists has the elements of all the others, and taking its rows leaves those out.
+    let trimmed = |offsets: &OffsetBuffer<i32>, elements: usize| {
+        let is_sparse = (offsets[offsets.len() - 1] - offsets[0]) as usize * 2 < elements;
+        let all = || (0..array.len() as u32).collect::<Vec<_>>();
+        is_sparse.then(|| take(array, &all()).ok()).flatten().unwrap_or_else(|| array.clone())
+    };
+    let release = |entries: &StructArray| {
+        let columns = entries.columns().iter().map(release_unused_bytes).collect();
+        StructArray::try_new_with_length(entries.fields().clone(), columns, entries.nulls().cloned(), entries.len())
+            .unwrap_or_else(|_| entries.clone())
+    };
+    match array.data_type() {
+        DataType::List(_) => {
+            let lists = trimmed(array.as_list::<i32>().offsets(), array.as_list::<i32>().values().len());
+            let (field, offsets, values, nulls) = lists.as_list::<i32>().clone().into_parts();
+            Arc::new(ListArray::new(field, offsets, release_unused_bytes(&values), nulls))
+        }
+        DataType::Map(..) => {
+            let maps = trimmed(array.as_map().offsets(), array.as_map().entries().len());
+            let (field, offsets, entries, nulls, is_sorted) = maps.as_map().clone().into_parts();
+            Arc::new(MapArray::new(field, offsets, release(&entries), nulls, is_sorted))
+        }
+        _ => Arc::new(release(array.as_struct())),
     }
 }
 

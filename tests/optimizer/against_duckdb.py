@@ -6,6 +6,8 @@ from pathlib import Path
 
 import duckdb
 
+SPELLINGS = {"None": "NULL", "nan": "NaN", "-inf": "-Infinity"}
+
 
 def records(log: Path) -> Iterator[tuple[str, str, list[str]]]:
     """Yields each query after the statements that make its tables, with Zeolite's rows."""
@@ -29,7 +31,7 @@ def main(log: Path) -> int:
             refused += 1
             current = ""
             continue
-        expected = ["\t".join("NULL" if value is None else str(value) for value in row) for row in result]
+        expected = ["\t".join(SPELLINGS.get(str(value), str(value)) for value in row) for row in result]
         if sorted(expected) == sorted(rows):
             agreed += 1
         else:

@@ -12,6 +12,9 @@ enum Kind {
     Extreme,
     Money,
     Text,
+    Day,
+    /// Has NaN and an infinity, so it is only compared.
+    Real,
 }
 
 #[derive(Clone)]
@@ -61,7 +64,8 @@ impl Generator {
     }
 
     fn kind(&mut self) -> Kind {
-        self.pick(&[Kind::Small, Kind::Small, Kind::Small, Kind::Small, Kind::Extreme, Kind::Money, Kind::Text])
+        let others = [Kind::Extreme, Kind::Money, Kind::Money, Kind::Text, Kind::Text, Kind::Day, Kind::Real];
+        if self.one_in(2) { Kind::Small } else { self.pick(&others) }
     }
 
     fn kinds(&mut self) -> Vec<Kind> {
@@ -86,6 +90,8 @@ impl Generator {
                 Kind::Extreme => "BIGINT",
                 Kind::Money => "DECIMAL(7,2)",
                 Kind::Text => "STRING",
+                Kind::Day => "DATE",
+                Kind::Real => "DOUBLE",
             };
             schema.push(format!("c{index} {ty}"));
         }
@@ -104,7 +110,11 @@ impl Generator {
                 self.pick(&["-9223372036854775807", "9223372036854775807", "0", "1", "4294967296"]).to_owned()
             }
             Kind::Money => self.pick(&["0.00", "1.50", "-2.25", "99999.99"]).to_owned(),
-            Kind::Text => self.pick(&["'a'", "'ab'", "'b'", "'longer than twelve bytes'"]).to_owned(),
+            Kind::Text => {
+                self.pick(&["'a'", "'ab'", "'é'", "'longer than twelve bytes'", "'longer than that'"]).to_owned()
+            }
+            Kind::Day => format!("DATE '{}'", self.pick(&["1969-12-31", "1970-01-01", "2024-02-29", "9999-12-31"])),
+            Kind::Real => format!("CAST('{}' AS DOUBLE)", self.pick(&["0", "-1.5", "2.25", "NaN", "-Infinity"])),
         }
     }
 
@@ -158,21 +168,42 @@ impl Generator {
                     "SELECT * FROM (SELECT {list} FROM {source}) {alias} ORDER BY {order} LIMIT {limit} OFFSET {offset}"
                 )
             }
-            6 => {
-                let ranking =
-                    (kinds[0] == Kind::Small && self.one_in(2)).then(|| self.pick(&["rank()", "dense_rank()"]));
-                let function = ranking.map_or_else(|| format!("max({})", values[0]), str::to_owned);
-                let (partition, order, direction) =
-                    (self.pick(&columns).name, self.pick(&columns).name, self.direction());
-                let order = if ranking.is_some() || self.one_in(2) {
-                    format!("ORDER BY {order} {direction}")
-                } else {
-                    String::new()
-                };
-                values[0] = format!("{function} OVER (PARTITION BY {partition} {order})");
+            6 | 7 => {
+                values[0] = self.window(kinds[0], &values[0], &columns);
                 format!("SELECT {} FROM {source}", named(values))
             }
             _ => format!("SELECT {} FROM {source}", named(values)),
+        }
+    }
+
+    /// A window function of `value`. One that tells tied rows apart is ordered by every column.
+    fn window(&mut self, kind: Kind, value: &str, columns: &[Column]) -> String {
+        let partition =
+            if self.one_in(3) { String::new() } else { format!("PARTITION BY {}", self.pick(columns).name) };
+        let (key, direction) = (self.pick(columns), self.direction());
+        let by_key = format!("{partition} ORDER BY {} {direction}", key.name);
+        let by_all =
+            columns.iter().fold(by_key.clone(), |order, column| format!("{order}, {} NULLS FIRST", column.name));
+        let starts = ["UNBOUNDED PRECEDING", "9 PRECEDING", "1 PRECEDING", "CURRENT ROW"];
+        let ends = ["CURRENT ROW", "2 FOLLOWING", "11 FOLLOWING", "UNBOUNDED FOLLOWING"];
+        let frame = match self.random.u32(..8) {
+            0 => "BETWEEN 3 PRECEDING AND 1 PRECEDING".to_owned(),
+            1 => "BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING".to_owned(),
+            _ => format!("BETWEEN {} AND {}", self.pick(&starts), self.pick(&ends)),
+        };
+        let aggregate = if kind == Kind::Small { self.pick(&["sum", "count", "min"]) } else { "max" };
+        match self.random.u32(..9) {
+            0 if kind == Kind::Small => format!("{} OVER ({by_key})", self.pick(&["rank()", "dense_rank()"])),
+            1 if kind == Kind::Small => format!("{} OVER ({by_all})", self.pick(&["row_number()", "ntile(3)"])),
+            2 => format!("{}({value}, {}) OVER ({by_all})", self.pick(&["lag", "lead"]), self.pick(&[1, 2, 7])),
+            3 => {
+                let call = self.pick(&["first_value({})", "last_value({})", "nth_value({}, 2)"]).replace("{}", value);
+                format!("{call} OVER ({by_all} ROWS {frame})")
+            }
+            4 => format!("{aggregate}({value}) OVER ({by_all} ROWS {frame})"),
+            5 if key.kind == Kind::Small => format!("{aggregate}({value}) OVER ({by_key} RANGE {frame})"),
+            6 => format!("{aggregate}({value}) OVER ({partition})"),
+            _ => format!("{aggregate}({value}) OVER ({by_key})"),
         }
     }
 

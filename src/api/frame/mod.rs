@@ -8,6 +8,7 @@ mod transform;
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
@@ -51,6 +52,8 @@ pub struct DataFrame {
     plans: Arc<Deep<Plans>>,
     calls: usize,
     purpose: Purpose,
+    /// What parsing and analyzing its text took, which counts towards the timeout.
+    spent: Duration,
 }
 
 struct Plans {
@@ -73,8 +76,13 @@ impl DataFrame {
         snapshot.replanning(|snapshot| {
             let analysis = Arc::new(snapshot.analyzer().analyze(&relation)?);
             let plans = Arc::new(Deep::new(Plans { relation: relation.clone(), analysis }));
-            Ok(DataFrame { snapshot: Arc::new(snapshot.clone()), plans, calls: 1, purpose: Purpose::Rows })
+            let snapshot = Arc::new(snapshot.clone());
+            Ok(DataFrame { snapshot, plans, calls: 1, purpose: Purpose::Rows, spent: Duration::ZERO })
         })
+    }
+
+    pub(super) fn after(self, spent: Duration) -> DataFrame {
+        DataFrame { spent, ..self }
     }
 
     pub(super) fn with_purpose(self, purpose: Purpose) -> DataFrame {
@@ -102,7 +110,7 @@ impl DataFrame {
             bail!(QUERY_TOO_DEEP, "a DataFrame can stand on at most {MAX_CALLS} calls");
         }
         let snapshot = self.snapshot.renewed();
-        Ok(DataFrame { calls, ..guarded(|| snapshot.frame(relation))? })
+        Ok(DataFrame { calls, ..self.session().watched(|| snapshot.frame(relation))? })
     }
 
     /// Each column that the user sees, with an expression that means only that one.
@@ -162,7 +170,7 @@ impl DataFrame {
             true => self.snapshot.inferring(snapshot.config().inference).analyzer().query(&self.plans.relation),
             false => Ok(self.plans.analysis.query(ids())),
         };
-        guarded(|| snapshot.replanning(|snapshot| work(snapshot, query(snapshot)?)))
+        self.session().watched_after(self.spent, || snapshot.replanning(|snapshot| work(snapshot, query(snapshot)?)))
     }
 
     /// Runs the query, and gives the number of its rows.
@@ -177,11 +185,11 @@ impl DataFrame {
         Ok(self.limit(1)?.count()? == 0)
     }
 
-    /// Runs the query now, and gives a DataFrame of its rows, which stay in memory for as long as that is held.
+    /// Runs the query now, and gives a DataFrame of its rows, which are kept for as long as that is held: in memory, or
+    /// on disk if they do not fit.
     pub fn cache(&self) -> Result<DataFrame> {
-        let execution = self.planned(|snapshot, query| snapshot.execute(query)?.settled(usize::MAX))?;
-        let (fields, batches) = execution.into_rows()?;
-        guarded(|| self.snapshot.local(fields, batches))
+        let rows = self.planned(|snapshot, query| snapshot.execute(query)?.into_cached())?;
+        guarded(|| self.snapshot.frame(rows))
     }
 
     /// Prints the first 20 rows as a table on standard output.

@@ -3,7 +3,6 @@
 use super::DataFrame;
 use crate::api::Column;
 use crate::api::dsl::{avg, col, count, lit, max, min, null};
-use crate::api::stack::guarded;
 use crate::config::Inference;
 use crate::error::Result;
 use crate::types::Type;
@@ -61,7 +60,8 @@ impl DataFrame {
 
     /// The statistics that a column gets depend on its type, so that must be no guess.
     fn with_final_types(&self) -> Result<DataFrame> {
-        let frame = guarded(|| self.snapshot.inferring(Inference::All).frame(self.plans.relation.clone()))?;
+        let frame =
+            self.session().watched(|| self.snapshot.inferring(Inference::All).frame(self.plans.relation.clone()))?;
         Ok(DataFrame { calls: self.calls, ..frame })
     }
 

@@ -88,7 +88,7 @@ impl Prepared {
     }
 
     fn with(session: &Session, plan: impl FnOnce(&Cancellation) -> Result<Job>) -> Result<Prepared> {
-        let running = session.start_query();
+        let running = session.watch(Cancellation::default());
         Ok(Prepared { job: plan(&running)?, session: session.clone(), _running: running })
     }
 

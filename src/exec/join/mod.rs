@@ -1,5 +1,6 @@
 //! Hash joins, and range and nested-loop joins as the case without keys.
 
+mod existence;
 mod matcher;
 mod output;
 mod probe;
@@ -44,17 +45,18 @@ pub fn open(plan: &Plan, join: &Join, cx: &Context) -> Result<Pipelines> {
     join.filter_ids().for_each(|id| _ = cx.sort_bounds.lock().remove(&id));
     let build = super::open(&joiner.build, cx);
     if join.strategy == JoinStrategy::Shuffle {
-        return shuffled::open(joiner, build);
+        return shuffled::open(joiner, build, None);
     }
     let mut held = Held::collect(build, OPERATOR, cx)?;
     if held.rows() == 0 && join.drops_unmatched_probe_rows() {
         return Ok(Box::new(std::iter::empty()));
     }
-    // A NULL on either side of an IN bears on every partition.
-    if held.try_reserve_index() || join.membership.is_some() {
+    if held.try_reserve_index() {
         return joiner.broadcast(held);
     }
-    shuffled::open(joiner, single(Arc::new(held).source(cx)))
+    let held = Arc::new(held);
+    let probe = join.membership.as_ref().map(|test| unknown::flagged_probe(test, &joiner, &held)).transpose()?;
+    shuffled::open(joiner, single(held.source(cx)), probe)
 }
 
 impl Joiner {

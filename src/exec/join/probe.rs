@@ -9,6 +9,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use super::matcher::{Candidates, Matcher, Pairs};
 use super::output::Rows;
 use super::table::JoinTable;
+use super::unknown::flagged_rows;
 use super::{Joiner, Unknowns};
 use crate::error::{Error, Result, error};
 use crate::exec::pipeline::{Batches, Transform};
@@ -90,13 +91,14 @@ pub fn too_many_rows() -> Error {
 }
 
 impl Joiner {
-    /// What the probe side's rule outputs for a batch.
+    /// What the probe side's rule outputs for a batch. For an IN that gives no `unknown`, the batch has them flagged.
     pub fn apply_probe_rule(
         &self,
         batch: &Batch,
         matched: BooleanBuffer,
         unknown: Option<BooleanBuffer>,
     ) -> Result<Batch> {
+        let unknown = unknown.or_else(|| self.join.membership.as_ref().map(|_| flagged_rows(batch, &matched)));
         match apply(self.join.rules().0, matched, unknown) {
             (rows, None) => self.output.kept(batch, &rows, None),
             (_, mark) => self.output.batch(Rows { count: batch.rows, probe: Some((batch, None)), table: None, mark }),

@@ -1,15 +1,17 @@
 //! A join that cuts both sides into partitions, and joins each pair with a table of its own.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
 use parking_lot::Mutex;
 
+use super::existence::search_blocks;
 use super::probe::too_many_rows;
 use super::{Built, Joiner, Matcher, OPERATOR, Prober};
 use crate::error::Result;
 use crate::exec::exchange::{Consumer, Exchange, Partition, Scatter, scatter};
-use crate::exec::held::{bytes_to_index, group_starts, together};
+use crate::exec::held::{blocks, together};
 use crate::exec::partitioning::Partitioning;
 use crate::exec::piece::{self, Piece};
 use crate::exec::pipeline::{Batches, Step, lazily};
@@ -18,7 +20,8 @@ use crate::physical::Rule;
 use crate::plan::JoinKind;
 use crate::vector::{Batch, Vector};
 
-pub fn open(joiner: Arc<Joiner>, build: Pipelines) -> Result<Pipelines> {
+/// Without `probe`, it opens that side once it has made the filters for it.
+pub fn open(joiner: Arc<Joiner>, build: Pipelines, probe: Option<Pipelines>) -> Result<Pipelines> {
     let cx = &joiner.cx.clone();
     let side = |rows: Pipelines, keys: fn(&Matcher, &Batch) -> Result<Vec<Vector>>| {
         let matcher = joiner.matcher.clone();
@@ -32,12 +35,18 @@ pub fn open(joiner: Arc<Joiner>, build: Pipelines) -> Result<Pipelines> {
         let parts = |position| batches.iter().flatten().map(|batch| key(batch, position)).collect();
         joiner.publish_filters(build.iter().map(Scatter::rows).sum(), parts)?;
     }
-    let probe = side(open_input(&joiner.probe, cx), Matcher::probe_keys)?;
+    let probe = side(probe.unwrap_or_else(|| open_input(&joiner.probe, cx)), Matcher::probe_keys)?;
     let compute = move |mut sides: Partition| {
         let (build, probe) = (sides.remove(0), sides.remove(0));
-        let room = working_bytes(joiner.cx.config.threads);
-        let blocks = group_starts(&build, room, |piece| bytes_to_index(std::slice::from_ref(piece)));
-        if blocks.len() > 2 {
+        let blocks = blocks(&build, working_bytes(joiner.cx.config.threads));
+        if blocks.len() > 1 && !joiner.join.kind.outputs_right() && joiner.join.rules().1 == Rule::Nothing {
+            let matched = search_blocks(&joiner.matcher, &build, &probe, &joiner.cx)?;
+            let (joiner, pieces) = (joiner.clone(), probe.into_iter().zip(matched));
+            return Ok(Box::new(
+                pieces.map(move |(piece, matched)| joiner.apply_probe_rule(&piece.load()?, matched, None)),
+            ) as Batches);
+        }
+        if blocks.len() > 1 {
             return Ok(block_by_block(&joiner, build, &blocks, probe));
         }
         Ok(probe_all(&joiner, table_of(&joiner, build)?, probe, joiner.join.rules().0))
@@ -61,22 +70,20 @@ fn probe_all(joiner: &Arc<Joiner>, built: Arc<Built>, probe: Vec<Piece>, rule: R
 
 /// For build rows that neither fit in memory nor can be cut by key: the probe side passes by each block of them, and
 /// its own rule is applied last.
-fn block_by_block(joiner: &Arc<Joiner>, build: Vec<Piece>, blocks: &[usize], probe: Vec<Piece>) -> Batches {
+fn block_by_block(joiner: &Arc<Joiner>, build: Vec<Piece>, blocks: &[Range<usize>], probe: Vec<Piece>) -> Batches {
     let matched = Arc::new(Mutex::new(Vec::<BooleanBuffer>::new()));
-    let block = |bounds: &[usize]| {
+    let block = |pieces: &Range<usize>| {
         let (joiner, matched) = (joiner.clone(), matched.clone());
-        let (build, probe) = (build[bounds[0]..bounds[1]].to_vec(), probe.clone());
+        let (build, probe) = (build[pieces.clone()].to_vec(), probe.clone());
         lazily(move || {
             let built = table_of(&joiner, build)?;
-            let (probe_rule, build_rule) = joiner.join.rules();
-            if probe_rule != Rule::Nothing {
+            if joiner.join.rules().0 != Rule::Nothing {
                 note_matches(&joiner, &built, probe.clone(), &mut matched.lock())?;
             }
-            let has_output = joiner.join.kind.outputs_right() || build_rule != Rule::Nothing;
-            Ok(probe_all(&joiner, built, if has_output { probe } else { Vec::new() }, Rule::Nothing))
+            Ok(probe_all(&joiner, built, probe, Rule::Nothing))
         })
     };
-    let pairs: Vec<Batches> = blocks.windows(2).map(block).collect();
+    let pairs: Vec<Batches> = blocks.iter().map(block).collect();
     let joiner = joiner.clone();
     let rest = lazily(move || {
         let batches =

@@ -2,16 +2,20 @@
 
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::BooleanBufferBuilder;
+use arrow::array::{BooleanArray, BooleanBufferBuilder};
 use arrow::buffer::BooleanBuffer;
 
+use super::existence::search_blocks;
 use super::table::JoinTable;
-use super::{Joiner, Matcher};
+use super::{Joiner, Matcher, OPERATOR};
 use crate::error::Result;
 use crate::eval::Evaluator;
-use crate::exec::Context;
-use crate::physical::Membership;
-use crate::vector::{Batch, set_rows};
+use crate::exec::held::Held;
+use crate::exec::pipeline::{morsels, single, slices, transformed};
+use crate::exec::{Context, Pipelines, open, rowwise};
+use crate::physical::{Membership, Plan};
+use crate::plan::Expr;
+use crate::vector::{Batch, Vector, filled, set_rows};
 
 /// A probe row with a NULL is tried against all build rows, and any other only against those with a NULL.
 #[derive(Clone)]
@@ -65,4 +69,42 @@ impl Search {
         }
         self.matcher.exists(self.table.wait().as_ref().map_err(Clone::clone)?, batch, cx)
     }
+}
+
+/// The probe side of an IN whose subquery does not fit in memory, with a last column that says which rows are unknown
+/// unless they match. A NULL bears on every partition, so this is settled before the rows are cut up.
+pub fn flagged_probe(membership: &Membership, joiner: &Joiner, build: &Arc<Held>) -> Result<Pipelines> {
+    let cx = &joiner.cx;
+    let those = |rows: &Arc<Held>, side: &Plan, test: Expr| {
+        rowwise::filter(single(rows.clone().source(cx)), &side.output, &[test], &side.output, cx)
+    };
+    let probe = Arc::new(Held::collect(open(&joiner.probe, cx), OPERATOR, cx)?);
+    let doubtful_build = Held::collect(those(build, &joiner.build, membership.doubtful_build.clone())?, OPERATOR, cx)?;
+    let (matcher, is_doubtful) =
+        (Matcher::new(&membership.unknown, &joiner.probe, &joiner.build, &[])?, membership.doubtful_probe.clone());
+    let doubtful = flagged(those(&probe, &joiner.probe, is_doubtful.clone())?, build, &matcher, cx)?;
+    let others = those(&probe, &joiner.probe, Expr::Not(Box::new(is_doubtful)))?;
+    Ok(Box::new(doubtful.chain(flagged(others, &doubtful_build, &matcher, cx)?)))
+}
+
+/// The rows of a batch from [`flagged_probe`] that are unknown.
+pub fn flagged_rows(batch: &Batch, matched: &BooleanBuffer) -> BooleanBuffer {
+    &batch.columns[batch.columns.len() - 1].rows_that_are(true) & &!matched
+}
+
+/// Flags the rows that have a partner in `build`.
+fn flagged(rows: Pipelines, build: &Held, matcher: &Matcher, cx: &Context) -> Result<Pipelines> {
+    if build.rows() == 0 {
+        return Ok(transformed(rows, |batch: Batch| Ok(with_flags(filled(batch.rows, false), batch)), cx));
+    }
+    let rows = Held::collect(rows, OPERATOR, cx)?;
+    let flags = search_blocks(matcher, build.pieces(), rows.pieces(), cx)?;
+    Ok(single(morsels(flags.len(), move |piece| {
+        Ok(slices(with_flags(flags[piece].clone(), rows.pieces()[piece].clone().load()?), usize::MAX))
+    })))
+}
+
+fn with_flags(flags: BooleanBuffer, mut batch: Batch) -> Batch {
+    batch.columns.push(Vector::Flat(Arc::new(BooleanArray::new(flags, None))));
+    batch
 }

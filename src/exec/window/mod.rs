@@ -23,6 +23,21 @@ pub fn needs_peers(functions: &[WindowCall]) -> bool {
     })
 }
 
+/// Refuses what cannot be computed over so many rows together.
+pub fn check(functions: &[WindowCall], rows: usize) -> Result<()> {
+    if rows > MAX_ROWS {
+        bail!(LIMIT_EXCEEDED, "a window partition cannot have more than {MAX_ROWS} rows");
+    }
+    for call in functions {
+        if let WindowFunction::Aggregate(AggregateCall { function, distinct: true, .. }) = &call.function
+            && !function.ignores_duplicates
+        {
+            bail!(DISTINCT_WINDOW_FUNCTION_UNSUPPORTED, "`{}` cannot take DISTINCT over a window", function.name);
+        }
+    }
+    Ok(())
+}
+
 /// A column for each function, over `rows`, which are whole partitions in sorted order. `partition_starts` has the
 /// first row of each partition, and `peer_starts` that of each run of rows in a partition that tie in `order`.
 pub fn compute(
@@ -33,9 +48,7 @@ pub fn compute(
     partition_starts: &[u32],
     peer_starts: &[u32],
 ) -> Result<Vec<Vector>> {
-    if rows.rows > MAX_ROWS {
-        bail!(LIMIT_EXCEEDED, "a window partition cannot have more than {MAX_ROWS} rows");
-    }
+    check(functions, rows.rows)?;
     let runs = |starts| Runs { starts, rows: rows.rows };
     let window = Window { order, layout, rows, partitions: runs(partition_starts), peers: runs(peer_starts) };
     let mut frames = FrameCache(Vec::new());
@@ -91,9 +104,6 @@ impl Window<'_> {
 
     /// A value for each of `frames`.
     fn aggregate(&self, call: &AggregateCall, frames: &FrameSet) -> Result<Vector> {
-        if call.distinct && !call.function.ignores_duplicates {
-            bail!(DISTINCT_WINDOW_FUNCTION_UNSUPPORTED, "`{}` cannot take DISTINCT over a window", call.function.name);
-        }
         let passes = |filter| Evaluator::new([filter], self.layout)?.test(self.rows);
         let kept = call.filter.as_ref().map(passes).transpose()?.as_ref().map(Kept::new);
         let args = match &kept {

@@ -11,8 +11,11 @@ use super::java_syntax::{Translation, invalid};
 use super::short_regex::{ShortRegex, UNSET};
 use super::sweep::Sweep;
 use crate::error::{Error, Result, error};
+use crate::runtime::check_cancelled;
 
 const LINE_ENDS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
+/// A batch of texts with more bytes than this can take long to search.
+const LONG_TEXT: usize = 256;
 const MOST_LITERALS: usize = 6;
 const SAMPLED_TEXTS: usize = 16;
 
@@ -118,6 +121,9 @@ impl JavaRegex {
     }
 
     fn engine(&self, text: &str) -> Result<&Engine> {
+        if text.len() > LONG_TEXT || self.may_give_up() {
+            check_cancelled()?;
+        }
         let Some(exact) = self.exact_for(text) else { return Ok(&self.engine) };
         let compile = || Engine::new(&Translation::of(&self.source, true)?, &self.source);
         exact.get_or_init(compile).as_ref().map_err(Error::clone)

@@ -7,6 +7,7 @@ use super::substring::{advance, char_count, parts};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::{Call, Function, Kernel};
+use crate::runtime::check_cancelled;
 use crate::types::Type;
 
 pub const FUNCTIONS: &[Function] = &[
@@ -125,7 +126,7 @@ fn levenshtein(call: &mut Call) -> Result<Kernel> {
         let (lefts, rights, mut places) = (args.strings(0), args.strings(1), [0; 256]);
         let thresholds = (args.vectors().len() > 2).then(|| args.numbers::<i32>(2));
         args.map(|row| {
-            let distance = edit_distance(lefts.at(row), rights.at(row), &mut places) as i32;
+            let distance = edit_distance(lefts.at(row), rights.at(row), &mut places)? as i32;
             Ok(if thresholds.is_some_and(|thresholds| distance > thresholds.at(row)) { -1 } else { distance })
         })
     });
@@ -133,10 +134,10 @@ fn levenshtein(call: &mut Call) -> Result<Kernel> {
 }
 
 /// Myers' algorithm keeps a column of the distance table as two words of differences. `places` stays all zeros.
-fn edit_distance(left: &str, right: &str, places: &mut [u64; 256]) -> usize {
+fn edit_distance(left: &str, right: &str, places: &mut [u64; 256]) -> Result<usize> {
     let (short, long) = if left.len() <= right.len() { (left, right) } else { (right, left) };
     if !(1..=64).contains(&short.len()) || !short.is_ascii() || !long.is_ascii() {
-        return strsim::levenshtein(left, right);
+        return long_edit_distance(short, long);
     }
     short.bytes().zip(0..).for_each(|(byte, place)| places[usize::from(byte)] |= 1u64 << place);
     let (mut rises, mut falls) = (u64::MAX, 0);
@@ -148,7 +149,25 @@ fn edit_distance(left: &str, right: &str, places: &mut [u64; 256]) -> usize {
     }
     short.bytes().for_each(|byte| places[usize::from(byte)] = 0);
     let count = |bits: u64| (bits << (64 - short.len())).count_ones() as usize;
-    long.len() + count(rises) - count(falls)
+    Ok(long.len() + count(rises) - count(falls))
+}
+
+/// It keeps one row of the distance table. Two long strings take long, so it can be cancelled, which `strsim` cannot.
+fn long_edit_distance(short: &str, long: &str) -> Result<usize> {
+    let short: Vec<char> = short.chars().collect();
+    let mut distances: Vec<usize> = (0..=short.len()).collect();
+    for (row, letter) in long.chars().enumerate() {
+        if row % 64 == 63 {
+            check_cancelled()?;
+        }
+        let (mut diagonal, mut left) = (row, row + 1);
+        distances[0] = left;
+        for (above, other) in distances[1..].iter_mut().zip(&short) {
+            left = (left.min(*above) + 1).min(diagonal + usize::from(letter != *other));
+            diagonal = std::mem::replace(above, left);
+        }
+    }
+    Ok(distances[short.len()])
 }
 
 fn jaro_winkler(call: &mut Call) -> Result<Kernel> {
@@ -156,30 +175,34 @@ fn jaro_winkler(call: &mut Call) -> Result<Kernel> {
     let kernel = Kernel::strict(Type::Double, |args| {
         let (lefts, rights, mut scratch) = (args.strings(0), args.strings(1), Default::default());
         let chars = |text: &str| text.chars().collect::<Vec<char>>();
-        args.map(|row| {
-            Ok(match (lefts.at(row), rights.at(row)) {
-                (left, right) if left.is_ascii() && right.is_ascii() => {
-                    similarity(left.as_bytes(), right.as_bytes(), &mut scratch)
-                }
-                (left, right) => similarity(&chars(left), &chars(right), &mut scratch),
-            })
+        args.map(|row| match (lefts.at(row), rights.at(row)) {
+            (left, right) if left.is_ascii() && right.is_ascii() => {
+                similarity(left.as_bytes(), right.as_bytes(), &mut scratch)
+            }
+            (left, right) => similarity(&chars(left), &chars(right), &mut scratch),
         })
     });
     Ok(kernel.never_fails())
 }
 
 /// `strsim` rounds an odd number of transposed characters down, and gives no bonus below 0.7; Spark does neither.
-fn similarity<T: Eq>(left: &[T], right: &[T], (matched, taken): &mut (Vec<usize>, Vec<bool>)) -> f64 {
+fn similarity<T: Eq>(left: &[T], right: &[T], (matched, taken): &mut (Vec<usize>, Vec<bool>)) -> Result<f64> {
     let reach = (left.len().max(right.len()) / 2).saturating_sub(1);
     taken.clear();
     taken.resize(right.len(), false);
     matched.clear();
-    matched.extend((0..left.len()).filter(|&at| {
+    for (at, letter) in left.iter().enumerate() {
+        if at % 256 == 255 {
+            check_cancelled()?;
+        }
         let mut near = at.saturating_sub(reach)..right.len().min(at + reach + 1);
-        near.find(|&other| (right[other] == left[at]) & !taken[other]).map(|other| taken[other] = true).is_some()
-    }));
+        if let Some(other) = near.find(|&other| (right[other] == *letter) & !taken[other]) {
+            taken[other] = true;
+            matched.push(at);
+        }
+    }
     if matched.is_empty() {
-        return f64::from(left == right);
+        return Ok(f64::from(left == right));
     }
     let pairs = (0..right.len()).filter(|&other| taken[other]).zip(&*matched);
     let (transposed, matches) =
@@ -187,5 +210,5 @@ fn similarity<T: Eq>(left: &[T], right: &[T], (matched, taken): &mut (Vec<usize>
     let jaro =
         (matches / left.len() as f64 + matches / right.len() as f64 + (matches - transposed / 2.0) / matches) / 3.0;
     let prefix = left.iter().zip(right).take(4).take_while(|(left, right)| left == right).count();
-    jaro + prefix as f64 * 0.1 * (1.0 - jaro)
+    Ok(jaro + prefix as f64 * 0.1 * (1.0 - jaro))
 }

@@ -4,7 +4,7 @@ use std::ops::Sub;
 
 use arrow::array::{ArrayRef, NullBufferBuilder, new_null_array};
 
-use super::{Runs, WindowKernel};
+use super::{Reach, Runs, WindowKernel};
 use crate::error::{Result, bail};
 use crate::functions::{Call, Definition, Function};
 use crate::types::Type;
@@ -31,7 +31,7 @@ fn bind(call: &mut Call) -> Result<WindowKernel> {
     if call.count() == 2 && !matches!(call.ty(1), Type::Timestamp | Type::TimestampNtz | Type::Null) {
         return Err(call.mismatch(1, "a timestamp"));
     }
-    Ok(WindowKernel::new(call.ty(0), |input| {
+    Ok(WindowKernel::new(call.ty(0), Reach::Neighbours { shift: -1, skips_nulls: true }, |input| {
         let (counters, start_times) = (input.args[0].to_array()?, input.args.get(1).and_then(Ordinals::of));
         Ok(with_native!(counters.data_type(),
             T => increments::<T>(&counters, start_times.as_ref(), input.partitions)?,

@@ -67,6 +67,34 @@ pub struct WindowInput<'a> {
     pub frames: Frames<'a>,
 }
 
+/// Rows that tie.
+pub struct Ties {
+    /// Counted from the start of the partition.
+    pub rows: Range<u32>,
+    /// Their place among the partition's sets of ties, from 1.
+    pub number: u32,
+    pub partition_rows: u32,
+}
+
+/// Where a row stands in its partition.
+pub struct Place {
+    pub row: u32,
+    pub ties: Ties,
+}
+
+type OfPlaces = dyn Fn(&[Place]) -> Vector + Send + Sync;
+
+/// What a row's value depends on. With it, a partition that does not fit in memory is computed in parts.
+#[derive(Clone)]
+pub enum Reach {
+    /// Its place, from which this gives the value.
+    Place(Arc<OfPlaces>),
+    /// The rows up to so many after it, or before it if that is negative.
+    Neighbours { shift: i64, skips_nulls: bool },
+    /// It is the first argument in the row of its frame that comes after so many.
+    InFrame { skipped: usize, skips_nulls: bool },
+}
+
 type Run = dyn Fn(&WindowInput) -> Result<Vector> + Send + Sync;
 
 /// A window function bound to its argument types.
@@ -81,13 +109,18 @@ pub struct WindowKernel {
     pub uses_peers: bool,
     /// The result counts rows from the start of the partition, so a filter `result <= n` needs only its first rows.
     pub is_ranking: bool,
+    pub reach: Reach,
     run: Arc<Run>,
 }
 
 impl WindowKernel {
-    fn new(ty: Type, run: impl Fn(&WindowInput) -> Result<Vector> + Send + Sync + 'static) -> WindowKernel {
+    fn new(
+        ty: Type,
+        reach: Reach,
+        run: impl Fn(&WindowInput) -> Result<Vector> + Send + Sync + 'static,
+    ) -> WindowKernel {
         let run = Arc::new(run);
-        WindowKernel { ty, needs_order: true, uses_frame: false, uses_peers: false, is_ranking: false, run }
+        WindowKernel { ty, needs_order: true, uses_frame: false, uses_peers: false, is_ranking: false, reach, run }
     }
 
     pub fn apply(&self, input: &WindowInput) -> Result<Vector> {

@@ -2,7 +2,7 @@
 
 use arrow::array::new_null_array;
 
-use super::{Runs, WindowInput, WindowKernel};
+use super::{Reach, Runs, WindowInput, WindowKernel};
 use crate::error::{Result, bail};
 use crate::functions::aggregate::{Kept, ignores_nulls};
 use crate::functions::{Call, Definition, Function};
@@ -50,7 +50,8 @@ fn bind_shift(call: &mut Call, direction: i64) -> Result<WindowKernel> {
     let (ty, shift) = (call.ty(0), offset(call)? * direction);
     call.coerce(2, &ty)?;
     let skips_nulls = ignores_nulls(call, 3)? && shift != 0;
-    Ok(WindowKernel::new(ty, move |&WindowInput { args, partitions, .. }| {
+    let reach = Reach::Neighbours { shift, skips_nulls };
+    Ok(WindowKernel::new(ty, reach, move |&WindowInput { args, partitions, .. }| {
         let default = Fallback::new(args.get(2), &args[0]);
         let slots = match args[0].nulls().filter(|_| skips_nulls) {
             Some(nulls) => shift_among(&Kept::new(nulls.inner()), partitions, shift, &default),
@@ -76,7 +77,8 @@ fn bind_nth_value(call: &mut Call) -> Result<WindowKernel> {
     let Ok(skipped) = usize::try_from(skipped) else {
         bail!(DATATYPE_MISMATCH, "the offset of `nth_value` must be positive");
     };
-    let kernel = WindowKernel::new(call.ty(0), move |&WindowInput { args, frames, .. }| {
+    let reach = Reach::InFrame { skipped, skips_nulls };
+    let kernel = WindowKernel::new(call.ty(0), reach, move |&WindowInput { args, frames, .. }| {
         let null = Fallback::new(None, &args[0]);
         let kept = args[0].nulls().filter(|_| skips_nulls).map(|nulls| Kept::new(nulls.inner()));
         let slots = frames.iter().map(|mut rows| match &kept {

@@ -1,8 +1,8 @@
 //! Functions of a row's place in its partition.
 
-use std::ops::Range;
+use std::sync::Arc;
 
-use super::{WindowInput, WindowKernel};
+use super::{Place, Reach, Ties, WindowInput, WindowKernel};
 use crate::error::{Result, bail};
 use crate::functions::{Call, Definition, Function};
 use crate::types::Type;
@@ -16,7 +16,7 @@ pub const FUNCTIONS: &[Function] = &[
         examples: &[("row_number() OVER (ORDER BY x) AS n FROM VALUES 5, 5, 9 AS t(x) ORDER BY n", "1\n2\n3")],
         definition: Definition::Window(|_| {
             let number = |input: &WindowInput| input.partitions.map_rows(|rows, row| (row - rows.start + 1) as i32);
-            Ok(WindowKernel { is_ranking: true, ..kernel(Type::Int, number) })
+            Ok(WindowKernel { is_ranking: true, ..kernel(Type::Int, |place| (place.row + 1) as i32, number) })
         }),
     },
     Function {
@@ -64,21 +64,20 @@ pub const FUNCTIONS: &[Function] = &[
     },
 ];
 
-fn kernel<T: Native>(ty: Type, values: impl Fn(&WindowInput) -> Vec<T> + Send + Sync + 'static) -> WindowKernel {
+/// `values` is the quick way to those of whole partitions.
+fn kernel<T: Native>(
+    ty: Type,
+    value: impl Fn(&Place) -> T + Send + Sync + 'static,
+    values: impl Fn(&WindowInput) -> Vec<T> + Send + Sync + 'static,
+) -> WindowKernel {
     let layout = ty.to_arrow();
-    WindowKernel::new(ty, move |input| Ok(Vector::Flat(T::array(values(input).into(), None, &layout))))
+    let column = move |values: Vec<T>| Vector::Flat(T::array(values.into(), None, &layout));
+    let of_places = column.clone();
+    let reach = Reach::Place(Arc::new(move |places: &[Place]| of_places(places.iter().map(&value).collect())));
+    WindowKernel::new(ty, reach, move |input| Ok(column(values(input))))
 }
 
-/// Rows that tie.
-struct Ties {
-    /// Counted from the start of the partition.
-    rows: Range<u32>,
-    /// Their place among the partition's sets of ties, from 1.
-    number: u32,
-    partition_rows: u32,
-}
-
-fn of_ties<T: Native>(ty: Type, value: impl Fn(Ties) -> T + Send + Sync + 'static) -> WindowKernel {
+fn of_ties<T: Native>(ty: Type, value: impl Fn(&Ties) -> T + Copy + Send + Sync + 'static) -> WindowKernel {
     let values = move |input: &WindowInput| {
         let (mut values, mut partitions) = (Vec::with_capacity(input.peers.rows), input.partitions.iter());
         let (mut partition, mut number) = (0..0, 0);
@@ -88,7 +87,7 @@ fn of_ties<T: Native>(ty: Type, value: impl Fn(Ties) -> T + Send + Sync + 'stati
             }
             number += 1;
             let rows = peers.start - partition.start..peers.end - partition.start;
-            let value = value(Ties { rows, number, partition_rows: partition.end - partition.start });
+            let value = value(&Ties { rows, number, partition_rows: partition.end - partition.start });
             values.push(value);
             if peers.len() > 1 {
                 values.resize(peers.end as usize, value);
@@ -96,7 +95,7 @@ fn of_ties<T: Native>(ty: Type, value: impl Fn(Ties) -> T + Send + Sync + 'stati
         }
         values
     };
-    WindowKernel { uses_peers: true, ..kernel(ty, values) }
+    WindowKernel { uses_peers: true, ..kernel(ty, move |place| value(&place.ties), values) }
 }
 
 fn bind_ntile(call: &mut Call) -> Result<WindowKernel> {
@@ -108,7 +107,12 @@ fn bind_ntile(call: &mut Call) -> Result<WindowKernel> {
             _ => bail!(DATATYPE_MISMATCH, "the number of buckets of `ntile` must be positive"),
         },
     };
-    Ok(kernel(Type::Int, move |input| {
+    let bucket = move |place: &Place| {
+        let (row, rows) = (place.row as usize, place.ties.partition_rows as usize);
+        let (size, larger) = (rows / buckets, rows % buckets);
+        1 + if row < larger * (size + 1) { row / (size + 1) } else { (row - larger) / size } as i32
+    };
+    Ok(kernel(Type::Int, bucket, move |input| {
         let mut numbers = Vec::with_capacity(input.partitions.rows);
         for rows in input.partitions.iter().map(|partition| partition.len()) {
             let (size, larger) = (rows / buckets, rows % buckets);
