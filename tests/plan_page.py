@@ -16,6 +16,9 @@ MARKUP = "</script><!--<img src=x onerror=console.log(1)>&amp; REPORT_JSON  (row
 QUERY = f"""
     SELECT name AS `{MARKUP}`, avg(dep_delay) FROM flights JOIN airlines USING (carrier)
     WHERE month > 2 + 3 AND name <> '{MARKUP}' GROUP BY ALL"""
+EXAMPLE = """
+    SELECT name, count(*) AS late FROM flights JOIN airlines USING (carrier)
+    WHERE dep_delay > 60 AND name LIKE '%Airlines%' GROUP BY name ORDER BY late DESC LIMIT 3"""
 
 # It presses each button and moves the slider to each rule, and leaves what it saw in place of the page.
 VISITOR = """<script>
@@ -103,9 +106,9 @@ def check(binary: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
-    parser.add_argument("--picture", type=Path, metavar="FILE", help="also save a picture of the example's plan")
+    parser.add_argument("--picture", type=Path, metavar="FILE", help="also save a picture of a plan")
     arguments = parser.parse_args()
     check(arguments.binary)
     if arguments.picture:
-        example = page(arguments.binary, (ROOT / "examples/flights.sql").read_text())
-        open_in_browser(example, "--window-size=1280,1000", f"--screenshot={arguments.picture.resolve()}")
+        example = page(arguments.binary, EXAMPLE)
+        open_in_browser(example, "--window-size=1100,720", f"--screenshot={arguments.picture.resolve()}")

@@ -48,6 +48,7 @@ impl Profile {
     pub(super) fn metrics(&self, plan: &Plan) -> Vec<Metric> {
         let Counters { rows, nanos, usage, join_filters } = &*self.counters(plan);
         let mut metrics = vec![Metric::new("rows", Amount::Count(rows.load(Relaxed)))];
+        metrics.extend(plan.estimated_rows.map(|rows| Metric::new("estimated", Amount::Count(rows.round() as u64))));
         metrics.push(Metric::new("time", Amount::Time(Duration::from_nanos(nanos.load(Relaxed)))));
         for (name, bytes) in [("memory", usage.peak_bytes()), ("spilled", usage.spilled_bytes())] {
             metrics.extend((bytes > 0).then(|| Metric::new(name, Amount::Bytes(bytes as u64))));

@@ -24,7 +24,6 @@ pub struct Usage {
 
 /// What a scan counts. `Files` and `RowGroups` include those that are skipped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[expect(dead_code, reason = "no scan counts its row groups")]
 pub enum Tally {
     Files,
     FilesSkipped,

@@ -39,7 +39,8 @@ impl Snapshot {
             ExplainMode::Cost => Some(with_estimates(&query.plan, query.plan.tree())),
             _ => (is_extended || is_traced).then(|| query.plan.tree()),
         };
-        let plan = physical::plan(&query, self.config())?;
+        let planner = if mode == ExplainMode::Analyze { physical::plan_with_estimates } else { physical::plan };
+        let plan = planner(&query, self.config())?;
         let physical = match (mode, of_stream) {
             (ExplainMode::Analyze, Some(_)) => return Err(Error::unsupported("EXPLAIN ANALYZE of a stream")),
             (ExplainMode::Analyze, None) => self.profile(plan)?,

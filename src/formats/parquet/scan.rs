@@ -19,6 +19,7 @@ use super::skipping;
 use crate::error::{Error, Result};
 use crate::formats::store::{Contents, Lookahead};
 use crate::plan::{ColumnId, Expr, Reader, ScanRequest, Source, Table};
+use crate::runtime::Tally;
 use crate::types::{Field, Type};
 use crate::vector::Batch;
 
@@ -50,7 +51,15 @@ impl Scan {
         let groups: Vec<Morsel> = files
             .into_iter()
             .flat_map(|file| scan.table.groups_of(file))
-            .filter(|group| scan.may_match(&scan.filters, group))
+            .filter(|group| {
+                let excluding = scan.excluding(&scan.filters, group);
+                Tally::RowGroups.add(1);
+                if let Some(filter) = excluding {
+                    Tally::RowGroupsSkipped.add_for(filter.keys(), 1);
+                    Tally::RowsSkipped.add_for(filter.keys(), group.rows.len());
+                }
+                excluding.is_none()
+            })
             .collect();
         let rows: usize = groups.iter().map(|group| group.rows.len()).sum();
         let share = if scan.table.threads > 1 { rows / (scan.table.threads * 4) } else { rows };
@@ -91,8 +100,9 @@ impl Scan {
         Some(Outcomes::of(predicate, &|id| position(id).map_or(Bounds::UNKNOWN, |&column| self.bounds(morsel, column))))
     }
 
-    fn may_match(&self, filters: &[Filter], group: &Morsel) -> bool {
-        filters.iter().all(|filter| match &filter.test {
+    /// A filter that no row of the group can pass.
+    fn excluding<'a>(&self, filters: &'a [Filter], group: &Morsel) -> Option<&'a Filter> {
+        filters.iter().find(|filter| !match &filter.test {
             Test::Keys(keys) => self.bounds(group, filter.columns[0]).may_have_key(keys),
             Test::Predicates(..) => self.outcomes(group, filter).is_none_or(|outcomes| outcomes.true_),
         })
@@ -195,7 +205,9 @@ impl Worker {
                 }
             }
             while let Some(skipped) = self.ruled_out.pop_if(|skipped| skipped.start <= self.morsel.rows.start) {
-                self.morsel.rows.start = self.morsel.rows.start.max(skipped.end);
+                let rest = &mut self.morsel.rows;
+                Tally::RowsSkipped.add(skipped.end.min(rest.end).saturating_sub(rest.start));
+                rest.start = rest.start.max(skipped.end);
             }
             if self.morsel.rows.is_empty() {
                 return Ok(None);
@@ -228,7 +240,8 @@ impl Reader for Worker {
             filter.start_morsel(self.scan.outcomes(morsel, filter).is_some_and(Outcomes::is_always_true));
         }
         (self.morsel, self.selected, self.delivered) = (morsel.clone(), Rows::Range(0..0), 0);
-        if self.sort_predicate.is_some() && !self.scan.may_match(&self.filters, morsel) {
+        if self.sort_predicate.is_some() && self.scan.excluding(&self.filters, morsel).is_some() {
+            Tally::RowsSkipped.add(morsel.rows.len());
             self.morsel.rows = 0..0;
             return Ok(Some(number));
         }
