@@ -182,3 +182,30 @@ fn a_timeout_stops_one_query() {
 fn writes_completions_for_a_command_shell() {
     assert!(output(&["--completions", "bash"]).contains("--keep-going"));
 }
+
+#[test]
+fn scripts_take_dot_commands_between_statements() {
+    let script = "-- it's a note\n.mode csv\nSELECT t\n.n FROM VALUES (1) t(n);\n.headers off\n.mode tsv;\nSELECT 2, 3;\n.quit\nSELECT 4;";
+    assert_eq!(run_with_input(&[], script.as_bytes()).stdout, "n\n1\n2\t3\n");
+    assert!(output(&["--data", "data", "-c", ".tables"]).contains("airports"));
+    let outcome = run(&["--keep-going", "--format", "tsv", "-c", ".what's this\nSELECT 'a' AS s"]);
+    assert_eq!((outcome.status, outcome.stdout.as_str()), (1, "s\na\n"));
+    assert!(outcome.stderr.contains("there is no command .what's"));
+}
+
+#[test]
+fn a_script_that_reads_itself_is_stopped() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("loop.sql").display().to_string();
+    std::fs::write(&path, format!(".read {path}\nSELECT 1;")).unwrap();
+    let outcome = run(&["-f", &path]);
+    assert_eq!((outcome.status, outcome.stdout.as_str()), (1, ""));
+    assert!(outcome.stderr.contains("more than 32 deep"));
+}
+
+#[test]
+fn prints_html_and_prose() {
+    let html = output(&["--format", "html", "--no-header", "-c", "SELECT '<&>'"]);
+    assert_eq!(html, "<table>\n<tr><td style=\"text-align:left\">&lt;&amp;&gt;</td></tr>\n</table>\n");
+    assert!(output(&["-c", "DESCRIBE FUNCTION round"]).starts_with("Function: round\n"));
+}

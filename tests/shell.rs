@@ -88,6 +88,7 @@ fn takes_several_lines_survives_errors_and_remembers() {
     let answer = terminal.enter("SELECT 6 *\r7 AS answer, ';\r' AS text;");
     assert_has(&answer, "│     42 │ ;\\n    │");
     assert_has(&answer, "1 row in 0.");
+    terminal.enter("SET fs.s3a.secret.key = hush;");
     terminal.press("\x04");
     assert!(terminal.child.wait().unwrap().success());
     assert_has(&Terminal::plain(&home, 80).enter("\x1b[A"), "│     42 │");
@@ -100,6 +101,8 @@ fn completes_keywords_functions_tables_columns_and_paths() {
     assert_has(&terminal.enter("sele\t coalesc\t(NULL, count(*)) FROM airl\t WHERE carr\t = 'UA';"), " 1 │");
     assert_has(&terminal.enter("SELECT count(*) FROM 'data/airp\t' a WHERE a.tzon\t = 'Asia/Chongqing';"), " 2 │");
     assert_has(&terminal.enter(".tab\t"), "airports");
+    terminal.enter("CREATE FUNCTION successor(n INT) RETURN n + 1;");
+    assert_has(&terminal.enter("SELECT succ\t(41) AS n;"), " 42 │");
 }
 
 #[test]
@@ -107,7 +110,7 @@ fn ctrl_c_cancels_a_query_or_a_line_and_never_quits() {
     let home = TempDir::new().unwrap();
     let mut terminal = Terminal::plain(&home, 80);
     terminal.press("SELECT max(id % 7) FROM range(1000000000000000);\r");
-    terminal.read_until("Ctrl-C cancels");
+    assert_has(&terminal.read_until("Ctrl-C cancels"), " 0% ░░░");
     terminal.press("\x03");
     assert_has(&terminal.read_until(PROMPT), "error[QUERY_CANCELLED]");
     terminal.press("SELECT half typed\x03");

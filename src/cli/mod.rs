@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
-use script::{Executor, Stop};
+use script::Stop;
 use shell::Shell;
 
 use crate::{Format, Printer, Result, Session};
@@ -66,25 +66,6 @@ enum Input<'a> {
     File(&'a PathBuf),
 }
 
-/// Runs statements for a script or a pipe.
-struct Batch {
-    session: Session,
-    printer: Printer,
-    keep_going: bool,
-    has_failed: bool,
-}
-
-impl Executor for Batch {
-    fn execute(&mut self, sql: &str) -> Result<()> {
-        output::print(&self.printer, &self.session.sql(sql)?, &mut io::stdout()).map(drop)
-    }
-
-    fn survives_failure(&mut self) -> bool {
-        self.has_failed = true;
-        self.keep_going
-    }
-}
-
 /// Does what the `zeolite` command does with these arguments, of which the first is the program's name.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     let matches = Arguments::command().get_matches_from(args);
@@ -102,20 +83,19 @@ impl Arguments {
             clap_complete::generate(shell, &mut Arguments::command(), "zeolite", &mut script);
             return output::say(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS);
         }
-        let (session, printer, inputs) = (self.session()?, self.printer(), self.inputs(matches));
+        let (mut shell, inputs) = (Shell::new(self.session()?, self.printer()), self.inputs(matches));
         if inputs.is_empty() && io::stdin().is_terminal() {
-            return Ok(Shell::new(session, printer).run());
+            return Ok(shell.interact());
         }
-        let mut batch =
-            Batch { session, printer: output::fitted(&printer), keep_going: self.keep_going, has_failed: false };
+        shell.keep_going = self.keep_going;
         let outcome = match &inputs[..] {
-            [] => script::run(&mut batch, None, &mut io::stdin()),
+            [] => script::run(&mut shell, None, &mut io::stdin()),
             inputs => inputs.iter().try_for_each(|input| match input {
-                Input::Command(text) => script::run(&mut batch, None, &mut text.as_bytes()),
-                Input::File(path) => script::run_file(&mut batch, path),
+                Input::Command(text) => script::run(&mut shell, None, &mut text.as_bytes()),
+                Input::File(path) => script::run_file(&mut shell, path),
             }),
         };
-        Ok(if batch.has_failed || outcome == Err(Stop::Failed) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        Ok(if shell.has_failed || outcome == Err(Stop::Failed) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 
     /// Only a terminal gets less than all the rows.

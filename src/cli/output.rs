@@ -1,6 +1,8 @@
 //! Where the rows of a statement go.
 
-use std::io::{self, IsTerminal, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::os::fd::AsFd;
 
 use terminal_size::{Width, terminal_size_of};
 
@@ -19,6 +21,11 @@ pub fn print(printer: &Printer, frame: &DataFrame, out: &mut dyn Write) -> Resul
     let rows = printer.print(frame, &mut held)?;
     held.release().and_then(|()| held.out.flush()).map_err(Printer::write_error)?;
     Ok(rows)
+}
+
+/// Standard output, without the search for line ends that `Stdout` makes in all that is written.
+pub fn stdout() -> Result<impl Write> {
+    Ok(BufWriter::new(File::from(io::stdout().as_fd().try_clone_to_owned().map_err(Printer::write_error)?)))
 }
 
 pub fn say(text: &str) -> Result<()> {

@@ -25,7 +25,8 @@ pub fn plain(error: &Error) {
 /// Writes the error with a caret under its place. One that has no place in a file points at its statement.
 pub fn located(error: &Error, place: Place) {
     let range = error.span().map(|span| place.offset + span.start..place.offset + span.end);
-    let first_word = || place.lines[place.offset..].find(|letter: char| !letter.is_alphabetic()).unwrap_or(0);
+    let first_word =
+        || place.lines[place.offset..].find(|letter: char| !letter.is_alphabetic() && letter != '.').unwrap_or(0);
     let range = range.filter(|range| place.lines.get(range.clone()).is_some());
     let Some(range) = range.or_else(|| place.file.map(|_| place.offset..place.offset + first_word())) else {
         return plain(error);

@@ -17,7 +17,7 @@ use super::{DataFrame, settings};
 use crate::catalog::Catalog;
 use crate::error::{Error, Result, Span, bail};
 use crate::formats::{Destination, SaveMode};
-use crate::plan::unresolved::{CopyTo, ExplainFormat, ExplainMode, Expr, Setting, Statement};
+use crate::plan::unresolved::{CopyTo, Describe, ExplainFormat, ExplainMode, Expr, Setting, Show, Statement};
 use crate::types::Type;
 
 impl Snapshot {
@@ -26,7 +26,13 @@ impl Snapshot {
             Statement::Query(relation) => self.frame(relation),
             Statement::Explain { mode, format, statement } => self.explain_statement(*statement, mode, format),
             Statement::Summarize(relation) => self.frame(relation)?.summarize(),
+            Statement::Show(show @ Show::CreateTable(_)) => {
+                Ok(self.show(show)?.into_frame(self)?.with_purpose(Purpose::Text))
+            }
             Statement::Show(show) => self.show(show)?.into_frame(self),
+            Statement::Describe(describe @ Describe::Function { .. }) => {
+                Ok(self.describe(describe)?.into_frame(self)?.with_purpose(Purpose::Text))
+            }
             Statement::Describe(describe) => self.describe(describe)?.into_frame(self),
             Statement::Setting(setting) => self.setting(setting),
             Statement::ExecuteImmediate { sql, into, using } => self.execute_immediate(&sql, into, &using, 1),

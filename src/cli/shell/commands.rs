@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use super::Shell;
 use crate::arrow::array::AsArray;
 use crate::cli::output::{self, fitted};
-use crate::cli::{plot, report, script};
+use crate::cli::{plot, report};
 use crate::{Error, Format, Result, Session};
 
 /// Each command's name, arguments and meaning.
@@ -17,6 +17,7 @@ pub const COMMANDS: &[(&str, &str, &str)] = &[
     ("schema", "[TABLE]", "List the columns of a table or a file, or of all tables"),
     ("read", "FILE", "Run the statements in a file"),
     ("mode", "[FORMAT]", "Print rows as table, vertical, markdown, html, csv, tsv or json"),
+    ("headers", "on|off", "Start a table, CSV or TSV with the names of its columns"),
     ("maxrows", "N|all", "Show at most so many rows of a table: the first and the last"),
     ("timer", "on|off", "Say how long each statement took"),
     ("pager", "on|off", "Send results to $PAGER, or to less"),
@@ -33,7 +34,7 @@ pub fn parse(input: &str) -> Option<(&str, &str)> {
 }
 
 impl Shell {
-    pub(super) fn command(&mut self, name: &str, argument: &str) -> Result<()> {
+    pub fn command(&mut self, name: &str, argument: &str) -> Result<()> {
         let switch = [("on", true), ("off", false)].into_iter().find(|(word, _)| *word == argument).map(|(_, on)| on);
         match (name, argument) {
             ("help", _) => output::say(&help())?,
@@ -45,7 +46,6 @@ impl Shell {
                 }
             }
             ("schema", table) => self.show(&format!("DESCRIBE TABLE {table}"))?,
-            ("read", path) if !path.is_empty() => _ = script::run_file(self, path.trim_matches(['\'', '"']).as_ref()),
             ("mode", "") => output::say(&format!("{:?}\n", self.printer.format).to_lowercase())?,
             ("mode", mode) => {
                 let format = Format::from_str(mode, true).ok().filter(|format| *format != Format::Arrow);
@@ -53,6 +53,7 @@ impl Shell {
             }
             ("maxrows", "all") => self.printer.max_rows = None,
             ("maxrows", rows) => self.printer.max_rows = Some(rows.parse().map_err(|_| usage(name))?),
+            ("headers", _) => self.printer.header = switch.ok_or_else(|| usage(name))?,
             ("timer", _) => self.timer = switch.ok_or_else(|| usage(name))?,
             ("pager", _) => self.pager = switch.ok_or_else(|| usage(name))?,
             ("plot", _) => {
@@ -96,8 +97,13 @@ pub fn mode_names() -> Vec<String> {
 
 /// The names of the tables and views in reach, as SQL spells them.
 pub fn table_names(session: &Session) -> Result<Vec<String>> {
-    let batches = session.sql("SHOW TABLES")?.collect()?;
-    Ok(batches.iter().flat_map(|batch| batch.column(1).as_string_view()).flatten().map(quoted).collect())
+    Ok(strings(session, "SHOW TABLES", 1)?.iter().map(|name| quoted(name)).collect())
+}
+
+/// The values in one column of a statement's result.
+pub fn strings(session: &Session, sql: &str, column: usize) -> Result<Vec<String>> {
+    let batches = session.sql(sql)?.collect()?;
+    Ok(batches.iter().flat_map(|batch| batch.column(column).as_string_view()).flatten().map(str::to_owned).collect())
 }
 
 /// A name, in backticks if it needs them.

@@ -35,12 +35,17 @@ pub fn complete(session: &Session, line: &str, cursor: usize) -> (usize, Vec<Str
             .unwrap_or_else(|| {
                 let functions = builtin_functions().flat_map(|function| function.names).map(|&name| name.to_owned());
                 let functions = functions.filter(|name| name.starts_with(char::is_alphabetic));
-                matching(
-                    columns(session, line).into_iter().chain(tables()).chain(keywords()).chain(functions).collect(),
-                )
+                let names = columns(session, line).into_iter().chain(tables()).chain(own_functions(session));
+                matching(names.chain(keywords()).chain(functions).collect())
             }),
     };
     (start, words)
+}
+
+/// Those that SQL or the program has added, without the names of their databases.
+fn own_functions(session: &Session) -> Vec<String> {
+    let names = commands::strings(session, "SHOW USER FUNCTIONS", 0).unwrap_or_default();
+    names.iter().filter_map(|name| name.rsplit('.').next()).map(commands::quoted).collect()
 }
 
 /// The columns of the tables and files that the statement names, wherever the cursor is.

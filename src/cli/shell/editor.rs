@@ -9,7 +9,8 @@ use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Context, Helper};
 
 use super::{commands, completion};
-use crate::{Lexeme, Script, Session};
+use crate::cli::script;
+use crate::{Lexeme, Session};
 
 pub const KEYWORDS: &str = "AGGREGATE ALL ALTER ANALYZE AND ANTI AS ASC BETWEEN BIGINT BINARY BOOLEAN BY CACHE CASE CAST \
     CLUSTER COLUMNS COMMENT COPY COST CREATE CROSS CUBE CURRENT DATABASE DATABASES DATE DECIMAL DECLARE DEFAULT DESC \
@@ -53,8 +54,7 @@ impl Hinter for Assistant {
 
 impl Validator for Assistant {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
-        let is_finished =
-            commands::parse(context.input()).is_some() || Script::split(context.input()).unfinished.is_none();
+        let is_finished = script::is_finished(context.input());
         Ok(if is_finished { ValidationResult::Valid(None) } else { ValidationResult::Incomplete })
     }
 }

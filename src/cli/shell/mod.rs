@@ -1,6 +1,6 @@
-//! The interactive shell.
+//! What runs statements and dot commands, for a script or for a person at a terminal.
 
-mod commands;
+pub mod commands;
 mod completion;
 mod editor;
 mod progress;
@@ -17,7 +17,7 @@ use rustyline::{CompletionType, Config, Editor};
 
 use super::output::{self, fitted};
 use super::report;
-use super::script::{self, Executor, Stop};
+use super::script::{self, Stop};
 use crate::{DataFrame, Error, Printer, Result, Session};
 
 /// The most rows of a table that go to the pager.
@@ -30,14 +30,30 @@ pub struct Shell {
     last: Option<DataFrame>,
     timer: bool,
     pager: bool,
+    is_interactive: bool,
+    /// Whether a script goes on after a statement fails, and whether one has.
+    pub keep_going: bool,
+    pub has_failed: bool,
+    pub open_files: usize,
 }
 
 impl Shell {
     pub fn new(session: Session, printer: Printer) -> Shell {
-        Shell { session, printer, last: None, timer: true, pager: false }
+        Shell {
+            session,
+            printer,
+            last: None,
+            timer: false,
+            pager: false,
+            is_interactive: false,
+            keep_going: false,
+            has_failed: false,
+            open_files: 0,
+        }
     }
 
-    pub fn run(mut self) -> ExitCode {
+    pub fn interact(mut self) -> ExitCode {
+        (self.is_interactive, self.timer) = (true, true);
         match self.converse() {
             Ok(()) => ExitCode::SUCCESS,
             Err(cause) => {
@@ -64,20 +80,19 @@ impl Shell {
                 Err(ReadlineError::Eof) => return Ok(()),
                 Err(cause) => return Err(cause),
             };
-            editor.add_history_entry(&input)?;
-            history.iter().for_each(|file| _ = editor.append_history(file));
-            match commands::parse(&input) {
-                Some(("quit" | "exit", _)) => return Ok(()),
-                Some((name, argument)) => self.command(name, argument).unwrap_or_else(|error| report::plain(&error)),
-                None if script::run(self, None, &mut input.as_bytes()) == Err(Stop::OutputClosed) => return Ok(()),
-                None => {}
+            if !may_hold_secret(&input) {
+                editor.add_history_entry(&input)?;
+                history.iter().for_each(|file| _ = editor.append_history(file));
+            }
+            if script::run(self, None, &mut input.as_bytes()) == Err(Stop::Quit) {
+                return Ok(());
             }
         }
     }
 
     fn print(&self, frame: &DataFrame, progress: Progress) -> Result<Option<u64>> {
         if !self.pager || frame.columns().is_empty() || frame.is_streaming() {
-            return output::print(&fitted(&self.printer), frame, &mut progress.until_written(io::stdout()));
+            return output::print(&fitted(&self.printer), frame, &mut progress.until_written(output::stdout()?));
         }
         drop(progress);
         let command = std::env::var("PAGER").unwrap_or_else(|_| "less -FRSX".to_owned());
@@ -91,20 +106,22 @@ impl Shell {
         pager.wait().map_err(failed)?;
         rows.or_else(|error| if error.class() == "BROKEN_PIPE" { Ok(None) } else { Err(error) })
     }
-}
 
-impl Executor for Shell {
-    fn execute(&mut self, sql: &str) -> Result<()> {
-        let (started, progress) = (Instant::now(), Progress::start(&self.session));
+    pub fn execute(&mut self, sql: &str) -> Result<()> {
+        let (started, progress) =
+            (Instant::now(), if self.is_interactive { Progress::start(&self.session) } else { Progress::default() });
         let frame = self.session.sql(sql)?;
         let rows = self.print(&frame, progress)?;
         let time = self.timer.then(|| format!("{:.3} s", started.elapsed().as_secs_f64()));
-        let count = rows.map(|rows| format!("{rows} row{}", if rows == 1 { "" } else { "s" }));
+        let count = rows
+            .filter(|_| self.is_interactive || self.timer)
+            .map(|rows| format!("{rows} row{}", if rows == 1 { "" } else { "s" }));
         let summary: Vec<String> = count.into_iter().chain(time).collect();
         if !summary.is_empty() {
             report::note(&summary.join(" in "));
         }
-        if editor::starts_with_words(sql, &["CREATE", "TABLE"])
+        if self.is_interactive
+            && editor::starts_with_words(sql, &["CREATE", "TABLE"])
             && self.session.get("zeolite.warehouse").is_none_or(|folder| folder.is_empty())
         {
             report::note("Tables end with this shell, unless it is started with --warehouse DIR.");
@@ -114,6 +131,15 @@ impl Executor for Shell {
         }
         Ok(())
     }
+}
+
+/// Whether the input names a setting such as `fs.s3a.secret.key`.
+fn may_hold_secret(input: &str) -> bool {
+    let is_secret = |rest: &str| {
+        let key = rest.split(|letter: char| letter.is_whitespace() || letter == '=').next().unwrap_or(rest);
+        ["key", "secret", "token", "password"].iter().any(|word| key.contains(word))
+    };
+    input.to_lowercase().split("fs.s3a.").skip(1).any(is_secret)
 }
 
 fn history_file() -> Option<PathBuf> {

@@ -15,6 +15,7 @@ const BAR: &str = "{spinner} {pos:>2}% {wide_bar} {msg}";
 const SPINNER: &str = "{spinner} {wide_msg}";
 
 /// Draws on standard error from half a second on. Dropping it clears the line.
+#[derive(Default)]
 pub struct Progress(Option<(Sender<()>, JoinHandle<()>)>);
 
 impl Progress {
