@@ -13,6 +13,14 @@ use crate::error::{Result, bail};
 thread_local!(static CURRENT: RefCell<Option<Cancellation>> = const { RefCell::new(None) });
 
 /// A switch that stops a running query. Clones share it, and any thread may throw it.
+///
+/// ```
+/// let mut rows = zeolite::Session::new().sql("SELECT max(id % 7) FROM range(1000000000000000)")?.stream()?;
+/// let switch = rows.cancellation();
+/// std::thread::spawn(move || switch.cancel());
+/// assert_eq!(rows.next().unwrap().unwrap_err().class(), "QUERY_CANCELLED");
+/// # Ok::<(), zeolite::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Cancellation(Arc<Shared>);
 

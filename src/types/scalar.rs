@@ -9,6 +9,13 @@ use arrow::datatypes::*;
 use super::Type;
 
 /// One value of a SQL type, held as a one-row Arrow array so that kernels take it as it is.
+///
+/// ```
+/// use zeolite::{Scalar, Type};
+///
+/// assert_eq!((Scalar::from(7).ty(), Scalar::from(7).as_i64()), (&Type::Int, Some(7)));
+/// assert!(Scalar::null(Type::Date).is_null());
+/// ```
 #[derive(Clone, Debug)]
 pub struct Scalar {
     ty: Type,

@@ -31,8 +31,10 @@ const RUN_BYTES: usize = 2 << 20;
 pub enum Format {
     /// Aligned columns in a frame, with their types.
     #[default]
+    #[cfg_attr(feature = "cli", value(aliases = ["box", "duckbox"]))]
     Table,
     /// A line for each value, for wide rows.
+    #[cfg_attr(feature = "cli", value(alias = "line"))]
     Vertical,
     /// A Markdown table.
     Markdown,
@@ -41,8 +43,10 @@ pub enum Format {
     /// Comma-separated values.
     Csv,
     /// Tab-separated values, as spark-sql prints them.
+    #[cfg_attr(feature = "cli", value(alias = "tabs"))]
     Tsv,
     /// A JSON object on each line, with nulls written.
+    #[cfg_attr(feature = "cli", value(alias = "jsonlines"))]
     Json,
     /// An Arrow IPC stream.
     Arrow,
