@@ -4,6 +4,7 @@ mod aggregates;
 mod analyzer;
 mod cancellation;
 mod cli;
+mod cluster;
 mod common;
 mod examples;
 mod extensions;

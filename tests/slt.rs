@@ -1,10 +1,11 @@
-//! Runs each `sql-tests/**/*.slt` file in four ways that must give the same answers.
+//! Runs each `sql-tests/**/*.slt` file in six ways that must give the same answers.
 //!
 //! `SLT=joins cargo test slt` runs only the files whose path contains `joins`.
 
 use sqllogictest::{DB, DBOutput, DefaultColumnType, Runner, parse_file};
 use zeolite::{Error, Session};
 
+use crate::cluster::InProcess;
 use crate::common;
 
 struct Database(Session);
@@ -25,6 +26,11 @@ impl DB for Database {
 }
 
 fn run_files(label: &str, settings: &[(&str, &str)]) {
+    run_files_on(label, settings, None);
+}
+
+/// With `task_rows`, the queries run on a cluster for which so few rows are worth a task.
+fn run_files_on(label: &str, settings: &[(&str, &str)], task_rows: Option<usize>) {
     let filter = std::env::var("SLT").unwrap_or_default();
     let mut files = common::files("sql-tests", "slt");
     files.retain(|path| path.to_string_lossy().contains(&filter));
@@ -34,6 +40,9 @@ fn run_files(label: &str, settings: &[(&str, &str)]) {
         let mut runner = Runner::new(|| async {
             let session = common::session();
             settings.iter().try_for_each(|(key, value)| session.set(key, value))?;
+            if let Some(rows) = task_rows {
+                InProcess::new(3, rows).serve(&session);
+            }
             Ok(Database(session))
         });
         runner.add_label(label);
@@ -62,4 +71,15 @@ fn tiny_batches() {
 #[test]
 fn one_thread() {
     run_files("one_thread", &[("zeolite.threads", "1")]);
+}
+
+#[test]
+fn cluster() {
+    run_files_on("cluster", &[], Some(3));
+}
+
+/// No constant is folded, so every call travels.
+#[test]
+fn cluster_rules_off() {
+    run_files_on("rules_off", &[("zeolite.optimizer.excludedRules", "*")], Some(1));
 }

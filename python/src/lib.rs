@@ -1,5 +1,6 @@
 //! The native half of the `zeolite_sql` Python package. `zeolite_sql/_native.pyi` gives its types.
 
+mod cluster;
 mod errors;
 mod exchange;
 mod frame;
@@ -12,6 +13,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -19,12 +21,18 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Runs the `zeolite` command, and says whether it succeeded.
 #[pyfunction]
 fn run_command(py: Python<'_>, args: Vec<OsString>) -> bool {
-    py.detach(|| zeolite::cli::run(args) == ExitCode::SUCCESS && std::io::stdout().flush().is_ok())
+    let no_functions = PyDict::new(py).into_any().unbind();
+    py.detach(|| {
+        zeolite::cli::run_with_ray(args, &|| cluster::join(&no_functions)) == ExitCode::SUCCESS
+            && std::io::stdout().flush().is_ok()
+    })
 }
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<cluster::Blocks>()?;
+    module.add_function(wrap_pyfunction!(cluster::run_task, module)?)?;
     module.add_class::<exchange::Batches>()?;
     module.add_class::<frame::Frame>()?;
     module.add_class::<session::Session>()?;

@@ -9,7 +9,7 @@ use zeolite::{Error, Result, Scalar, Type};
 use crate::errors::exception;
 use crate::frame::Frame;
 use crate::waiting::wait;
-use crate::{exchange, functions};
+use crate::{cluster, exchange, functions};
 
 #[pyclass(frozen, module = "zeolite_sql._native")]
 pub struct Session(pub zeolite::Session);
@@ -102,6 +102,11 @@ impl Session {
 
     fn set(&self, py: Python<'_>, key: &str, value: &str) -> PyResult<()> {
         self.0.set(key, value).map_err(|error| exception(py, &error, None))
+    }
+
+    /// `functions` are those that tasks may need, by name.
+    fn set_master(&self, py: Python<'_>, master: &str, functions: Py<PyAny>) -> PyResult<()> {
+        self.0.set_master(master, || cluster::join(&functions)).map_err(|error| exception(py, &error, None))
     }
 
     fn interrupt_all(&self) {

@@ -1,8 +1,8 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import Protocol, TypeAlias, final, type_check_only
 
-__all__ = ["Batches", "Frame", "Session", "__version__", "run_command"]
+__all__ = ["Batches", "Blocks", "Frame", "Session", "__version__", "run_command", "run_task"]
 __version__: str
 
 _Path: TypeAlias = str | PathLike[str]
@@ -16,6 +16,11 @@ class _Stream(Protocol):
 @final
 class Batches:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
+
+@final
+class Blocks:
+    def __iter__(self) -> Blocks: ...
+    def __next__(self) -> Batches: ...
 
 @final
 class Frame:
@@ -39,6 +44,8 @@ class Session:
         self, name: str, function: Callable[[Batches], _Stream], parameters: Sequence[str], returns: str
     ) -> None: ...
     def set(self, key: str, value: str) -> None: ...
+    def set_master(self, master: str, functions: Mapping[str, object]) -> None: ...
     def interrupt_all(self) -> None: ...
 
 def run_command(args: Sequence[str]) -> bool: ...
+def run_task(session: Session, plan: bytes, settings: bytes, inputs: Sequence[_Stream], outputs: int) -> Blocks: ...

@@ -23,15 +23,17 @@ class Session:
     def __init__(
         self,
         *,
+        master: str = "local[*]",
         data: str | PathLike[str] | None = None,
         warehouse: str | PathLike[str] | None = None,
         settings: Mapping[str, object] | None = None,
     ) -> None:
         """Each file or subfolder of `data` becomes a table. `warehouse` keeps what `CREATE` makes, and `settings` are
-        those of `SET`.
+        those of `SET`. `master` is `local[N]` for so many threads, or `ray` for the cluster that the environment names.
         """
         self._native = _native.Session(warehouse)
         self._functions: dict[str, Function] = {}
+        self._native.set_master(master, self._functions)
         for key, value in (settings or {}).items():
             self._native.set(key, setting(value))
         if data is not None:

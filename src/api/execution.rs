@@ -4,10 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Session;
+use super::extend::Rows;
 use super::snapshot::{Snapshot, fields};
 use super::stack::{Deep, guarded};
+use crate::config::Config;
 use crate::error::Result;
-use crate::exec::{self, BatchStream, CachedTable};
+use crate::exec::{self, CachedTable};
+use crate::formats::Destination;
 use crate::physical;
 use crate::plan::unresolved::Relation;
 use crate::plan::{Plan, Query, Table, Tree};
@@ -20,7 +23,7 @@ pub struct Execution {
     /// The scanned tables whose columns may have been inferred from a sample.
     guesses: Vec<Arc<dyn Table>>,
     held: std::vec::IntoIter<Batch>,
-    stream: Deep<BatchStream>,
+    stream: Deep<Rows>,
     /// While it is held, the session can interrupt the query.
     cancellation: Arc<Cancellation>,
 }
@@ -31,14 +34,25 @@ impl Snapshot {
         let (query, mut guesses) = (cancellation.scope(|| self.optimize(query, None))?, Vec::new());
         add_guesses(&query.plan, &mut guesses);
         let plan = physical::plan(&query, self.config())?;
-        let stream = Deep::new(exec::execute(plan, self.context.config.clone(), Cancellation::clone(&cancellation)));
+        let stream = Deep::new(self.rows(plan, Cancellation::clone(&cancellation))?);
         Ok(Execution { fields, guesses, held: Default::default(), stream, cancellation })
     }
 
     /// Runs a plan, and gives it with what each operator did.
     pub fn profile(&self, plan: physical::Plan) -> Result<Tree> {
         let cancellation = self.session.start_statement(Duration::ZERO);
-        exec::analyze(plan, self.context.config.clone(), Cancellation::clone(&cancellation))
+        match self.driver(&plan, Cancellation::clone(&cancellation))? {
+            Some(driver) => driver.explain(plan, true),
+            None => exec::analyze(plan, self.context.config.clone(), Cancellation::clone(&cancellation)),
+        }
+    }
+
+    /// A plan as it would run.
+    pub fn planned_tree(&self, plan: physical::Plan) -> Result<Tree> {
+        match self.driver(&plan, Cancellation::default())? {
+            Some(driver) => driver.explain(plan, false),
+            None => Ok(plan.tree()),
+        }
     }
 }
 
@@ -78,6 +92,11 @@ impl Execution {
     pub fn into_cached(self) -> Result<Arc<Relation>> {
         let table = Arc::new(CachedTable::collect(self.fields.clone(), self)?);
         Ok(Arc::new(Relation::Provided { name: "local".to_owned(), table }))
+    }
+
+    /// Writes all the rows, of which none has been read, under the names of `fields`, and counts them.
+    pub fn write(&mut self, destination: &Destination, fields: &[Field], config: &Config) -> Result<u64> {
+        guarded(|| self.stream.write(destination, fields, config))
     }
 
     pub fn has_guesses(&self) -> bool {

@@ -83,7 +83,7 @@ impl Snapshot {
     }
 
     pub fn optimize(&self, query: Query, trace: Option<&mut Vec<optimizer::Step>>) -> Result<Query> {
-        optimizer::optimize(query, &self.context, ids(), &self.session.extensions().rules, trace)
+        optimizer::optimize(query, &self.for_optimizer(), ids(), &self.session.extensions().rules, trace)
     }
 
     /// Does `work`, and again with more thorough inference for as long as it fails in a way that a guessed schema could

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::DataFrame;
 use super::reader::path_text;
 use crate::error::{Result, Span, bail};
-use crate::formats::{self, Destination, SaveMode};
+use crate::formats::{Destination, SaveMode};
 use crate::plan::unresolved::*;
 use crate::sql;
 
@@ -39,7 +39,7 @@ impl DataFrame {
     pub(super) fn write_to(&self, destination: &Destination) -> Result<()> {
         let written = self.planned(|snapshot, query| {
             let mut execution = snapshot.execute(query)?;
-            let written = formats::write(destination, &execution.fields.clone(), &mut execution, snapshot.config());
+            let written = execution.write(destination, &execution.fields.clone(), snapshot.config());
             // Only a failure that a guessed schema could explain is worth another attempt.
             if execution.has_guesses() { written.map(Ok) } else { Ok(written) }
         })?;

@@ -10,12 +10,14 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 use script::Stop;
 use shell::Shell;
 
-use crate::{Format, Printer, Result, Session};
+use crate::extend::Cluster;
+use crate::{Error, Format, Printer, Result, Session};
 
 /// The rows of a table that a terminal shows at first.
 const TERMINAL_ROWS: usize = 40;
@@ -47,6 +49,9 @@ struct Arguments {
     /// Go on after a statement fails. The exit status is still 1.
     #[arg(long)]
     keep_going: bool,
+    /// Where queries run: local[N] on so many threads, or ray on the Ray cluster that the environment names.
+    #[arg(long, value_name = "MASTER")]
+    master: Option<String>,
     /// How many workers a query may use [default: one for each core].
     #[arg(long, value_name = "N")]
     threads: Option<String>,
@@ -61,6 +66,8 @@ struct Arguments {
     completions: Option<clap_complete::Shell>,
 }
 
+type JoinRay<'a> = &'a dyn Fn() -> Result<Arc<dyn Cluster>>;
+
 enum Input<'a> {
     Command(&'a str),
     File(&'a PathBuf),
@@ -68,22 +75,28 @@ enum Input<'a> {
 
 /// Does what the `zeolite` command does with these arguments, of which the first is the program's name.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let advice = "the master `ray` needs the command that `pip install 'zeolite-sql[ray]'` installs";
+    run_with_ray(args, &|| Err(Error::new("INVALID_MASTER", advice)))
+}
+
+/// As [`run`], for a program that can join a Ray cluster.
+pub fn run_with_ray(args: impl IntoIterator<Item = OsString>, join_ray: JoinRay) -> ExitCode {
     let matches = Arguments::command().get_matches_from(args);
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    arguments.run(&matches).unwrap_or_else(|error| {
+    arguments.run(&matches, join_ray).unwrap_or_else(|error| {
         report::plain(&error);
         ExitCode::FAILURE
     })
 }
 
 impl Arguments {
-    fn run(&self, matches: &ArgMatches) -> Result<ExitCode> {
+    fn run(&self, matches: &ArgMatches, join_ray: JoinRay) -> Result<ExitCode> {
         if let Some(shell) = self.completions {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "zeolite", &mut script);
             return output::say(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS);
         }
-        let (mut shell, inputs) = (Shell::new(self.session()?, self.printer()), self.inputs(matches));
+        let (mut shell, inputs) = (Shell::new(self.session(join_ray)?, self.printer()), self.inputs(matches));
         if inputs.is_empty() && io::stdin().is_terminal() {
             return Ok(shell.interact());
         }
@@ -107,8 +120,9 @@ impl Arguments {
         printer
     }
 
-    fn session(&self) -> Result<Session> {
+    fn session(&self, join_ray: JoinRay) -> Result<Session> {
         let session = self.warehouse.as_ref().map_or_else(|| Ok(Session::new()), Session::with_warehouse)?;
+        self.master.iter().try_for_each(|master| session.set_master(master, join_ray))?;
         let settings = [
             ("zeolite.threads", &self.threads),
             ("zeolite.memoryLimit", &self.memory_limit),

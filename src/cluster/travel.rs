@@ -41,14 +41,14 @@ pub fn unpack<T: DeserializeOwned>(bytes: &[u8], context: Context) -> Result<T> 
     journey(Some(context), || postcard::from_bytes(bytes)).map(|(value, _)| value)
 }
 
-/// The refusal of something that only this process can run.
-pub fn cannot_travel(what: impl std::fmt::Display) -> Error {
-    Error::unsupported(format!("running {what} on a cluster"))
-}
-
 impl<T> Serialize for Bound<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let refusal = || serde::ser::Error::custom(failed(cannot_travel(format!("the Rust closure `{}`", self.name))));
+        let refusal = || {
+            serde::ser::Error::custom(failed(Error::unsupported(format!(
+                "running the Rust closure `{}` on a cluster",
+                self.name
+            ))))
+        };
         let recipe = self.recipe.as_ref().ok_or_else(refusal)?;
         JOURNEY.with_borrow_mut(|journey| journey.registered.extend(recipe.registered_name().map(str::to_owned)));
         (&self.name, recipe).serialize(serializer)

@@ -32,19 +32,33 @@ use std::sync::Arc;
 
 pub use cached::CachedTable;
 use context::Context;
+pub use partitioning::Partitioning;
 use pipeline::{Pipelines, lazily};
 use profile::Profile;
+pub use sort::Keys;
 pub use stream::BatchStream;
 
 use crate::config::Config;
 use crate::error::Result;
-use crate::physical::{Operator, Plan};
+use crate::physical::{FilterId, Operator, Plan};
 use crate::plan::Tree;
 use crate::runtime::{Cancellation, operator_memory};
+use crate::vector::KeyFilter;
 
 /// Runs a plan as far as its result is read.
 pub fn execute(plan: Plan, config: Arc<Config>, cancellation: Cancellation) -> BatchStream {
+    execute_part(plan, Vec::new(), config, cancellation)
+}
+
+/// As [`execute`], for a part of a plan, whose scans can use the filters of joins that run elsewhere.
+pub fn execute_part(
+    plan: Plan,
+    filters: Vec<(FilterId, Arc<KeyFilter>)>,
+    config: Arc<Config>,
+    cancellation: Cancellation,
+) -> BatchStream {
     let cx = Context::new(config, cancellation, None);
+    cx.key_filters.lock().extend(filters);
     cx.progress().expect(progress::scanned_rows(&plan));
     BatchStream::of_plan(&Arc::new(plan), cx)
 }

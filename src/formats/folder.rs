@@ -4,9 +4,11 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, StringViewArray};
+use jiff::tz::TimeZone;
 
 use super::partitions::unescape;
 use super::{DataFile, FileTable, Files};
+use crate::config::Config;
 use crate::error::Result;
 use crate::eval::Evaluator;
 use crate::plan::{Column, ColumnId, ColumnStatistics, ExactSummary, Expr, Reader, ScanRequest, Source, Table};
@@ -16,12 +18,12 @@ use crate::vector::{Batch, Vector, set_rows};
 
 #[derive(Debug)]
 pub struct Folder {
-    table: Arc<dyn FileTable>,
+    pub table: Arc<dyn FileTable>,
     /// What it was opened from.
     pub source: Files,
     pub files: Vec<DataFile>,
-    /// If only some of the files give rows, their positions, which ascend.
-    chosen: Option<Vec<usize>>,
+    /// The one in which it was opened.
+    pub time_zone: TimeZone,
     fields: Vec<Field>,
     origins: Vec<Origin>,
     _guard: Option<Arc<dyn Debug + Send + Sync>>,
@@ -42,6 +44,7 @@ impl Folder {
         source: &Files,
         files: Vec<DataFile>,
         partitions: Vec<(Field, ArrayRef)>,
+        config: &Config,
     ) -> Folder {
         let mut fields = table.fields().to_vec();
         let mut origins: Vec<Origin> = (0..fields.len()).map(Origin::Field).collect();
@@ -55,11 +58,15 @@ impl Folder {
                 }
             }
         }
-        Folder { table, source: source.clone(), files, chosen: None, fields, origins, _guard: None }
-    }
-
-    pub fn only(self, chosen: Vec<usize>) -> Folder {
-        Folder { chosen: Some(chosen), ..self }
+        Folder {
+            table,
+            source: source.clone(),
+            files,
+            time_zone: config.time_zone.clone(),
+            fields,
+            origins,
+            _guard: None,
+        }
     }
 
     pub fn holding(self, guard: Arc<dyn Debug + Send + Sync>) -> Folder {
@@ -104,8 +111,7 @@ impl Folder {
             passing = &passing & &filter.test(&batch.columns[position])?;
             Tally::FilesSkipped.add_for(Some(&filter), before - passing.count_set_bits());
         }
-        let is_chosen = |file: &usize| self.chosen.as_ref().is_none_or(|chosen| chosen.binary_search(file).is_ok());
-        Ok(set_rows(&passing).into_iter().map(|file| file as usize).filter(is_chosen).collect())
+        Ok(set_rows(&passing).into_iter().map(|file| file as usize).collect())
     }
 
     /// Takes out the columns that have one value for each file, and numbers the others as the files do.
@@ -190,8 +196,7 @@ impl Table for Folder {
         let constants = self.take_constants(&mut request);
         Tally::Files.add(self.files.len());
         if constants.is_empty() {
-            let files = self.chosen.clone().unwrap_or_else(|| (0..self.files.len()).collect());
-            return self.table.clone().scan_files(request, files);
+            return self.table.clone().scan(request);
         }
         let files = self.prune(&mut request, &constants)?;
         let is_constant = |column: &Column| constants.iter().any(|(constant, _)| constant == column);

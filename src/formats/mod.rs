@@ -9,15 +9,14 @@ mod listing;
 mod memory;
 pub mod parquet;
 mod partitions;
+mod parts;
 mod range;
 mod records;
 mod store;
 mod text;
 mod write;
 
-use std::any::Any;
 use std::fmt::Debug;
-use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -26,12 +25,12 @@ use folder::Folder;
 pub use format::{Format, check_options};
 pub use listing::{PARTITION_COLUMNS, absolute_path, is_hidden, is_vacant_folder, kind_of, make_folder};
 pub use memory::MemoryTable;
+pub use parts::Part;
 pub use range::RangeTable;
 use records::Inputs;
 pub use store::{DataFile, local_path};
 use store::{Kind, Location};
 pub use write::{Destination, EncoderBuffers, RowEncoder, SaveMode, locked, unique_id, write, write_parquet};
-#[allow(unused_imports)]
 pub use write::{Job, Write, Written};
 
 use crate::config::{Config, Inference, shown_paths};
@@ -50,6 +49,16 @@ pub trait FileTable: Table {
     fn note(&self, _field: usize) -> Option<String> {
         None
     }
+
+    /// What opening it found out besides the fields. With that, any of its files can be read without the others.
+    fn learned(&self) -> Result<Vec<u8>> {
+        Ok(Vec::new())
+    }
+
+    /// Whether its files seem to be text with a record on each line.
+    fn has_lines(&self) -> bool {
+        false
+    }
 }
 
 /// Lists the files and finds their columns.
@@ -67,47 +76,6 @@ pub fn list(files: &Files, config: &Config) -> Result<Vec<DataFile>> {
 pub fn open_listed(files: &Files, mut listed: Vec<DataFile>, config: &Config) -> Result<Arc<dyn Table>> {
     listed.iter_mut().try_for_each(|file| file.reconnect(config))?;
     Ok(Arc::new(folder_of(files, listed, config)?))
-}
-
-/// What a table was opened from, if it is one of files.
-#[allow(dead_code)]
-pub fn origin(table: &dyn Table) -> Option<(&Files, &[DataFile])> {
-    (table as &dyn Any).downcast_ref::<Folder>().map(|folder| (&folder.source, &folder.files[..]))
-}
-
-/// The positions in [`origin`] of the files that a scan would read.
-#[allow(dead_code)]
-pub fn files_for(table: &dyn Table, request: ScanRequest) -> Option<Result<Vec<usize>>> {
-    (table as &dyn Any).downcast_ref::<Folder>().map(|folder| folder.files_for(request))
-}
-
-/// Some rows of the table that has this [`origin`] and these fields: those of the `chosen` files, in ascending order,
-/// that start in a range of bytes. Only Parquet files can be cut. Text is inferred from all the files, as it was.
-#[allow(dead_code)]
-pub fn open_part(
-    files: &Files,
-    mut all: Vec<DataFile>,
-    chosen: &[(usize, Range<u64>)],
-    fields: &[Field],
-    config: &Config,
-) -> Result<Arc<dyn Table>> {
-    let is_parquet = files.format.as_deref().map(Format::named).transpose()? == Some(Format::Parquet);
-    let (positions, ranges): (Vec<usize>, Vec<Range<u64>>) = chosen.iter().cloned().unzip();
-    positions.iter().try_for_each(|&file| all[file].check_unchanged())?;
-    if is_parquet {
-        all = positions.iter().map(|&file| all[file].clone()).collect();
-    }
-    all.iter_mut().try_for_each(|file| file.reconnect(config))?;
-    if is_parquet {
-        let table = Arc::new(parquet::ParquetTable::open(&all, Some(fields.to_vec()), config)?.within(ranges));
-        let partitions = partitions::columns(&all, fields, config)?;
-        return Ok(Arc::new(Folder::new(table, files, all, partitions)));
-    }
-    let is_whole = chosen.iter().all(|(file, range)| range.start == 0 && range.end >= all[*file].size);
-    match folder_of(files, all, config)? {
-        folder if is_whole && folder.fields() == fields => Ok(Arc::new(folder.only(positions))),
-        _ => Err(Error::internal("a part of a table of text differs from the whole")),
-    }
 }
 
 /// The columns of some files, each with a note on what was detected.
@@ -130,7 +98,7 @@ pub fn open_parquet(
     let files: Vec<DataFile> = paths.into_iter().map(found).collect();
     let table = Arc::new(parquet::ParquetTable::open(&files, Some(fields.clone()), config)?);
     let source = Files { format: Some("parquet".to_owned()), schema: Some(fields), ..Files::default() };
-    Ok(Arc::new(Folder::new(table, &source, files, Vec::new()).holding(guard)))
+    Ok(Arc::new(Folder::new(table, &source, files, Vec::new(), config).holding(guard)))
 }
 
 /// How to add rows to a table of files, so that they read back with its options; and the table's columns.
@@ -158,6 +126,7 @@ pub fn retry_with(error: &Error) -> Option<Inference> {
     match error.class().split('.').next()? {
         "UNRESOLVED_COLUMN" | "UNRESOLVED_USING_COLUMN_FOR_JOIN" => Some(Inference::Names),
         "FIELD_NOT_FOUND" | "INVALID_EXTRACT_BASE_FIELD_TYPE" => Some(Inference::Names),
+        records::WRONG_CUT => Some(Inference::Names),
         records::WRONG_GUESS | "DATATYPE_MISMATCH" | "CAST_INVALID_INPUT" => Some(Inference::All),
         _ => None,
     }
@@ -183,21 +152,38 @@ fn folder_of(files: &Files, found: Vec<DataFile>, config: &Config) -> Result<Fol
         return Err(format::no_files());
     }
     let partitions = partitions::columns(&found, files.schema.as_deref().unwrap_or_default(), config)?;
-    let is_stored = |field: &Field| partitions.iter().all(|(partition, _)| partition != field);
-    let schema = files.schema.clone().map(|fields| fields.into_iter().filter(is_stored).collect());
-    let inputs = || Inputs::new(found.clone(), &options);
-    let table = match format {
-        Format::Parquet => Arc::new(parquet::ParquetTable::open(&found, schema, config)?),
-        Format::Csv | Format::Tsv => {
-            let (inputs, separator) = (inputs()?, if format == Format::Tsv { b'\t' } else { b',' });
-            records::open(csv::Csv::new(&inputs, separator, options.clone(), schema, config)?, inputs, config)?
-        }
-        Format::Json => records::open(json::Json::new(&options, schema, config)?, inputs()?, config)?,
-        Format::Text => records::open(text::Text::new(&options, schema)?, inputs()?, config)?,
-    };
+    let schema = files.schema.clone().map(|declared| partitions::stored(declared, &partitions));
+    let table = file_table(format, &found, &options, schema, None, config)?;
     if table.fields().is_empty() && partitions.is_empty() {
         bail!(UNABLE_TO_INFER_SCHEMA, "{} has no rows to take the columns from", shown_paths(&files.paths));
     }
     let source = Files { format: Some(format.extension().to_owned()), ..files.clone() };
-    Ok(Folder::new(table, &source, found, partitions))
+    Ok(Folder::new(table, &source, found, partitions, config))
+}
+
+/// With what the table of all the files has `learned`, these may be only some of them.
+fn file_table(
+    format: Format,
+    files: &[DataFile],
+    options: &Options,
+    schema: Option<Vec<Field>>,
+    learned: Option<&[u8]>,
+    config: &Config,
+) -> Result<Arc<dyn FileTable>> {
+    let inputs = || Inputs::new(files.to_vec(), options);
+    match format {
+        Format::Parquet => {
+            let (table, ranges) =
+                (parquet::ParquetTable::open(files, schema, config)?, files.iter().map(DataFile::range));
+            Ok(Arc::new(if learned.is_some() { table.within(ranges.collect()) } else { table }))
+        }
+        Format::Csv | Format::Tsv => {
+            let examined = if learned.is_some() { Inputs::new(Vec::new(), options) } else { inputs() };
+            let separator = if format == Format::Tsv { b'\t' } else { b',' };
+            let csv = csv::Csv::new(&examined?, separator, options.clone(), schema, config)?;
+            records::open(csv, inputs()?, learned, config)
+        }
+        Format::Json => records::open(json::Json::new(options, schema, config)?, inputs()?, learned, config),
+        Format::Text => records::open(text::Text::new(options, schema)?, inputs()?, learned, config),
+    }
 }

@@ -34,6 +34,12 @@ pub fn columns(files: &[DataFile], declared: &[Field], config: &Config) -> Resul
     (0..expected.len()).map(column).collect()
 }
 
+/// Those of the `declared` fields that the files themselves hold.
+pub fn stored(mut declared: Vec<Field>, partitions: &[(Field, ArrayRef)]) -> Vec<Field> {
+    declared.retain(|field| partitions.iter().all(|(partition, _)| partition != field));
+    declared
+}
+
 pub fn unescape(text: &str) -> String {
     percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::array::{ArrayRef, Int64Array};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, bail};
 use crate::plan::{ColumnStatistics, Reader, ScanRequest, Source, Table};
@@ -14,7 +15,7 @@ use crate::vector::Batch;
 const MORSEL_ROWS: u64 = 1 << 16;
 
 /// A BIGINT column `id` that counts from `start` by `step` and stops short of `end`.
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RangeTable {
     fields: [Field; 1],
     start: i64,
@@ -29,6 +30,12 @@ impl RangeTable {
         }
         let rows = if (end > start) == (step > 0) { end.abs_diff(start).div_ceil(step.unsigned_abs()) } else { 0 };
         Ok(RangeTable { fields: [Field::new("id", Type::BigInt)], start, step, rows })
+    }
+
+    /// One of `count` equal runs of its rows.
+    pub(super) fn part(&self, index: usize, count: usize) -> RangeTable {
+        let [first, end] = [index, index + 1].map(|at| (u128::from(self.rows) * at as u128 / count as u128) as u64);
+        RangeTable { start: self.value(first), rows: end - first, ..self.clone() }
     }
 
     /// The product may wrap, but the sum lies in the range.

@@ -12,7 +12,7 @@ use super::{
     Aggregator, Arguments, Call, Context, Definition, Generator, Kernel, WindowKernel, cast, collections, conditional,
 };
 use crate::config::Config;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result};
 use crate::types::{Scalar, Type};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -142,7 +142,7 @@ impl Recipe {
 
 impl Recording {
     fn definition(&self, context: &Context) -> Result<&'static Definition> {
-        let unknown = || error!(UNRESOLVED_ROUTINE, "the worker has no function `{}`", self.name);
+        let unknown = || Error::unsupported(format!("calling `{}` on a cluster whose workers lack it", self.name));
         Ok(&context.registered.lookup(&self.name).ok_or_else(unknown)?.definition)
     }
 

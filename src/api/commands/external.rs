@@ -42,7 +42,7 @@ impl Snapshot {
                 table.columns =
                     fields.iter().map(|field| ColumnDefinition::new(&field.name, field.ty.clone())).collect();
                 self.check_columns(&table.columns)?;
-                formats::write(&destination, &fields, &mut snapshot.execute(query)?, self.config())
+                snapshot.execute(query)?.write(&destination, &fields, self.config())
             })?;
         } else if is_new {
             files.format.get_or_insert_with(|| "parquet".to_owned());
@@ -68,7 +68,7 @@ impl Snapshot {
         let table = StoredTable { columns, partition_by: destination.partition_by.clone(), ..StoredTable::default() };
         self.replanning(|snapshot| {
             let mut rows = snapshot.execute(insertion(snapshot.analyzer(), insert, &table)?)?;
-            formats::write(&destination, &fields, &mut rows, self.config()).map(drop)
+            rows.write(&destination, &fields, self.config()).map(drop)
         })
     }
 }

@@ -44,7 +44,8 @@ impl Snapshot {
         let physical = match (mode, of_stream) {
             (ExplainMode::Analyze, Some(_)) => return Err(Error::unsupported("EXPLAIN ANALYZE of a stream")),
             (ExplainMode::Analyze, None) => self.profile(plan)?,
-            (_, of_stream) => of_stream.unwrap_or_else(|| plan.tree()),
+            (_, Some(of_stream)) => of_stream,
+            (_, None) => self.planned_tree(plan)?,
         };
         let report =
             Report { parsed: is_extended.then(|| parsed.tree()), columns, analyzed, steps, optimized, physical };

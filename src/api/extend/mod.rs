@@ -1,13 +1,15 @@
-//! Adding functions, aggregates, tables and optimizer rules to a [`Session`].
+//! Adding functions, aggregates, tables and optimizer rules to a [`Session`], and giving it a cluster to run on.
 //!
 //! What is added is bound, optimized and run as the built-in kind is. A panic in it fails its own query alone.
 
 mod aggregate;
+mod cluster;
 mod scalar;
 mod source;
 mod value;
 
 pub use aggregate::Aggregator;
+pub(super) use cluster::Rows;
 pub use scalar::{Outcome, RowFunction};
 pub use source::{Filter, Partition, Selection, TableSource};
 pub use value::{Value, Values};
@@ -15,6 +17,7 @@ pub use value::{Value, Values};
 use std::sync::Arc;
 
 use super::Session;
+pub use crate::cluster::{Block, Capacity, Cluster, Task};
 use crate::error::{Result, bail};
 use crate::functions::Call;
 use crate::functions::registered::Registered;
@@ -35,6 +38,7 @@ pub mod rules {
 pub(super) struct Extensions {
     pub functions: Arc<Registered>,
     pub rules: Vec<rules::Rule>,
+    pub cluster: Option<Arc<dyn Cluster>>,
 }
 
 impl Session {

@@ -88,6 +88,7 @@ impl Prepared {
     }
 
     fn with(session: &Session, plan: impl FnOnce(&Cancellation) -> Result<Job>) -> Result<Prepared> {
+        session.refuse_cluster("a stream")?;
         let running = session.watch(Cancellation::default());
         Ok(Prepared { job: plan(&running)?, session: session.clone(), _running: running })
     }

@@ -4,6 +4,8 @@
 //! stray, as in `"a "b" c"`, and the field then runs to the next separator. A stray that is more likely the start of a
 //! later field, because this one was never closed, is an error.
 
+use serde::{Deserialize, Serialize};
+
 use memchr::{memchr, memchr2, memchr3, memrchr};
 
 use crate::formats::records::{line_end, whole_lines};
@@ -11,7 +13,7 @@ use crate::formats::records::{line_end, whole_lines};
 /// Stands in for the quote of a dialect that has none: UTF-8 never has this byte.
 pub const NO_QUOTE: u8 = 0xff;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Dialect {
     pub separator: Vec<u8>,
     pub quote: Option<u8>,

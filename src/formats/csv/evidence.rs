@@ -1,5 +1,7 @@
 //! Inferring how to read a column: every reading starts as a candidate, and each value rules some out.
 
+use serde::{Deserialize, Serialize};
+
 use super::spelling::{self, Notation, Order};
 use crate::formats::records::Cell;
 use crate::functions::datetime::Zone;
@@ -7,7 +9,7 @@ use crate::functions::semistructured::csv::{Cells, Settings};
 use crate::types::{MAX_PRECISION, Type};
 
 /// How the text of a column becomes values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reading {
     Int,
     BigInt(Notation),
@@ -80,7 +82,7 @@ impl Reading {
 }
 
 /// What the values of a column have in common.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Evidence {
     candidates: u16,
     /// Whether any field holds anything, and whether any holds more than a word for NULL.
@@ -210,7 +212,7 @@ impl Evidence {
 }
 
 /// What a table as a whole says about `1,234` and `1.234`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Habits {
     /// The mark before fractions, if some columns prove it and none proves the other.
     point: Option<char>,

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use serde::{Deserialize, Serialize};
+
 use memchr::memmem;
 
 use super::dialect::{Dialect, Quotes};
@@ -13,7 +15,7 @@ const ROWS_EXAMINED: usize = 100;
 /// Of separators that fit equally well, the one that is rarest in values comes first. Hive's is the byte 1.
 const SEPARATORS: [u8; 5] = [1, b'\t', b';', b'|', b','];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Layout {
     pub dialect: Dialect,
     /// One for each field of a row; none for a file without rows.

@@ -18,6 +18,7 @@ use findings::{Finding, Findings};
 use grid::Grid;
 use hashbrown::HashMap;
 use layout::{Given, Layout};
+use serde::{Deserialize, Serialize};
 use spelling::{Notation, Order};
 use values::Values;
 
@@ -57,6 +58,7 @@ pub struct Csv {
     schema: Schema,
 }
 
+#[derive(Serialize, Deserialize)]
 enum Schema {
     Unknown,
     /// The columns of each file are taken in order.
@@ -277,6 +279,16 @@ impl RecordFormat for Csv {
 
     fn cut(&self, layout: &Arc<Layout>, bytes: &[u8]) -> usize {
         layout.dialect.cut(bytes)
+    }
+
+    fn learned(&self) -> postcard::Result<Vec<u8>> {
+        postcard::to_stdvec(&(self.given.dialect.escape, &self.first, self.may_be_sheet, &self.fields, &self.schema))
+    }
+
+    fn learn(&mut self, learned: &[u8]) -> postcard::Result<()> {
+        (self.given.dialect.escape, self.first, self.may_be_sheet, self.fields, self.schema) =
+            postcard::from_bytes(learned)?;
+        Ok(())
     }
 
     fn infers(&self) -> bool {

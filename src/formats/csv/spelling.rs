@@ -3,6 +3,8 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
+
 use crate::functions::datetime::Zone;
 use crate::functions::datetime::calendar::{MONTH_NAMES, days_from_civil};
 use crate::functions::text;
@@ -30,7 +32,7 @@ pub fn boolean(text: &str) -> Option<bool> {
 }
 
 /// How a column writes its numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Notation {
     /// `1234.5`
     Plain,
@@ -145,7 +147,7 @@ pub fn non_finite(text: &str) -> Option<f64> {
 }
 
 /// Which part of a date comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Order {
     /// The year leads, or the month is a word.
     Evident,

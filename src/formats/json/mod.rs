@@ -149,6 +149,19 @@ impl RecordFormat for Json {
             .unwrap_or_else(|| whole_objects(bytes, self.settings.syntax.comments))
     }
 
+    fn is_filler(bytes: &[u8]) -> bool {
+        bytes.iter().all(|byte| byte.is_ascii_whitespace() || b",[".contains(byte))
+    }
+
+    fn learned(&self) -> postcard::Result<Vec<u8>> {
+        postcard::to_stdvec(&(&self.fields, &self.sampled))
+    }
+
+    fn learn(&mut self, learned: &[u8]) -> postcard::Result<()> {
+        (self.fields, self.sampled) = postcard::from_bytes(learned)?;
+        Ok(())
+    }
+
     fn infers(&self) -> bool {
         self.fields.is_none()
     }

@@ -10,7 +10,7 @@ use arrow::buffer::Buffer;
 use parking_lot::{Condvar, Mutex};
 
 use super::input::{Rest, fill};
-use super::{Block, Fault, HEAD_BYTES, Inputs, PADDING, RecordFormat};
+use super::{Block, Fault, HEAD_BYTES, Inputs, PADDING, RecordFormat, ranges};
 use crate::error::Result;
 use crate::formats::store::{Contents, DataFile, Lookahead};
 
@@ -48,8 +48,10 @@ struct Feed<F: RecordFormat> {
 struct OpenFile<F: RecordFormat> {
     index: usize,
     layout: F::Layout,
-    /// With its size.
+    /// With where to stop reading it.
     plain: Option<(Contents, u64)>,
+    /// Whether that is before its end.
+    is_cut_short: bool,
     seam: Mutex<Seam>,
     turn_passed: Condvar,
 }
@@ -107,7 +109,7 @@ impl<F: RecordFormat> Blocks<F> {
         if queue.shared.is_none() {
             let Queue { files, taken, lookahead, .. } = &mut *queue;
             let Some(&index) = files.get(*taken) else { return Ok(None) };
-            let fetch = |file: &DataFile| file.fetch(std::iter::once(0..file.size));
+            let fetch = |file: &DataFile| file.fetch([0..HEAD_BYTES as u64, file.range()]);
             let fetched = lookahead.take(*taken, files.len(), |number, _| fetch(&self.inputs.files[files[number]]));
             *taken += 1;
             let file = &self.inputs.files[index];
@@ -155,13 +157,23 @@ impl<F: RecordFormat> Blocks<F> {
         let layout = format.layout(&head, rest.is_nothing());
         let (layout, preamble) = layout.map_err(|fault| self.inputs.error(index, 0, fault, false))?;
         head.drain(..preamble);
+        let listed = &self.inputs.files[index];
+        let (is_first, is_whole) = (listed.range().start == 0, listed.range() == (0..listed.size));
         let (plain, stream, position) = match rest {
-            Rest::Nothing => (None, None, 0),
-            Rest::Plain { file, from, size } => (Some((file, size)), None, from),
-            Rest::Stream(stream) => (None, Some(stream), 0),
+            Rest::Plain { file, from, size } if is_whole => (Some((file, size)), None, from),
+            Rest::Plain { file, from, .. } => {
+                let lines =
+                    ranges::whole_lines_of(listed, from).map_err(|cause| self.inputs.unreadable(index, cause))?;
+                (Some((file, lines.end)), None, lines.start)
+            }
+            // What cannot be read from the middle is all the first range's.
+            Rest::Stream(stream) if is_first => (None, Some(stream), 0),
+            _ => (None, None, 0),
         };
-        let seam = Mutex::new(Seam { turn: 0, unfinished: head, offset: preamble as u64, next_attempt: 0 });
-        let file = Arc::new(OpenFile { index, layout, plain, seam, turn_passed: Condvar::new() });
+        let is_cut_short = plain.as_ref().is_some_and(|(_, end)| !is_whole && *end < listed.size);
+        let (unfinished, offset) = if is_first { (head, preamble as u64) } else { (Vec::new(), position) };
+        let seam = Mutex::new(Seam { turn: 0, unfinished, offset, next_attempt: 0 });
+        let file = Arc::new(OpenFile { index, layout, plain, is_cut_short, seam, turn_passed: Condvar::new() });
         Ok(Feed { file, stream, position, turns: 0 })
     }
 
@@ -215,7 +227,11 @@ impl<F: RecordFormat> Blocks<F> {
             text = 0..bytes.len();
             bytes.resize(text.end + PADDING, 0);
         }
+        let ends_file = is_last && !file.is_cut_short;
         let whole = if is_last { text.len() } else { format.cut(&file.layout, &bytes[text.clone()]) };
+        if is_last && !ends_file && !ranges::is_whole(format, &file.layout, &bytes[text.clone()]) {
+            return Err(ranges::wrong_cut(&self.inputs.files[file.index]));
+        }
         if text.len() - whole > MAX_RECORD_BYTES {
             let cause = format!("a record is longer than {} MB; is a quote left open?", MAX_RECORD_BYTES >> 20);
             return Err(self.inputs.error(file.index, seam.offset, Fault::malformed(whole, cause), false));
@@ -229,7 +245,7 @@ impl<F: RecordFormat> Blocks<F> {
         bytes[end..][..PADDING].fill(0);
         cursor.buffer = Buffer::from_vec(bytes);
         let block = cursor.buffer.slice_with_length(text.start, whole + PADDING);
-        cursor.ready = (whole > 0 || is_last).then_some((file, block, offset, is_last));
+        cursor.ready = (whole > 0 || ends_file).then_some((file, block, offset, ends_file));
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ mod blocks;
 mod cell;
 mod columns;
 mod input;
+mod ranges;
 mod survey;
 mod table;
 
@@ -11,6 +12,7 @@ use arrow::buffer::Buffer;
 pub use cell::Cell;
 pub use columns::{Nulls, Strings};
 pub use input::{Codec, Inputs, read_start};
+pub use ranges::WRONG_CUT;
 pub use table::{WRONG_GUESS, open};
 
 use crate::config::Inference;
@@ -43,6 +45,21 @@ pub trait RecordFormat: Send + Sync + 'static {
 
     /// The length of the whole records in `bytes`, which start with a record; 0 if there is none yet.
     fn cut(&self, layout: &Self::Layout, bytes: &[u8]) -> usize;
+
+    /// Whether these bytes, which follow the whole records that [`RecordFormat::cut`] found, start no other record.
+    fn is_filler(bytes: &[u8]) -> bool {
+        bytes.is_empty()
+    }
+
+    /// What it has found out about the files, for [`RecordFormat::learn`].
+    fn learned(&self) -> postcard::Result<Vec<u8>> {
+        Ok(Vec::new())
+    }
+
+    /// Takes over what a format with the same options has found out, in place of looking at the files.
+    fn learn(&mut self, _learned: &[u8]) -> postcard::Result<()> {
+        Ok(())
+    }
 
     /// Whether the columns are still to be inferred.
     fn infers(&self) -> bool;

@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use super::blocks::{BLOCK_BYTES, Blocks, Cursor};
 use super::survey::{all_records, survey};
-use super::{Block, Inputs, RecordFormat};
+use super::{Block, Inputs, RecordFormat, ranges};
 use crate::config::Config;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::formats::FileTable;
 use crate::plan::{Reader, ScanRequest, Source, Table};
 use crate::runtime::take_turns;
@@ -29,9 +29,19 @@ struct RecordTable<F> {
     preview: OnceLock<Option<(f64, Batch)>>,
 }
 
-/// Infers the columns, if none were declared.
-pub fn open<F: RecordFormat>(mut format: F, inputs: Inputs, config: &Config) -> Result<Arc<dyn FileTable>> {
+/// Infers the columns, if none were declared and no other table has `learned` them.
+pub fn open<F: RecordFormat>(
+    mut format: F,
+    inputs: Inputs,
+    learned: Option<&[u8]>,
+    config: &Config,
+) -> Result<Arc<dyn FileTable>> {
     let (inputs, mut is_guess) = (Arc::new(inputs), false);
+    if let Some(learned) = learned {
+        let of_format;
+        (is_guess, of_format) = postcard::from_bytes(learned).map_err(Error::internal)?;
+        format.learn(of_format).map_err(Error::internal)?;
+    }
     while format.infers() {
         let (mut evidence, mut is_complete) = survey(&format, &inputs, config)?;
         if format.conclude(evidence, !is_complete)? && format.fields().is_empty() && !is_complete {
@@ -64,9 +74,13 @@ impl<F: RecordFormat> RecordTable<F> {
         })
     }
 
+    fn largest_file(&self) -> Option<usize> {
+        (0..self.inputs.files.len()).max_by_key(|&file| self.inputs.files[file].size)
+    }
+
     fn preview(&self) -> Option<&(f64, Batch)> {
         let read = || {
-            let file = (0..self.inputs.files.len()).max_by_key(|&file| self.inputs.files[file].size)?;
+            let file = self.largest_file()?;
             let (head, rest) = self.inputs.open(file, BLOCK_BYTES / 4).ok()?;
             let is_whole = rest.is_nothing();
             let (layout, start) = self.format.layout(&head, is_whole).ok()?;
@@ -118,6 +132,22 @@ impl<F: RecordFormat> Table for RecordTable<F> {
 impl<F: RecordFormat> FileTable for RecordTable<F> {
     fn note(&self, field: usize) -> Option<String> {
         self.format.note(field)
+    }
+
+    fn learned(&self) -> Result<Vec<u8>> {
+        self.format
+            .learned()
+            .and_then(|learned| postcard::to_stdvec(&(self.is_guess, learned)))
+            .map_err(Error::internal)
+    }
+
+    fn has_lines(&self) -> bool {
+        let examine = || {
+            let (head, rest) = self.inputs.open(self.largest_file()?, BLOCK_BYTES / 4).ok()?;
+            let (layout, start) = self.format.layout(&head, rest.is_nothing()).ok()?;
+            Some(ranges::has_lines(&self.format, &layout, &head[start..]))
+        };
+        examine().unwrap_or(false)
     }
 
     fn scan_files(self: Arc<Self>, request: ScanRequest, files: Vec<usize>) -> Result<Arc<dyn Source>> {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::contents::{CHANGED, Object};
 use super::{Bucket, Contents, Location, find_on_web};
-use crate::config::Config;
+use crate::config::{Config, without_credentials};
 use crate::error::{Result, bail};
 
 /// It can be sent to another process, which must [`DataFile::reconnect`] it.
@@ -29,6 +29,8 @@ pub struct DataFile {
     pub version: Option<String>,
     /// The `key=value` folders that hold it, from the outside in, still escaped.
     pub partition: Vec<(String, String)>,
+    /// If it is shared out, the bytes in which the records or row groups start that are to be read.
+    share: Option<Range<u64>>,
     #[serde(skip)]
     pub(super) access: Access,
 }
@@ -54,7 +56,16 @@ impl DataFile {
             Location::Local(path) => path.to_string_lossy().into_owned(),
             other => other.to_string(),
         };
-        DataFile { name, location, size: 0, modified: 0, version: None, partition: Vec::new(), access: Access::ByPath }
+        DataFile {
+            name,
+            location,
+            size: 0,
+            modified: 0,
+            version: None,
+            partition: Vec::new(),
+            share: None,
+            access: Access::ByPath,
+        }
     }
 
     pub fn local(path: PathBuf, metadata: &Metadata) -> DataFile {
@@ -84,6 +95,31 @@ impl DataFile {
     /// Whether each read waits for a server.
     pub fn is_remote(&self) -> bool {
         matches!(self.access, Access::Store(..))
+    }
+
+    /// Whether another process can open it, without a credential in its description.
+    pub fn is_portable(&self) -> bool {
+        match (&self.access, &self.location) {
+            (Access::Copy(_), _) => false,
+            (_, Location::Local(path)) => !path.starts_with("/proc") && !path.starts_with("/dev/fd"),
+            (_, Location::Web(url)) => without_credentials(url) == *url,
+            (_, Location::S3 { .. }) => true,
+        }
+    }
+
+    /// The same file for a process that works in another folder.
+    pub fn portable(&self) -> DataFile {
+        let Location::Local(path) = &self.location else { return self.clone() };
+        DataFile { location: Location::Local(std::path::absolute(path).unwrap_or(path.clone())), ..self.clone() }
+    }
+
+    /// For reading only the records or row groups that start in these bytes.
+    pub fn only(self, bytes: Range<u64>) -> DataFile {
+        DataFile { share: Some(bytes), ..self }
+    }
+
+    pub fn range(&self) -> Range<u64> {
+        self.share.clone().unwrap_or(0..self.size)
     }
 
     /// Makes a description that came from another process fit to be opened.

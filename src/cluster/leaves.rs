@@ -1,0 +1,123 @@
+//! Sharing out scans, and other operators without an input, among tasks.
+
+use std::sync::Arc;
+
+use super::block::Frames;
+use super::driver::Driver;
+use super::sizing::even_runs;
+use super::stage::Stage;
+use super::work::{self, Size, Step, Work};
+use crate::config::Config;
+use crate::error::Result;
+use crate::exec;
+use crate::formats::Part;
+use crate::physical::{Operator, Plan, Scan};
+use crate::plan::ScanRequest;
+
+impl Driver {
+    /// That of what a plan's leaves read.
+    pub(super) fn input_size(&self, plan: &Plan) -> Size {
+        match &plan.operator {
+            Operator::Scan(scan) => Size::of_rows(scan.table.row_count(), &plan.output),
+            Operator::Values(rows) => Size::of_rows(rows.len() as f64, &plan.output),
+            Operator::SharedScan(shared, _) => self.shared.get(&shared.id).map(Stage::size).unwrap_or_default(),
+            _ => plan.inputs.iter().map(|input| self.input_size(input)).sum(),
+        }
+    }
+
+    pub(super) fn is_local(&self, plan: &Plan) -> bool {
+        fn is_held_here(plan: &Plan) -> bool {
+            match &plan.operator {
+                Operator::Scan(scan) => !Part::can_be_cut(&*scan.table),
+                _ => plan.inputs.iter().all(|input| is_held_here(input)),
+            }
+        }
+        is_held_here(plan) && self.input_size(plan).rows < self.sizing.task_rows
+    }
+
+    /// At most `count` tasks, and at least one.
+    pub(super) fn leaf(&mut self, plan: &Arc<Plan>, count: usize) -> Result<Vec<Arc<Work>>> {
+        let work = |step| Work::new(step, [], &plan.output);
+        Ok(match &plan.operator {
+            Operator::Scan(scan) if Part::can_be_cut(&*scan.table) => {
+                let Scan { table, columns, filters, runtime_filters, .. } = scan;
+                let size = self.input_size(plan);
+                let worth = |share| self.sizing.tasks(size.scaled(share)).min(count);
+                let parts = Part::cut(&**table, request(scan, &self.config), &worth, &self.config)?;
+                if parts.is_empty() {
+                    return Ok(vec![work(Step::Run(Operator::Values(Vec::new())))]);
+                }
+                let scan = |(part, share)| work::Scan {
+                    part,
+                    columns: columns.clone(),
+                    filters: filters.clone(),
+                    runtime_filters: runtime_filters.clone(),
+                    size: size.scaled(share),
+                    whole: Some(plan.clone()),
+                };
+                parts.into_iter().map(|part| work(Step::Scan(Box::new(scan(part))))).collect()
+            }
+            Operator::Scan(_) => by_tasks(&self.send(plan, count)?, count),
+            Operator::Values(rows) if count > 1 => {
+                let shares = rows.chunks(rows.len().div_ceil(count));
+                shares.map(|rows| work(Step::Run(Operator::Values(rows.to_vec())))).collect()
+            }
+            Operator::SharedScan(shared, positions) if let Some(stage) = self.shared.get(&shared.id) => {
+                let narrowed = |read: Arc<Work>| match &read.step {
+                    Step::Read(read) => work(Step::Read(work::Read { positions: positions.clone(), ..read.clone() })),
+                    _ => read,
+                };
+                by_tasks(stage, count).into_iter().map(narrowed).collect()
+            }
+            other => vec![work(Step::Run(other.clone()))],
+        })
+    }
+
+    /// Scans a table that only this process can read, into about so many blocks.
+    fn send(&mut self, scan: &Plan, count: usize) -> Result<Stage> {
+        let mut stage = Stage { number: None, columns: scan.output.clone(), blocks: Vec::new() };
+        let share = self.input_size(scan).scaled(1.0 / count as f64);
+        if self.is_dry {
+            stage.blocks = (0..count).map(|_| vec![self.stored(share, None)]).collect();
+            return Ok(stage);
+        }
+        let (mut frames, block_rows) = (Frames::default(), share.rows.max(self.sizing.task_rows).ceil() as usize);
+        let mut put = |driver: &mut Driver, frames: Frames| {
+            let size = Size { rows: frames.rows as f64, bytes: frames.bytes as f64 };
+            let block = driver.cluster.put(frames.finish()?)?;
+            driver.put.push(block.clone());
+            stage.blocks.push(vec![driver.stored(size, Some(block))]);
+            Result::<()>::Ok(())
+        };
+        for batch in exec::execute(scan.clone(), self.config.clone(), self.cancellation.clone()) {
+            for batch in batch?.chunks(block_rows) {
+                frames.add(&batch)?;
+                if frames.rows >= block_rows {
+                    put(self, std::mem::take(&mut frames))?;
+                }
+            }
+        }
+        if frames.rows > 0 {
+            put(self, frames)?;
+        }
+        Ok(stage)
+    }
+}
+
+/// That of a scan before any join has run.
+fn request(scan: &Scan, config: &Config) -> ScanRequest {
+    ScanRequest {
+        columns: scan.columns.clone(),
+        output_width: scan.columns.len(),
+        filters: scan.filters.clone(),
+        key_filters: Vec::new(),
+        sort_bound: None,
+        batch_rows: config.batch_rows,
+    }
+}
+
+/// At most so many tasks that read the rows of a stage, in their order.
+pub fn by_tasks(stage: &Stage, count: usize) -> Vec<Arc<Work>> {
+    let runs = even_runs(&stage.task_sizes(stage.buckets()), count);
+    runs.into_iter().map(|tasks| stage.read(tasks, stage.buckets())).collect()
+}
