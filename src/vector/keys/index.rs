@@ -1,5 +1,7 @@
 //! From packed keys to ids.
 
+use std::ops::Range;
+
 use super::ABSENT;
 use super::packing::{Packing, Words};
 use super::slots::{Room, Slots};
@@ -9,6 +11,9 @@ use crate::vector::{mask, prefetch, set_rows};
 
 /// How many rows to index at a time when there are many, so that the working arrays stay in the cache.
 pub const BLOCK_ROWS: usize = 4096;
+
+/// Fewer rows than this are not worth sharing out.
+pub const SHARED_ROWS: usize = 32 * BLOCK_ROWS;
 
 /// An array may have this many entries for each row seen, and at most this many bits in its index.
 const DIRECT_ENTRIES_PER_ROW: usize = 12;
@@ -44,6 +49,17 @@ impl Index {
             1 => Index::OneWord(WordTable::default()),
             2 => Index::TwoWords(WordTable::default()),
             _ => Index::Words { slots: Slots::default(), keys: Vec::new() },
+        }
+    }
+
+    /// In place of this empty index, one of so many rows that many threads make, if it can be: see
+    /// [`WordTable::of_distinct`].
+    pub fn of_distinct(&self, rows: usize, words_of: &(dyn Fn(Range<usize>) -> Words + Sync)) -> Option<Index> {
+        match self {
+            _ if rows < SHARED_ROWS || rayon::current_thread_index().is_none() => None,
+            Index::OneWord(_) => WordTable::of_distinct(rows, words_of).map(Index::OneWord),
+            Index::TwoWords(_) => WordTable::of_distinct(rows, words_of).map(Index::TwoWords),
+            _ => None,
         }
     }
 

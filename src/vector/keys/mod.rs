@@ -12,6 +12,8 @@ mod part;
 mod slots;
 mod word_table;
 
+use std::ops::Range;
+
 use arrow::datatypes::DataType;
 use code_ids::CodeIds;
 pub use dense::DenseKeys;
@@ -72,11 +74,17 @@ impl KeyTable {
         table.expect(rows);
         let integers = table.integers(columns)?;
         let (packing, mut index) = table.empty_index(&table.stored(), &integers);
+        let words_of = |rows: Range<usize>| {
+            packing.pack(&integers.iter().map(|column| column.slice(rows.start, rows.len())).collect::<Vec<_>>()).0
+        };
         let mut ids = Vec::with_capacity(rows);
-        for start in (0..rows).step_by(index::BLOCK_ROWS) {
-            let slice = |column: &Ordinals| column.slice(start, index::BLOCK_ROWS.min(rows - start));
-            let (block, new_rows) =
-                index.insert(&packing.pack(&integers.iter().map(slice).collect::<Vec<_>>()).0, table.room());
+        if let Some(shared) = index.of_distinct(rows, &words_of) {
+            table.count(rows, rows)?;
+            ids.extend(0..rows as u32);
+            index = shared;
+        }
+        for start in (ids.len()..rows).step_by(index::BLOCK_ROWS) {
+            let (block, new_rows) = index.insert(&words_of(start..rows.min(start + index::BLOCK_ROWS)), table.room());
             table.count(block.len(), new_rows.len())?;
             ids.extend(block);
         }
@@ -219,6 +227,23 @@ mod tests {
     fn row_bytes(columns: &[Vector]) -> Vec<Vec<u8>> {
         let arrays: Vec<_> = columns.iter().map(|column| column.to_array().unwrap()).collect();
         comparable_rows(&arrays).unwrap().iter().map(|row| row.data().to_vec()).collect()
+    }
+
+    #[test]
+    fn a_table_that_threads_share_finds_each_row() {
+        let (mut random, rows) = (fastrand::Rng::with_seed(11), index::SHARED_ROWS + 5);
+        for (width, repeats) in [(1, false), (2, false), (1, true)] {
+            let mut keys: Vec<i64> = (0..rows * 2).map(|_| random.i64(..)).collect();
+            let mut expected: Vec<u32> = (0..rows as u32).chain(std::iter::repeat_n(ABSENT, rows)).collect();
+            if repeats {
+                (keys[rows - 1], expected[rows - 1]) = (keys[3], 3);
+            }
+            let probe = vec![Vector::Flat(std::sync::Arc::new(arrow::array::Int64Array::from(keys))); width];
+            let known: Vec<Vector> = probe.iter().map(|column| column.slice(0, rows)).collect();
+            let (table, ids) = rayon::scope(|_| KeyTable::build(&known)).unwrap();
+            assert!(ids == expected[..rows] && table.len() == rows - usize::from(repeats));
+            assert!(table.find(&probe, &mut KeyCaches::default()).unwrap() == expected);
+        }
     }
 
     #[test]

@@ -2,11 +2,17 @@
 //! without a branch: where slots are tried one by one, mispredictions cost more than the rest.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
-use super::index::absent_rows;
+use rayon::prelude::*;
+
+use super::index::{BLOCK_ROWS, absent_rows};
 use super::packing::Words;
 use super::slots::{LOOKAHEAD, Room, home, next_line};
-use crate::vector::prefetch;
+use crate::vector::{gather, mask, prefetch, set_rows};
+
+/// Each thread that fills a table looks at all rows, so more would gain little.
+const MOST_SHARES: usize = 8;
 
 /// Up to `N` keys of `W` words, filled from the first.
 #[derive(Clone, Copy)]
@@ -21,6 +27,8 @@ struct Line<const W: usize, const N: usize> {
 
 pub struct WordTable<const W: usize, const N: usize> {
     lines: Vec<Line<W, N>>,
+    /// The lines come in shares of so many, each of which a probe goes round and round.
+    share: usize,
     /// Whether few rows of the latest batch brought new keys.
     keys_repeat: bool,
 }
@@ -44,7 +52,7 @@ impl<const W: usize, const N: usize> Line<W, N> {
 
 impl<const W: usize, const N: usize> Default for WordTable<W, N> {
     fn default() -> Self {
-        WordTable { lines: vec![Line::EMPTY], keys_repeat: false }
+        WordTable { lines: vec![Line::EMPTY], share: 1, keys_repeat: false }
     }
 }
 
@@ -85,20 +93,20 @@ impl<const W: usize, const N: usize> WordTable<W, N> {
         size_of_val(&self.lines[..])
     }
 
-    /// A way to get each row's key, and each row's first line, followed by some for looking ahead.
+    /// A way to get each row's key, and each row's first of so many lines, followed by some for looking ahead.
     #[inline(always)]
-    fn prepare<'a>(&self, words: &'a Words) -> (impl Fn(usize) -> [u64; W] + use<'a, W, N>, Vec<u32>) {
+    fn prepare(words: &Words, lines: usize) -> (impl Fn(usize) -> [u64; W], Vec<u32>) {
         let rows = words[0].len();
         let columns: [&[u64]; W] = std::array::from_fn(|word| &words[word][..rows]);
         let key = move |row: usize| columns.map(|column| column[row]);
         let mut homes = Vec::with_capacity(rows + LOOKAHEAD);
-        homes.extend((0..rows).map(|row| home(hash(key(row)), self.lines.len()) as u32));
+        homes.extend((0..rows).map(|row| home(hash(key(row)), lines) as u32));
         homes.extend([0; LOOKAHEAD]);
         (key, homes)
     }
 
     pub fn find(&self, words: &Words) -> Vec<u32> {
-        let ((key, homes), lines) = (self.prepare(words), &self.lines[..]);
+        let ((key, homes), lines) = (Self::prepare(words, self.lines.len()), &self.lines[..]);
         let mut ids = vec![0; words[0].len()];
         for (row, (id, (&home, &ahead))) in ids.iter_mut().zip(homes.iter().zip(&homes[LOOKAHEAD..])).enumerate() {
             prefetch(lines, ahead as usize);
@@ -109,7 +117,7 @@ impl<const W: usize, const N: usize> WordTable<W, N> {
                 if found | (used ^ Line::<W, N>::OVERFLOWED) != 0 {
                     break found.wrapping_sub(1);
                 }
-                position = next_line(position, lines.len());
+                position = position - position % self.share + next_line(position % self.share, self.share);
             };
         }
         ids
@@ -121,10 +129,10 @@ impl<const W: usize, const N: usize> WordTable<W, N> {
         let (ids, new_rows) = if self.keys_repeat {
             let mut ids = self.find(words);
             let unknown = absent_rows(&ids);
-            let words = words.iter().map(|column| crate::vector::gather(column, &unknown)).collect();
+            let words = words.iter().map(|column| gather(column, &unknown)).collect();
             let (added_ids, added) = self.add_all(&words, room);
             unknown.iter().zip(added_ids).for_each(|(&row, id)| ids[row as usize] = id);
-            (ids, crate::vector::gather(&unknown, &added))
+            (ids, gather(&unknown, &added))
         } else {
             self.add_all(words, room)
         };
@@ -137,7 +145,7 @@ impl<const W: usize, const N: usize> WordTable<W, N> {
         if let Some(slots) = room.slots_for(rows, self.lines.len() * N) {
             self.resize(slots.div_ceil(N));
         }
-        let ((key, homes), lines, mut unused) = (self.prepare(words), &mut self.lines[..], Line::EMPTY);
+        let ((key, homes), lines, mut unused) = (Self::prepare(words, self.lines.len()), &mut self.lines[..], Line::EMPTY);
         let (mut ids, mut new_rows, mut added) = (vec![0; rows], vec![0; rows], 0);
         for (row, (id, (&home, &ahead))) in ids.iter_mut().zip(homes.iter().zip(&homes[LOOKAHEAD..])).enumerate() {
             prefetch(lines, ahead as usize);
@@ -151,8 +159,38 @@ impl<const W: usize, const N: usize> WordTable<W, N> {
         (ids, new_rows)
     }
 
+    /// A table that serves only for [`WordTable::find`], in which the id of each of so many rows is its number; `None`
+    /// if a key repeats. Each thread of the current pool fills a share of the lines.
+    pub fn of_distinct(rows: usize, words_of: &(dyn Fn(Range<usize>) -> Words + Sync)) -> Option<Self> {
+        let first_rows = rows.min(8 * BLOCK_ROWS);
+        if Self::default().add_all(&words_of(0..first_rows), Room::default()).1.len() < first_rows {
+            return None;
+        }
+        let threads = rayon::current_num_threads().min(MOST_SHARES);
+        let share = Room { keys: 0, expected: rows }.slots_for(rows, 0)?.div_ceil(N * threads);
+        let mut lines: Vec<_> = rayon::iter::repeat_n(Line::EMPTY, share * threads).collect();
+        let fill = |(number, lines): (usize, &mut [Line<W, N>])| {
+            let (mut room, mut unused) = ((share * N) as isize, Line::EMPTY);
+            (0..rows).step_by(BLOCK_ROWS).all(|start| {
+                let words = words_of(start..rows.min(start + BLOCK_ROWS));
+                let (key, mut homes) = Self::prepare(&words, share * threads);
+                homes.iter_mut().for_each(|home| *home = home.wrapping_sub((number * share) as u32));
+                let own = set_rows(&mask(&homes[..words[0].len()], |home| (home as usize) < share));
+                room -= own.len() as isize;
+                room > 0
+                    && own.iter().enumerate().all(|(at, &row)| {
+                        prefetch(lines, homes[own[(at + LOOKAHEAD).min(own.len() - 1)] as usize] as usize);
+                        let entry = (key(row as usize), start as u32 + row + 1);
+                        add(lines, homes[row as usize] as usize, entry, &mut unused) == 0
+                    })
+            })
+        };
+        lines.par_chunks_mut(share).enumerate().all(fill).then_some(WordTable { lines, share, keys_repeat: true })
+    }
+
     fn resize(&mut self, count: usize) {
         let (old, mut unused) = (std::mem::replace(&mut self.lines, vec![Line::EMPTY; count]), Line::EMPTY);
+        self.share = count;
         let entries = |line: &Line<W, N>| std::array::from_fn::<_, N, _>(|slot| (line.keys[slot], line.ids[slot]));
         super::slots::for_each_used(&old, entries, |entry| {
             add(&mut self.lines, home(hash(entry.0), count), entry, &mut unused);
