@@ -1,6 +1,6 @@
 //! Values of any orderable type, in a form that is quick to compare.
 
-use arrow::array::{ArrayRef, AsArray, BinaryViewArray};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::DataType;
 use arrow::row::Rows;
@@ -12,7 +12,8 @@ pub enum Keys {
     Ordinals(ScalarBuffer<i64>),
     Decimals(ScalarBuffer<i128>),
     Bytes(BinaryViewArray),
-    Rows(Rows),
+    /// With their coarse keys.
+    Rows(Rows, ScalarBuffer<i64>),
 }
 
 /// Keys of one type order and equal as their values do. That of a NULL is arbitrary.
@@ -30,7 +31,7 @@ impl Keys {
             DataType::BinaryView => Keys::Bytes(array.as_binary_view().clone()),
             _ => match Ordinals::of(&array.clone().into()) {
                 Some(ordinals) => Keys::Ordinals(ordinals.values),
-                None => Keys::Rows(comparable_rows(std::slice::from_ref(array))?),
+                None => Keys::Rows(comparable_rows(std::slice::from_ref(array))?, coarse_of_nested(array)?),
             },
         })
     }
@@ -41,7 +42,7 @@ impl Keys {
             Keys::Ordinals(ordinals) => Key::Number(ordinals[row].into()),
             Keys::Decimals(digits) => Key::Number(digits[row]),
             Keys::Bytes(bytes) => Key::Bytes(bytes.value(row)),
-            Keys::Rows(rows) => Key::Bytes(rows.row(row).data()),
+            Keys::Rows(rows, _) => Key::Bytes(rows.row(row).data()),
         }
     }
 
@@ -53,7 +54,7 @@ impl Keys {
                 digits.iter().map(|&it| it.clamp(i64::MIN.into(), i64::MAX.into()) as i64).collect()
             }
             Keys::Bytes(bytes) => bytes.views().iter().map(|&view| prefix(view).into()).collect(),
-            Keys::Rows(rows) => vec![0; rows.num_rows()].into(),
+            Keys::Rows(_, coarse) => coarse.clone(),
         }
     }
 
@@ -71,6 +72,15 @@ impl Keys {
         }
         self.at(row).cmp(&other.at(other_row))
     }
+}
+
+/// That of a struct is that of its first field.
+fn coarse_of_nested(array: &ArrayRef) -> Result<ScalarBuffer<i64>> {
+    let first = array.as_struct_opt().and_then(|fields| fields.columns().first());
+    let Some(first) = first.filter(|first| !first.data_type().is_nested()) else { return Ok(vec![0; array.len()].into()) };
+    let mut coarse = Keys::of(first)?.coarse().to_vec();
+    first.logical_nulls().iter().for_each(|nulls| (!nulls.inner()).set_indices().for_each(|row| coarse[row] = i64::MIN));
+    Ok(coarse.into())
 }
 
 /// A view holds the first four bytes, padded with zeros, after the length.
