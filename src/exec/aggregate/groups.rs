@@ -106,6 +106,14 @@ impl GroupTable {
         pairs.try_for_each(|(into, states)| into.merge_compact(states, groups(ids.as_deref(), batch.rows)))
     }
 
+    /// Without keys: takes over the states of `other`.
+    pub fn absorb(&mut self, other: GroupTable) -> Result<()> {
+        for (into, mut from) in self.accumulators.iter_mut().zip(other.accumulators) {
+            from.export_in_parts()?.iter().try_for_each(|state| into.merge(state, Groups::Single(1)))?;
+        }
+        Ok(())
+    }
+
     /// The keys and the states. The table starts anew.
     pub fn export(&mut self) -> Result<Batch> {
         self.drain(|accumulator| accumulator.export_compact())

@@ -55,9 +55,7 @@ pub fn open(plan: &Plan, aggregate: &Aggregate, cx: &Context) -> Result<Pipeline
     });
     let rows = limit::apply(inputs.open(&plan.inputs[0], cx)?, aggregate, cx);
     let mut partials = drain(rows, cx, || Partial::new(&grouping, cx))?;
-    if let [only] = &mut partials[..]
-        && let Some(result) = only.finish_alone()?
-    {
+    if let Some(result) = Partial::finish_together(&mut partials)? {
         return Ok(pipeline_of([result], cx));
     }
     let runs = partials.iter_mut().map(Partial::take_runs).collect::<Result<Vec<_>>>()?;

@@ -74,9 +74,16 @@ impl<'a> Partial<'a> {
         self.table.keys.as_ref()?.ascending_range().filter(|_| !self.grouping.is_ordered)
     }
 
-    /// The results, if the table holds all that this worker has seen.
-    pub fn finish_alone(&mut self) -> Result<Option<Batch>> {
-        (!self.has_scattered() && self.runs.is_empty()).then(|| self.table.finish()).transpose()
+    /// The results, if they need no exchange: nothing has left the tables, of which there is one or which have no keys.
+    pub fn finish_together(partials: &mut [Partial]) -> Result<Option<Batch>> {
+        let is_kept = partials.iter().all(|partial| !partial.has_scattered() && partial.runs.is_empty());
+        let Some((first, others)) = partials.split_first_mut().filter(|_| is_kept) else { return Ok(None) };
+        if !others.is_empty() && (!first.grouping.keys.is_empty() || first.grouping.is_ordered) {
+            return Ok(None);
+        }
+        others.iter_mut().try_for_each(|other| first.table.absorb(other.table.take()))?;
+        let rows = if others.is_empty() { 0 } else { first.table_rows };
+        first.cx.on_pool(rows, || first.table.finish()).map(Some)
     }
 
     pub fn take_runs(&mut self) -> Result<Vec<Run>> {

@@ -75,6 +75,12 @@ pub trait Accumulator: Send {
         self.merge(&states.to_array()?, groups)
     }
 
+    /// As [`Accumulator::export`] for a lone group, as states to be merged in turn. A state that grows with its rows
+    /// need not be copied together then.
+    fn export_in_parts(&mut self) -> Result<Vec<ArrayRef>> {
+        Ok(vec![self.export()?])
+    }
+
     /// The result for each group. No groups remain.
     fn finish(&mut self) -> Result<Vector>;
 
@@ -205,6 +211,10 @@ impl Accumulator for Prepared {
 
     fn export(&mut self) -> Result<ArrayRef> {
         self.inner.export()
+    }
+
+    fn export_in_parts(&mut self) -> Result<Vec<ArrayRef>> {
+        self.inner.export_in_parts()
     }
 
     fn finish(&mut self) -> Result<Vector> {

@@ -13,8 +13,8 @@ use crate::error::Result;
 use crate::types::Type;
 use crate::vector::{Vector, set_rows};
 
-/// Fewer rows than this are not worth pruning.
-const PRUNED_ROWS: usize = 1 << 14;
+/// Fewer rows than this are not worth pruning, and are quickly copied together.
+const MANY_ROWS: usize = 1 << 14;
 
 /// Which rows a bag keeps, and in what order.
 #[derive(Clone)]
@@ -27,15 +27,18 @@ pub struct Contents {
     pub order: Vec<SortOptions>,
     /// How many of the sorted rows matter.
     pub limit: usize,
+    /// Gives the result for a lone, large group from its rows where they lie.
+    pub finish_in_place: Option<Arc<FinishInPlace>>,
 }
 
+type FinishInPlace = dyn Fn(&[Chunk]) -> Result<ArrayRef> + Send + Sync;
 type Finish = dyn Fn(Grouped) -> Result<ArrayRef> + Send + Sync;
 
 impl Contents {
     /// The rows where the first argument is not NULL, as they come.
     pub fn new(types: &[Type]) -> Contents {
         let layouts = types.iter().map(Type::to_arrow).collect();
-        Contents { layouts, required: Some(0), order: Vec::new(), limit: usize::MAX }
+        Contents { layouts, required: Some(0), order: Vec::new(), limit: usize::MAX, finish_in_place: None }
     }
 
     pub fn aggregator(
@@ -69,7 +72,7 @@ impl Bag {
         chunk.columns = chunk.columns.into_iter().map(Vector::compacted).collect();
         (self.rows, self.bytes) = (self.rows + chunk.rows(), self.bytes + chunk.bytes());
         self.chunks.push(chunk);
-        if self.rows / 2 > self.contents.limit.saturating_mul(self.groups).max(PRUNED_ROWS) {
+        if self.rows / 2 > self.contents.limit.saturating_mul(self.groups).max(MANY_ROWS) {
             let (groups, pruned) = (self.groups, self.drain(true)?.into_chunk()?);
             self.grow(groups);
             return self.push(pruned);
@@ -77,10 +80,16 @@ impl Bag {
         Ok(())
     }
 
-    fn drain(&mut self, sorts: bool) -> Result<Grouped> {
-        let Contents { layouts, order, limit, .. } = &self.contents;
-        let grouped = Grouped::new(&mem::take(&mut self.chunks), self.groups, layouts)?;
+    fn take_chunks(&mut self) -> Vec<Chunk> {
         (self.groups, self.rows, self.bytes) = (0, 0, 0);
+        mem::take(&mut self.chunks)
+    }
+
+    fn drain(&mut self, sorts: bool) -> Result<Grouped> {
+        let (groups, chunks) = (self.groups, self.take_chunks());
+        let Contents { layouts, order, limit, .. } = &self.contents;
+        let grouped = Grouped::new(&chunks, groups, layouts)?;
+        drop(chunks);
         if sorts && !order.is_empty() { grouped.sorted(order, *limit) } else { Ok(grouped) }
     }
 }
@@ -103,7 +112,14 @@ impl Accumulator for Bag {
         self.drain(self.rows > self.contents.limit)?.export()
     }
 
+    fn export_in_parts(&mut self) -> Result<Vec<ArrayRef>> {
+        self.take_chunks().iter().map(|chunk| Grouped::lone(chunk)?.export()).collect()
+    }
+
     fn finish(&mut self) -> Result<Vector> {
+        if let (Some(finish), 1, MANY_ROWS..) = (self.contents.finish_in_place.clone(), self.groups, self.rows) {
+            return finish(&self.take_chunks()).map(Vector::Flat);
+        }
         let grouped = self.drain(true)?;
         (self.finish)(grouped).map(Vector::Flat)
     }

@@ -115,6 +115,12 @@ impl Grouped {
         Ok(grouped)
     }
 
+    /// One group of all the rows.
+    pub fn lone(chunk: &Chunk) -> Result<Grouped> {
+        let columns = chunk.columns.iter().map(Vector::to_array).collect::<Result<_>>()?;
+        Ok(Grouped { offsets: vec![0, chunk.rows() as u32], columns })
+    }
+
     fn arrange(&self, chunks: &[Chunk], index: usize, layout: &DataType) -> Result<ArrayRef> {
         let arrays = chunks.iter().map(|chunk| chunk.columns[index].to_array()).collect::<Result<Vec<_>>>()?;
         let (mut next, rows) = (self.offsets.clone(), self.offsets[self.len()] as usize);

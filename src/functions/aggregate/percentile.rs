@@ -1,6 +1,7 @@
 //! Exact percentiles.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::buffer::NullBuffer;
@@ -8,8 +9,8 @@ use arrow::datatypes::DataType;
 
 use super::bag::Contents;
 use super::fractions::Fractions;
-use super::grouped::Grouped;
-use super::ranked::{Ranked, Selected, Sliding, Weighted};
+use super::grouped::{Chunk, Grouped};
+use super::ranked::{Bracketed, MOST_SELECTIONS, Ranked, Selected, Sliding, Weighted};
 use super::{Aggregator, Frames, arguments};
 use crate::error::{Result, bail};
 use crate::functions::{Call, Definition, Function};
@@ -107,7 +108,12 @@ impl Percentile {
     fn aggregator(self, value: usize, frequency: Option<usize>) -> Aggregator {
         let prepare = move |args: &[Vector]| prepare(&args[value], frequency.map(|index| &args[index]));
         let (sliding, columns) = (self.clone(), 1 + usize::from(frequency.is_some()));
-        Contents::new(&[Type::BigInt, Type::BigInt][..columns])
+        let mut contents = Contents::new(&[Type::BigInt, Type::BigInt][..columns]);
+        if frequency.is_none() && self.fractions.values.len() <= MOST_SELECTIONS {
+            let percentile = self.clone();
+            contents.finish_in_place = Some(Arc::new(move |chunks| percentile.of_chunks(chunks)));
+        }
+        contents
             .aggregator(self.fractions.result_type(), move |rows| self.of_groups(&rows))
             .preparing(prepare)
             .sliding(move |args, frames| sliding.of_frames(&prepare(args)?, frames).map(Vector::Flat))
@@ -119,6 +125,12 @@ impl Percentile {
             Some(frequencies) => self.compute(Weighted::new(values, i64::values(frequencies)), grouped.iter()),
             None => self.compute(Selected::new(values, self.fractions.values.len()), grouped.iter()),
         }
+    }
+
+    fn of_chunks(&self, chunks: &[Chunk]) -> Result<ArrayRef> {
+        let parts = chunks.iter().map(|chunk| Ok(arguments::ordinals(&chunk.columns[0])?.values));
+        let rows = 0..chunks.iter().map(Chunk::rows).sum();
+        self.compute(Bracketed::new(parts.collect::<Result<_>>()?), std::iter::once(rows))
     }
 
     fn of_frames(&self, columns: &[Vector], frames: Frames) -> Result<ArrayRef> {

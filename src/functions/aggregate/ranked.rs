@@ -4,8 +4,12 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use arrow::buffer::ScalarBuffer;
+use rayon::prelude::*;
 
-use crate::vector::Ordinals;
+use crate::vector::{Ordinals, gather, mask, set_rows};
+
+/// For more ranks than this, sorting is quicker than finding each.
+pub const MOST_SELECTIONS: usize = 6;
 
 pub trait Ranked {
     /// Turns to these rows, and gives how many values they count as.
@@ -25,11 +29,10 @@ pub struct Selected<'a> {
 }
 
 impl Selected<'_> {
-    const MOST_SELECTIONS: usize = 6;
     const SHORT: usize = 32;
 
     pub fn new(values: &[i64], selections: usize) -> Selected<'_> {
-        Selected { values, sorts: selections > Self::MOST_SELECTIONS, scratch: Vec::new(), settled: 0..0 }
+        Selected { values, sorts: selections > MOST_SELECTIONS, scratch: Vec::new(), settled: 0..0 }
     }
 }
 
@@ -54,6 +57,60 @@ impl Ranked for Selected<'_> {
             self.settled = index..index + 1;
         }
         self.scratch[index]
+    }
+}
+
+/// Very many values, which stay in their parts. A sample brackets a rank, and only the values near it are copied.
+pub struct Bracketed {
+    parts: Vec<ScalarBuffer<i64>>,
+    count: usize,
+    /// Ascending.
+    sample: Vec<i64>,
+    /// The values in the latest bracket, and how many lie below it.
+    near: Vec<i64>,
+    below: usize,
+}
+
+impl Bracketed {
+    const SAMPLED: usize = 1 << 14;
+
+    pub fn new(parts: Vec<ScalarBuffer<i64>>) -> Bracketed {
+        let count: usize = parts.iter().map(|part| part.len()).sum();
+        let step = (count / Self::SAMPLED) | 1;
+        let mut sample: Vec<i64> = parts.iter().flat_map(|part| part.iter()).step_by(step).copied().collect();
+        sample.sort_unstable();
+        Bracketed { parts, count, sample, near: Vec::new(), below: 0 }
+    }
+
+    fn bracket(&mut self, low: i64, high: i64) {
+        let split = |part: &ScalarBuffer<i64>| {
+            let near = mask(part, |value| value.wrapping_sub(low) as u64 <= high.abs_diff(low));
+            (mask(part, |value| value < low).count_set_bits(), gather(part, &set_rows(&near)))
+        };
+        let (below, near): (Vec<usize>, Vec<Vec<i64>>) = match rayon::current_thread_index() {
+            Some(_) => self.parts.par_iter().map(split).unzip(),
+            None => self.parts.iter().map(split).unzip(),
+        };
+        (self.below, self.near) = (below.into_iter().sum(), near.concat());
+    }
+}
+
+impl Ranked for Bracketed {
+    /// It has only the one set of rows.
+    fn load(&mut self, _: Range<usize>) -> u64 {
+        self.count as u64
+    }
+
+    fn nth(&mut self, index: u64) -> i64 {
+        let (index, sampled) = (index as usize, self.sample.len());
+        // Four standard deviations of the rank's place in a random sample.
+        let (place, mut margin) = (index * sampled / self.count, 2 * sampled.isqrt());
+        while !(self.below..self.below + self.near.len()).contains(&index) {
+            let low = place.checked_sub(margin).map_or(i64::MIN, |low| self.sample[low]);
+            self.bracket(low, self.sample.get(place + margin).copied().unwrap_or(i64::MAX));
+            margin *= 8;
+        }
+        *self.near.select_nth_unstable(index - self.below).1
     }
 }
 
@@ -141,5 +198,26 @@ impl Ranked for Sliding {
                 select_unpredictable(sum <= index, (before + (1 << level), index.wrapping_sub(sum)), (before, index));
         }
         self.sorted[before.min(self.sorted.len() - 1)]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn brackets_find_what_sorting_finds() {
+        let mut random = fastrand::Rng::with_seed(10);
+        for round in 0..20 {
+            let (count, dropped) = (random.usize(1..Bracketed::SAMPLED * 4), random.u32(..64));
+            // Where every third value is an outlier, a sample may have nothing else.
+            let value = |row| if round % 2 == 0 && row % 3 == 0 { i64::MIN } else { random.i64(..) >> dropped };
+            let mut values: Vec<i64> = (0..count).map(value).collect();
+            let mut bracketed = Bracketed::new(values.chunks(1000).map(|part| part.to_vec().into()).collect());
+            values.sort_unstable();
+            for index in [count / 2, 0, count - 1, random.usize(..count)] {
+                assert_eq!(bracketed.nth(index as u64), values[index]);
+            }
+        }
     }
 }
