@@ -6,7 +6,8 @@ use super::pipeline::Transform;
 use crate::error::Result;
 use crate::vector::{Batch, KeyTable, Ordinals, Vector};
 
-/// Past this many remembered values, rows just pass.
+/// Past this many partitions or remembered values, which have outgrown the cache, rows just pass.
+const MAX_PARTITIONS: usize = 1 << 17;
 const MAX_VALUES: usize = 1 << 22;
 
 /// Keeping a longer list in order costs more than sorting the rows.
@@ -47,9 +48,10 @@ impl Clone for RankLimit {
 
 impl Transform for RankLimit {
     fn start(&mut self, batch: Batch) -> Result<Batch> {
-        let Some(ranks) = self.ranks(&batch.columns[self.key.0]).filter(|_| self.best.len() < MAX_VALUES) else {
+        if self.best.len() > MAX_VALUES.min(MAX_PARTITIONS * self.limit) {
             return Ok(batch);
-        };
+        }
+        let Some(ranks) = self.ranks(&batch.columns[self.key.0]) else { return Ok(batch) };
         let (keys, mut ids, mut partitions) = (batch.project(&self.partition).columns, vec![0; batch.rows], 1);
         if !keys.is_empty() {
             let table = self.partitions.get_or_insert_with(|| KeyTable::new(keys.iter().map(Vector::data_type)));

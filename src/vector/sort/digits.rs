@@ -45,6 +45,11 @@ impl Key {
         Ok(keys)
     }
 
+    /// False unless the rows ascend by this key, and perhaps also then.
+    pub fn is_in_order(&self) -> bool {
+        matches!(self, Key::Number { values, flip } if values.values.is_sorted_by_key(|&value| value as u64 ^ flip))
+    }
+
     /// Whether the values that have this digit have more.
     pub fn goes_on(&self, digit: u64) -> bool {
         matches!(self, Key::Bytes { flip, .. } if (digit ^ flip) as u8 == 8)

@@ -22,8 +22,10 @@ const COUNTED_BITS: u32 = 12;
 /// The rows in ascending order of `keys`, ties in their present order. Many rows are sorted on the current pool, if
 /// this runs on one.
 pub fn sort_order(keys: &[(Vector, SortOptions)], rows: usize) -> Result<Vec<u32>> {
-    let mut order: Vec<u32> = (0..rows as u32).collect();
-    sort_all(&Key::all(keys)?, vec![(&mut order, Cursor::default())]);
+    let (mut keys, mut order): (_, Vec<u32>) = (Key::all(keys)?, (0..rows as u32).collect());
+    // Ties stay as they stand, which is all that a last key in order asks for. Rows often come in the order of time.
+    while keys.pop_if(|last| last.is_in_order()).is_some() {}
+    sort_all(&keys, vec![(&mut order, Cursor::default())]);
     Ok(order)
 }
 
