@@ -1,11 +1,13 @@
 //! Reading pipelines in order and no further than needed: for results, and for LIMIT.
 //!
 //! The workers run in rounds, each of which ends once enough rows are ready, so that none ever waits for the consumer.
+//! A consumer that keeps up is handed rows as they come, and the round goes on.
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::mpsc::Receiver;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, Sender, channel};
 
 use parking_lot::Mutex;
 
@@ -39,8 +41,18 @@ pub struct BatchStream {
 enum Next {
     Idle(Box<Rounds>),
     /// Once a result proves long, its next round runs while the consumer works on the last.
-    Running(Receiver<Result<(Box<Rounds>, Vec<Batch>)>>),
+    Running(Receiver<Result<Delivery>>, Arc<AtomicUsize>),
     Ended,
+}
+
+/// Rows, and with the last of a round, the way to run the next.
+type Delivery = (Option<Box<Rounds>>, Vec<Batch>);
+
+/// The way from a round in the background to the consumer.
+struct Outlet {
+    deliveries: Sender<Result<Delivery>>,
+    /// How many the consumer has yet to take.
+    waiting: Arc<AtomicUsize>,
 }
 
 impl BatchStream {
@@ -57,14 +69,33 @@ impl BatchStream {
         stream
     }
 
-    fn next_round(&mut self) -> Option<Result<(Box<Rounds>, Vec<Batch>)>> {
+    fn after(&mut self, mut rounds: Box<Rounds>) -> Next {
+        let (rows, threads) = (self.wanted_rows.saturating_mul(8).max(self.cx.batches(2)), self.cx.config.threads);
+        self.wanted_rows = rows;
+        if threads == 1 || rows <= self.cx.batches(ROUND_BATCHES) {
+            return Next::Idle(rounds);
+        }
+        let ((sender, deliveries), waiting) = (channel(), Arc::<AtomicUsize>::default());
+        rounds.outlet = Some(Outlet { deliveries: sender.clone(), waiting: waiting.clone() });
+        in_background(threads, move || _ = sender.send(run_round(rounds, rows)));
+        Next::Running(deliveries, waiting)
+    }
+
+    fn next_delivery(&mut self) -> Option<Result<Delivery>> {
         let rows = self.wanted_rows;
         Some(match std::mem::replace(&mut self.next, Next::Ended) {
             Next::Idle(rounds) if self.has_long_steps => {
                 runtime::receive(&on_own_thread(move || run_round(rounds, rows)), self.cx.cancellation()).flatten()
             }
             Next::Idle(rounds) => run_round(rounds, rows),
-            Next::Running(round) => runtime::receive(&round, self.cx.cancellation()).flatten(),
+            Next::Running(deliveries, waiting) => {
+                let delivery = runtime::receive(&deliveries, self.cx.cancellation()).flatten();
+                if let Ok((None, _)) = delivery {
+                    waiting.fetch_sub(1, Relaxed);
+                    self.next = Next::Running(deliveries, waiting);
+                }
+                delivery
+            }
             Next::Ended => return None,
         })
     }
@@ -81,7 +112,7 @@ fn most_rows(plan: &Plan) -> f64 {
     }
 }
 
-fn run_round(mut rounds: Box<Rounds>, rows: usize) -> Result<(Box<Rounds>, Vec<Batch>)> {
+fn run_round(mut rounds: Box<Rounds>, rows: usize) -> Result<Delivery> {
     let cancellation = rounds.cx.cancellation().clone();
     let batches = catch_unwind(AssertUnwindSafe(|| cancellation.scope(|| rounds.next(rows)))).unwrap_or_else(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
@@ -89,7 +120,7 @@ fn run_round(mut rounds: Box<Rounds>, rows: usize) -> Result<(Box<Rounds>, Vec<B
     });
     // A function such as `try_cast` may have taken the cancellation for a failure of its own.
     cancellation.check()?;
-    Ok((rounds, batches?))
+    Ok((Some(rounds), batches?))
 }
 
 impl Iterator for BatchStream {
@@ -99,25 +130,22 @@ impl Iterator for BatchStream {
         if let Some(batch) = self.ready.next() {
             return Some(Ok(batch));
         }
-        let (rounds, batches) = match self.next_round()? {
+        let (rounds, batches) = match self.next_delivery()? {
             Ok(round) => round,
             Err(error) => return Some(Err(error)),
         };
         self.ready = batches.into_iter();
-        let (first, threads) = (self.ready.next()?, self.cx.config.threads);
-        let rows = self.wanted_rows.saturating_mul(8).max(self.cx.batches(2));
-        self.wanted_rows = rows;
-        self.next = match threads > 1 && rows > self.cx.batches(ROUND_BATCHES) {
-            true => Next::Running(in_background(threads, move || run_round(rounds, rows))),
-            false => Next::Idle(rounds),
-        };
+        let first = self.ready.next()?;
+        if let Some(rounds) = rounds {
+            self.next = self.after(rounds);
+        }
         Some(Ok(first))
     }
 }
 
 impl Drop for BatchStream {
     fn drop(&mut self) {
-        if let Next::Running(_) = self.next {
+        if let Next::Running(..) = self.next {
             self.cx.cancel();
         }
     }
@@ -144,6 +172,7 @@ struct Rounds {
     /// Those of the current pipeline that have not run out of morsels.
     workers: Vec<Worker>,
     queue: Mutex<Queue>,
+    outlet: Option<Outlet>,
     cx: Context,
 }
 
@@ -163,11 +192,13 @@ struct Queue {
     /// From that one on, the batches of each morsel that are not ready yet, and whether it has ended.
     early: VecDeque<(Vec<Batch>, bool)>,
     early_bytes: usize,
+    /// Whether a worker has left this round, which must then end for it to go on.
+    has_paused: bool,
 }
 
 impl Rounds {
     fn new(pipelines: Pipelines, cx: Context) -> Rounds {
-        Rounds { pipelines, workers: Vec::new(), queue: Mutex::default(), cx }
+        Rounds { pipelines, workers: Vec::new(), queue: Mutex::default(), outlet: None, cx }
     }
 
     /// The next batches, with about so many rows if that is not too many. There are none only at the end.
@@ -183,12 +214,13 @@ impl Rounds {
                 self.queue = Mutex::default();
             }
             self.cx.take_turns(&mut self.workers, |worker| {
-                self.cx.check().and_then(|()| worker.step(&self.queue, rows))
+                self.cx.check()?;
+                self.outlet.iter().for_each(|outlet| self.queue.lock().hand_over(outlet, rows));
+                worker.step(&self.queue, rows)
             })?;
         }
-        let queue = self.queue.get_mut();
-        (queue.ready_rows, queue.ready_bytes) = (0, 0);
-        Ok(std::mem::take(&mut queue.ready))
+        self.queue.get_mut().has_paused = false;
+        Ok(self.queue.get_mut().take_ready())
     }
 }
 
@@ -213,10 +245,28 @@ impl Worker {
 }
 
 impl Queue {
-    fn wants_more_from(&self, morsel: Option<usize>, wanted_rows: usize) -> bool {
-        self.ready_rows < wanted_rows
-            && self.ready_bytes < ROUND_BYTES.min(working_bytes(4))
-            && (morsel == Some(self.head) || self.early_bytes < EARLY_BYTES.min(working_bytes(2)))
+    fn is_full(&self, wanted_rows: usize, share: usize) -> bool {
+        self.ready_rows * share >= wanted_rows || self.ready_bytes * share >= ROUND_BYTES.min(working_bytes(4))
+    }
+
+    fn wants_more_from(&mut self, morsel: Option<usize>, wanted_rows: usize) -> bool {
+        let wants = !self.is_full(wanted_rows, 1)
+            && (morsel == Some(self.head) || self.early_bytes < EARLY_BYTES.min(working_bytes(2)));
+        self.has_paused |= !wants;
+        wants
+    }
+
+    fn take_ready(&mut self) -> Vec<Batch> {
+        (self.ready_rows, self.ready_bytes) = (0, 0);
+        std::mem::take(&mut self.ready)
+    }
+
+    /// Sends the ready rows ahead, if they are worth waking the consumer for and it keeps up.
+    fn hand_over(&mut self, outlet: &Outlet, wanted_rows: usize) {
+        if self.is_full(wanted_rows, 2) && !self.has_paused && outlet.waiting.load(Relaxed) < 2 {
+            outlet.waiting.fetch_add(1, Relaxed);
+            _ = outlet.deliveries.send(Ok((None, self.take_ready())));
+        }
     }
 
     /// Takes a batch of a morsel, or its end.
