@@ -13,7 +13,7 @@ use super::sink::{Sink, drain};
 use super::{Context, Pipelines, working_bytes};
 use crate::error::Result;
 use crate::runtime::{Reservation, SpillFile, memory_is_tight};
-use crate::vector::{Batch, sort_by_id};
+use crate::vector::{Batch, deal};
 
 /// How many batches are cut up together, so that each partition's piece is long enough to work on.
 const PAGE_BATCHES: usize = 32;
@@ -124,9 +124,7 @@ impl Scatter {
         if self.merged_bits > 0 {
             partitions.iter_mut().for_each(|partition| *partition &= !0 << self.merged_bits);
         }
-        let ((order, starts), page) = (sort_by_id(&partitions, PARTITIONS), Batch::concat(&batches)?);
-        drop((batches, partitions));
-        let page = page.take(&order)?;
+        let (page, starts) = deal(&batches, partitions, PARTITIONS)?;
         for (pieces, bounds) in self.partitions.iter_mut().zip(starts.windows(2)) {
             let (start, rows) = (bounds[0] as usize, (bounds[1] - bounds[0]) as usize);
             pieces.extend((rows > 0).then(|| Piece::slice(&page, bytes, morsel, start, rows)));

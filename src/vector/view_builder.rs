@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ByteView, GenericByteViewArray, NullBufferBuilder, StringViewArray};
-use arrow::buffer::Buffer;
+use arrow::buffer::{Buffer, NullBuffer};
 use arrow::datatypes::ByteViewType;
 
 use super::simd;
@@ -139,6 +139,47 @@ impl<T: ByteViewType> ViewBuilder<T> {
     }
 }
 
+/// The strings of each of so many rows, end to end, if they take at most `limit` bytes. A part with one row is the same
+/// for all.
+pub fn concat_strings(
+    parts: &[&StringViewArray],
+    rows: usize,
+    nulls: Option<NullBuffer>,
+    limit: usize,
+) -> Option<StringViewArray> {
+    // The mask makes every row of a constant read its first.
+    let parts: Vec<_> = parts.iter().map(|part| (part, &part.views()[..], if part.len() == 1 { 0 } else { !0 })).collect();
+    let length = |&view: &u128| view as u32 as usize;
+    let sizes = parts.iter().map(|(_, views, _)| views.iter().map(length).sum::<usize>() * (rows / views.len()));
+    let size = Some(sizes.fold(0, usize::saturating_add)).filter(|&size| size <= limit.min(BUFFER_BYTES))?;
+    // A short string is copied as a whole view, whose excess the next one overwrites.
+    let (mut bytes, mut ends, mut end) = (vec![0; size + 16], Vec::with_capacity(rows), 0);
+    for row in 0..rows {
+        for &(part, views, mask) in &parts {
+            let view = views[row & mask];
+            match length(&view) {
+                ..=INLINE_BYTES => bytes[end..end + 16].copy_from_slice(&(view >> 32).to_le_bytes()),
+                length => bytes[end..end + length].copy_from_slice(part.value(row & mask).as_bytes()),
+            }
+            end += length(&view);
+        }
+        ends.push(end);
+    }
+    let (mut start, mut has_long_value) = (0, false);
+    let views = ends.into_iter().map(|end| {
+        let (offset, length) = (start, end - std::mem::replace(&mut start, end));
+        let first = bytes[offset..].first_chunk().map_or(0, |first| u128::from_le_bytes(*first));
+        let inline = (first & ((1 << (8 * length.min(INLINE_BYTES))) - 1)) << 32;
+        has_long_value |= length > INLINE_BYTES;
+        let long = u128::from(first as u32) << 32 | (offset as u128) << 96;
+        length as u128 | if length > INLINE_BYTES { long } else { inline }
+    });
+    let views: Vec<u128> = views.collect();
+    let buffers: Arc<[Buffer]> = has_long_value.then(|| Buffer::from_vec(bytes)).into_iter().collect();
+    // SAFETY: each view holds, or points in buffer 0 at, whole strings end to end.
+    Some(unsafe { StringViewArray::new_unchecked(views.into(), buffers, nulls) })
+}
+
 /// The strings in upper or lower case, if they are all ASCII. All their bytes are converted in one SIMD pass.
 pub fn ascii_case(texts: &StringViewArray, upper: bool) -> Option<StringViewArray> {
     const HIGH_BITS: u128 = u128::from_le_bytes([0x80; 16]);
@@ -227,6 +268,27 @@ mod tests {
         }
         for text in ["é", "a long text that ends in é"] {
             assert!(ascii_case(&StringViewArray::from(vec![text]), true).is_none());
+        }
+    }
+
+    #[test]
+    fn strings_are_joined_as_one_by_one() {
+        let mut random = fastrand::Rng::with_seed(13);
+        for _ in 0..300 {
+            let (rows, longest) = (random.usize(1..20), random.usize(..30));
+            let part = |_| {
+                let rows = if random.bool() { rows } else { 1 };
+                let text = |_| (0..random.usize(..=longest)).map(|_| random.choice(['a', 'é']).unwrap()).collect::<String>();
+                StringViewArray::from_iter_values((0..rows).map(text))
+            };
+            let parts: Vec<StringViewArray> = (0..rows % 5).map(part).collect();
+            let joined = |row| parts.iter().map(|part| part.value(row % part.len())).collect::<String>();
+            let (expected, parts) = (StringViewArray::from_iter_values((0..rows).map(joined)), Vec::from_iter(&parts));
+            let size = expected.iter().flatten().map(str::len).sum();
+            let actual = concat_strings(&parts, rows, None, size).unwrap();
+            actual.to_data().validate_full().unwrap();
+            assert_eq!(actual, expected);
+            assert!(size == 0 || concat_strings(&parts, rows, None, size - 1).is_none());
         }
     }
 }

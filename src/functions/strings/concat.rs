@@ -1,14 +1,19 @@
 //! Functions that put strings together.
 
+use std::sync::Arc;
+
 use arrow::array::{Array, AsArray};
+use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
 
 use super::{check_length, text_type};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
+use crate::functions::args::MAX_BYTES;
 use crate::functions::collections::Lists;
 use crate::functions::{Call, Function, Kernel};
 use crate::types::Type;
+use crate::vector::{Vector, concat_strings};
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -43,15 +48,23 @@ pub fn concat_text(call: &mut Call) -> Result<Kernel> {
             let parts: Vec<_> = (0..count).map(|index| args.binaries(index)).collect();
             args.map(|row| Ok(parts.iter().flat_map(|part| part.at(row)).copied().collect::<Vec<u8>>()))
         }),
-        _ => Kernel::strict(ty, move |args| {
-            let parts: Vec<_> = (0..count).map(|index| args.strings(index)).collect();
-            args.write_strings(|row, out| {
-                parts.iter().for_each(|part| out.push_str(part.at(row)));
-                check_length(out.len()).map(|()| true)
-            })
-        }),
+        _ => Kernel::strict(ty, |args| end_to_end(args.vectors(), args.rows(), args.live_rows())),
     };
     Ok(kernel.never_fails())
+}
+
+fn end_to_end<'a>(
+    parts: impl IntoIterator<Item = &'a Vector>,
+    rows: usize,
+    nulls: Option<NullBuffer>,
+) -> Result<Vector> {
+    let array = |part: &Vector| if let Vector::Constant { value, .. } = part { Ok(value.clone()) } else { part.to_array() };
+    let arrays = parts.into_iter().map(array).collect::<Result<Vec<_>>>()?;
+    let parts: Vec<_> = arrays.iter().map(AsArray::as_string_view).collect();
+    match concat_strings(&parts, rows, nulls, MAX_BYTES) {
+        Some(strings) => Ok(Vector::Flat(Arc::new(strings))),
+        None => bail!(EXCEED_LIMIT_LENGTH, "a result is longer than the limit of {MAX_BYTES} bytes"),
+    }
 }
 
 fn join<'a>(parts: impl Iterator<Item = &'a str>, separator: &str, out: &mut String) -> Result<bool> {
@@ -71,7 +84,13 @@ fn concat_ws(call: &mut Call) -> Result<Kernel> {
         call.coerce(index, &if is_array { Type::array(Type::String) } else { Type::String })?;
     }
     let kernel = Kernel::lenient(Type::String, |args| {
-        let as_lists = |vector: &crate::vector::Vector| match vector.data_type() {
+        let is_plain = |part: &Vector| part.data_type() == DataType::Utf8View && part.nulls().is_none();
+        if let [separator, parts @ ..] = args.vectors()
+            && args.vectors().iter().all(is_plain)
+        {
+            return end_to_end(parts.iter().flat_map(|part| [separator, part]).skip(1), args.rows(), None);
+        }
+        let as_lists = |vector: &Vector| match vector.data_type() {
             DataType::List(_) => Lists::new(vector),
             _ => Lists::singletons(vector),
         };
