@@ -148,7 +148,8 @@ pub fn concat_strings(
     limit: usize,
 ) -> Option<StringViewArray> {
     // The mask makes every row of a constant read its first.
-    let parts: Vec<_> = parts.iter().map(|part| (part, &part.views()[..], if part.len() == 1 { 0 } else { !0 })).collect();
+    let parts: Vec<_> =
+        parts.iter().map(|part| (part, &part.views()[..], if part.len() == 1 { 0 } else { !0 })).collect();
     let length = |&view: &u128| view as u32 as usize;
     let sizes = parts.iter().map(|(_, views, _)| views.iter().map(length).sum::<usize>() * (rows / views.len()));
     let size = Some(sizes.fold(0, usize::saturating_add)).filter(|&size| size <= limit.min(BUFFER_BYTES))?;
@@ -278,7 +279,8 @@ mod tests {
             let (rows, longest) = (random.usize(1..20), random.usize(..30));
             let part = |_| {
                 let rows = if random.bool() { rows } else { 1 };
-                let text = |_| (0..random.usize(..=longest)).map(|_| random.choice(['a', 'é']).unwrap()).collect::<String>();
+                let text =
+                    |_| (0..random.usize(..=longest)).map(|_| random.choice(['a', 'é']).unwrap()).collect::<String>();
                 StringViewArray::from_iter_values((0..rows).map(text))
             };
             let parts: Vec<StringViewArray> = (0..rows % 5).map(part).collect();

@@ -77,9 +77,14 @@ impl Keys {
 /// That of a struct is that of its first field.
 fn coarse_of_nested(array: &ArrayRef) -> Result<ScalarBuffer<i64>> {
     let first = array.as_struct_opt().and_then(|fields| fields.columns().first());
-    let Some(first) = first.filter(|first| !first.data_type().is_nested()) else { return Ok(vec![0; array.len()].into()) };
+    let Some(first) = first.filter(|first| !first.data_type().is_nested()) else {
+        return Ok(vec![0; array.len()].into());
+    };
     let mut coarse = Keys::of(first)?.coarse().to_vec();
-    first.logical_nulls().iter().for_each(|nulls| (!nulls.inner()).set_indices().for_each(|row| coarse[row] = i64::MIN));
+    first
+        .logical_nulls()
+        .iter()
+        .for_each(|nulls| (!nulls.inner()).set_indices().for_each(|row| coarse[row] = i64::MIN));
     Ok(coarse.into())
 }
 

@@ -58,7 +58,8 @@ fn end_to_end<'a>(
     rows: usize,
     nulls: Option<NullBuffer>,
 ) -> Result<Vector> {
-    let array = |part: &Vector| if let Vector::Constant { value, .. } = part { Ok(value.clone()) } else { part.to_array() };
+    let array =
+        |part: &Vector| if let Vector::Constant { value, .. } = part { Ok(value.clone()) } else { part.to_array() };
     let arrays = parts.into_iter().map(array).collect::<Result<Vec<_>>>()?;
     let parts: Vec<_> = arrays.iter().map(AsArray::as_string_view).collect();
     match concat_strings(&parts, rows, nulls, MAX_BYTES) {

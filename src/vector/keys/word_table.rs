@@ -145,7 +145,8 @@ impl<const W: usize, const N: usize> WordTable<W, N> {
         if let Some(slots) = room.slots_for(rows, self.lines.len() * N) {
             self.resize(slots.div_ceil(N));
         }
-        let ((key, homes), lines, mut unused) = (Self::prepare(words, self.lines.len()), &mut self.lines[..], Line::EMPTY);
+        let ((key, homes), lines, mut unused) =
+            (Self::prepare(words, self.lines.len()), &mut self.lines[..], Line::EMPTY);
         let (mut ids, mut new_rows, mut added) = (vec![0; rows], vec![0; rows], 0);
         for (row, (id, (&home, &ahead))) in ids.iter_mut().zip(homes.iter().zip(&homes[LOOKAHEAD..])).enumerate() {
             prefetch(lines, ahead as usize);
