@@ -18,6 +18,10 @@ pub struct Config {
     pub batch_rows: usize,
     /// The largest estimated build side, in bytes, that a join shares between workers; `None` never shares.
     pub broadcast_threshold: Option<u64>,
+    /// Into how many partitions datasets are cut; `None` follows the threads.
+    pub parallelism: Option<usize>,
+    /// How often a task of a dataset is tried.
+    pub task_attempts: usize,
     /// Optional optimizer rules that are switched off; `*` stands for all of them.
     pub excluded_rules: Vec<String>,
     /// How long a query may run.
@@ -89,6 +93,8 @@ impl Default for Config {
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             batch_rows: 4096,
             broadcast_threshold: Some(4 << 30),
+            parallelism: None,
+            task_attempts: 4,
             excluded_rules: Vec::new(),
             statement_timeout: None,
             inference: Inference::Sample,

@@ -56,6 +56,8 @@ mod streaming;
 
 mod api;
 
+pub mod dataset;
+
 #[cfg(feature = "cli")]
 pub mod cli;
 
@@ -65,6 +67,7 @@ pub use api::{
     builtin_functions, dsl, extend,
 };
 pub use arrow;
+pub use dataset::Dataset;
 pub use error::{Error, Result, Span};
 pub use formats::SaveMode;
 pub use plan::unresolved::{ExplainFormat, ExplainMode, JoinKind};

@@ -6,6 +6,7 @@ mod cancellation;
 mod cli;
 mod cluster;
 mod common;
+mod datasets;
 mod examples;
 mod extensions;
 mod files;

@@ -5,6 +5,7 @@ mod cache;
 mod column;
 mod commands;
 mod conversions;
+mod dataset;
 pub mod dsl;
 mod execution;
 mod explain;

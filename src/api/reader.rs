@@ -20,7 +20,7 @@ use crate::types::Type;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct DataFrameReader {
-    session: Session,
+    pub(super) session: Session,
     files: Files,
     schema: Option<String>,
 }

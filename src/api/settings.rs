@@ -33,6 +33,20 @@ pub const KNOWN: &[Known] = &[
         },
     },
     Known {
+        key: "spark.default.parallelism",
+        meaning: "Into how many partitions typed datasets are cut; auto is four for each thread, and at least 64.",
+        get: |config| config.parallelism.map_or("auto".to_owned(), |partitions| partitions.to_string()),
+        set: |config, value| {
+            (value != "auto").then(|| count(value, 1 << 16)).transpose().map(|count| config.parallelism = count)
+        },
+    },
+    Known {
+        key: "spark.task.maxFailures",
+        meaning: "How often a task of a typed dataset is tried before its action fails.",
+        get: |config| config.task_attempts.to_string(),
+        set: |config, value| count(value, 1000).map(|attempts| config.task_attempts = attempts),
+    },
+    Known {
         key: "zeolite.threads",
         meaning: "How many workers one query may use.",
         get: |config| config.threads.to_string(),

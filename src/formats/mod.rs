@@ -30,6 +30,7 @@ pub use range::RangeTable;
 use records::Inputs;
 pub use store::{DataFile, local_path};
 use store::{Kind, Location};
+pub use text::TextSplits;
 pub use write::{Destination, EncoderBuffers, RowEncoder, SaveMode, locked, unique_id, write, write_parquet};
 pub use write::{Job, Write, Written};
 

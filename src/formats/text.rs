@@ -1,6 +1,9 @@
 //! Text files: a row for each line.
 
+mod splits;
+
 use memchr::memmem;
+pub use splits::TextSplits;
 
 use super::records::{Block, Fault, RecordFormat, Strings, line_end, whole_lines};
 use crate::error::{Result, bail};

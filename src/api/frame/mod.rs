@@ -31,7 +31,7 @@ use crate::{plan, sql};
 const MAX_CALLS: usize = 2 * MAX_DEPTH;
 
 /// A result that grows past this size before its scans end has its inferred schemas verified, by a pass of their own.
-const UNVERIFIED_BYTES: usize = 32 << 20;
+pub(super) const UNVERIFIED_BYTES: usize = 32 << 20;
 
 /// A query, built up call by call. Each call checks its own part at once and reads no rows; the query runs, optimized
 /// as a whole, when an action such as [`collect`](Self::collect) or [`show`](Self::show) asks for them. Clones are
@@ -114,7 +114,7 @@ impl DataFrame {
     }
 
     /// Each column that the user sees, with an expression that means only that one.
-    fn outputs(&self) -> impl Iterator<Item = (&plan::Column, Column)> {
+    pub(super) fn outputs(&self) -> impl Iterator<Item = (&plan::Column, Column)> {
         self.plans.analysis.columns().iter().map(|column| (column, Column::leaf(ExprKind::Resolved(column.clone()))))
     }
 

@@ -18,7 +18,7 @@ use crate::formats::store::{Contents, DataFile, Lookahead};
 pub const BLOCK_BYTES: usize = 256 << 10;
 /// Room before the bytes that are read, for the unfinished record.
 const HEADROOM: usize = 8 << 10;
-const MAX_RECORD_BYTES: usize = 256 << 20;
+pub const MAX_RECORD_BYTES: usize = 256 << 20;
 
 /// The blocks of some files, in order.
 pub struct Blocks<F: RecordFormat> {

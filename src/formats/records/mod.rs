@@ -9,9 +9,10 @@ mod survey;
 mod table;
 
 use arrow::buffer::Buffer;
+pub use blocks::{BLOCK_BYTES, MAX_RECORD_BYTES};
 pub use cell::Cell;
 pub use columns::{Nulls, Strings};
-pub use input::{Codec, Inputs, read_start};
+pub use input::{Codec, Inputs, Rest, fill, read_start};
 pub use ranges::WRONG_CUT;
 pub use table::{WRONG_GUESS, open};
 

@@ -1,0 +1,68 @@
+//! Hashing keys, to deal them out and to number them.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use foldhash::quality::FixedState;
+use hashbrown::HashTable;
+
+use super::bytes_of;
+use crate::dataset::Key;
+
+/// Which of so many buckets a key belongs in. A shuffle is cut 0, and each further cut deals independently of the others.
+#[inline]
+pub fn bucket_of<K: Key>(key: &K, buckets: usize, cut: u64) -> usize {
+    (((FixedState::with_seed(cut).hash_one(key) >> 32) * buckets as u64) >> 32) as usize
+}
+
+/// Numbers keys in the order in which they first come. So no result depends on the table's hash, and frequent keys, which
+/// come early, lie close together.
+pub struct Keys<K> {
+    numbers: HashTable<u32>,
+    keys: Vec<K>,
+    hasher: RandomState,
+}
+
+impl<K> Default for Keys<K> {
+    fn default() -> Keys<K> {
+        Keys { numbers: HashTable::new(), keys: Vec::new(), hasher: RandomState::default() }
+    }
+}
+
+impl<K: Key> Keys<K> {
+    #[inline]
+    pub fn find(&self, key: &K) -> Option<usize> {
+        self.find_hashed(key, self.hasher.hash_one(key))
+    }
+
+    #[inline]
+    fn find_hashed(&self, key: &K, hash: u64) -> Option<usize> {
+        self.numbers.find(hash, |&number| self.keys[number as usize] == *key).map(|&number| number as usize)
+    }
+
+    /// The number of a key, which is the next one if the key is new.
+    #[inline]
+    pub fn number(&mut self, key: K) -> usize {
+        let hash = self.hasher.hash_one(&key);
+        self.find_hashed(&key, hash).unwrap_or_else(|| self.insert(key, hash))
+    }
+
+    fn insert(&mut self, key: K, hash: u64) -> usize {
+        let number = u32::try_from(self.keys.len()).expect("a partition has fewer than 2^32 keys");
+        self.numbers.insert_unique(hash, number, |&number| self.hasher.hash_one(&self.keys[number as usize]));
+        self.keys.push(key);
+        number as usize
+    }
+
+    pub fn as_slice(&self) -> &[K] {
+        &self.keys
+    }
+
+    pub fn into_vec(self) -> Vec<K> {
+        self.keys
+    }
+
+    pub fn bytes(&self) -> usize {
+        bytes_of(&self.keys) + self.numbers.allocation_size()
+    }
+}
