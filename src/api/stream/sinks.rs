@@ -15,10 +15,6 @@ use crate::streaming::{BatchInfo, OutputMode, Rows, Sink, StreamingQueryProgress
 use crate::types::Field;
 use crate::vector::Batch;
 
-fn frame(session: &Session, rows: Rows) -> Result<DataFrame> {
-    session.snapshot(Default::default()).local(rows.fields.clone(), rows.collect()?)
-}
-
 pub type Callback = Box<dyn FnMut(DataFrame, u64) -> Result<()> + Send>;
 
 pub struct CallbackSink {
@@ -32,7 +28,9 @@ impl Sink for CallbackSink {
     }
 
     fn write(&mut self, batch: BatchInfo, outputs: Vec<Rows>) -> Result<()> {
-        outputs.into_iter().try_for_each(|rows| (self.callback)(frame(&self.session, rows)?, batch.id))
+        let snapshot = self.session.snapshot(Default::default());
+        let frame = |rows: Rows| snapshot.local(rows.fields.clone(), rows.collect()?);
+        outputs.into_iter().try_for_each(|rows| (self.callback)(frame(rows)?, batch.id))
     }
 }
 
@@ -64,8 +62,12 @@ impl<W: DerefMut<Target: Write>> Sink for ConsoleSink<W> {
 
     fn write(&mut self, _: BatchInfo, outputs: Vec<Rows>) -> Result<()> {
         for rows in outputs {
-            self.rows += self.printer.print(&frame(&self.session, rows)?, &mut &mut *self.out)?.unwrap_or(0);
-            self.printer.header &= self.is_for_people();
+            let (fields, batches) = (rows.fields.clone(), rows.collect()?);
+            if !batches.is_empty() {
+                let frame = self.session.snapshot(Default::default()).local(fields, batches)?;
+                self.rows += self.printer.print(&frame, &mut &mut *self.out)?.unwrap_or(0);
+                self.printer.header &= self.is_for_people();
+            }
         }
         self.out.flush().map_err(Printer::write_error)
     }
