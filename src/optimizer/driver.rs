@@ -112,6 +112,7 @@ impl<'a> Driver<'a> {
                 Batch::FixedPoint(_) if settled => {}
                 Batch::FixedPoint(groups) => {
                     self.settle(&self.enabled(&[&groups.concat(), extra].concat()), &mut query)?;
+                    self.env.estimator.skip_carried_columns(&query.plan);
                     settled = true;
                 }
             }

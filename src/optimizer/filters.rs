@@ -26,11 +26,11 @@ pub const PRUNE_FILTERS: Rule = Rule::bottom_up("PruneFilters", |plan, _| {
     if has_and {
         *predicates = mem::take(predicates).into_iter().flat_map(Expr::conjuncts).collect();
     }
-    let has_self_test = predicates.iter_mut().fold(false, |changed, predicate| replace_self_test(predicate) | changed);
+    let has_idiom = predicates.iter_mut().fold(false, |changed, predicate| replace_idiom(predicate) | changed);
     let count = predicates.len();
     predicates.retain(|predicate| as_bool(predicate) != Some(true));
     remove_repeats(predicates);
-    let changed = has_and || has_self_test || predicates.len() < count;
+    let changed = has_and || has_idiom || predicates.len() < count;
     if decides_rows && predicates.iter().any(|predicate| predicate.as_literal().is_some()) {
         make_empty(plan);
     } else if let Plan::Filter(filter) = plan
@@ -43,15 +43,29 @@ pub const PRUNE_FILTERS: Rule = Rule::bottom_up("PruneFilters", |plan, _| {
     Ok(true)
 });
 
-/// `x = x` passes the rows in which `x` is not NULL.
-fn replace_self_test(predicate: &mut Expr) -> bool {
+/// `x = x` passes the rows in which `x` is not NULL, and `x = y OR (x IS NULL AND y IS NULL)` those of `x <=> y`.
+fn replace_idiom(predicate: &mut Expr) -> bool {
     match predicate {
+        Expr::Or(branches) if let Some(test) = null_safe_equality(branches) => {
+            *predicate = test;
+            true
+        }
         Expr::Compare { op: Comparison::Eq, left, right } if left.as_column().is_some() && left == right => {
             *predicate = is_not_null(left.take());
             true
         }
         _ => false,
     }
+}
+
+fn null_safe_equality(branches: &[Expr]) -> Option<Expr> {
+    let ([Expr::And(tests), equal] | [equal, Expr::And(tests)]) = branches else { return None };
+    let (Expr::Compare { op: Comparison::Eq, left, right }, [Expr::IsNull(a), Expr::IsNull(b)]) = (equal, &tests[..])
+    else {
+        return None;
+    };
+    let is_same = ((a, b) == (left, right) || (b, a) == (left, right)) && equal.is_deterministic();
+    is_same.then(|| Expr::Compare { op: Comparison::NullSafeEq, left: left.clone(), right: right.clone() })
 }
 
 /// It also makes the predicates over a cross join the conditions of an inner join.

@@ -2,11 +2,13 @@
 
 use std::mem;
 
-use super::columns::{equality, extend_with_nulls, output_ids};
-use super::driver::Rule;
+use super::columns::{
+    ColumnSet, equality, extend, extend_with_nulls, inequality, join_key, named, output_ids, reads_any, reads_only,
+};
+use super::driver::{Env, Rule};
 use super::properties::{has_exactly_one_row, is_never_null, matches_once, rejects_nulls, require_value};
 use crate::analyzer::renaming;
-use crate::plan::{Comparison, Expr, Join, JoinKind, Plan};
+use crate::plan::{Comparison, Expr, Join, JoinKind, Named, Plan};
 
 /// An outer join need not make rows whose NULLs a predicate above it rejects. A right join becomes a left join.
 pub const ELIMINATE_OUTER_JOIN: Rule = Rule::top_down("EliminateOuterJoin", |plan, _| {
@@ -87,6 +89,38 @@ pub const SIMPLIFY_SINGLE_JOIN: Rule = Rule::bottom_up("SimplifySingleJoin", |pl
     }
     Ok(true)
 });
+
+/// A nested loop computes once for each row what its conditions would compute from that row for each pair.
+pub const HOIST_LOOP_INVARIANTS: Rule = Rule::bottom_up("HoistLoopInvariants", |plan, env| {
+    let Plan::Join(Join { left, right, conditions, membership: None, .. }) = plan else { return Ok(false) };
+    let has_call = |test: &Expr| test.any(&mut |part| matches!(part, Expr::Call { .. }));
+    if !conditions.iter().any(has_call) || has_exactly_one_row(left) || has_exactly_one_row(right) {
+        return Ok(false);
+    }
+    let own = output_ids(right);
+    if conditions.iter().any(|test| join_key(test, &own).is_some() || inequality(test).is_some()) {
+        return Ok(false);
+    }
+    let mut changed = false;
+    for side in [left, right] {
+        let (own, mut hoisted) = (output_ids(side), Vec::new());
+        conditions.iter_mut().for_each(|condition| hoist(condition, &own, &mut hoisted, env));
+        changed |= !hoisted.is_empty();
+        **side = extend(side.take(), hoisted);
+    }
+    Ok(changed)
+});
+
+fn hoist(expr: &mut Expr, own: &ColumnSet, hoisted: &mut Vec<Named>, env: &Env) {
+    let is_invariant = reads_any(expr, own) && reads_only(expr, own) && expr.is_deterministic() && !expr.may_fail();
+    if matches!(expr, Expr::Call { .. }) && is_invariant {
+        let operand = named(expr.take(), "operand", env.ids);
+        *expr = operand.column.clone().into();
+        hoisted.push(operand);
+    } else if !matches!(expr, Expr::Lambda { .. }) {
+        expr.children_mut().into_iter().for_each(|child| hoist(child, own, hoisted, env));
+    }
+}
 
 /// `<=>` and the equalities of NOT IN are plain equalities for values that are never NULL.
 pub const SIMPLIFY_NULL_AWARE_JOIN: Rule = Rule::bottom_up("SimplifyNullAwareJoin", |plan, _| {

@@ -15,6 +15,7 @@ mod limits;
 mod projects;
 mod properties;
 mod prune;
+mod reading;
 mod region;
 mod reuse;
 mod simplify;
@@ -35,6 +36,7 @@ const EXPRESSIONS: &[Rule] = &[
     simplify::CONSTANT_FOLDING,
     simplify::NULL_PROPAGATION,
     simplify::SIMPLIFY_CASTS,
+    simplify::COMBINE_CONCATS,
     simplify::SIMPLIFY_COMPARISONS,
     simplify::UNWRAP_CAST_IN_COMPARISON,
     simplify::UNWRAP_PERIOD_IN_COMPARISON,
@@ -95,7 +97,7 @@ const BATCHES: &[Batch] = &[
     Batch::Once(&[keys::USE_UNIQUE_KEYS]),
     SIMPLIFY,
     Batch::Once(&[top::LIMIT_GROUPS, top::TOP_K_PUSH_DOWN, top::FETCH_WINNERS_LATE]),
-    Batch::Once(&[join_order::REORDER_JOINS, disjunctions::SPLIT_DISJUNCTIVE_JOIN]),
+    Batch::Once(&[join_order::REORDER_JOINS, disjunctions::SPLIT_DISJUNCTIVE_JOIN, joins::HOIST_LOOP_INVARIANTS]),
 ];
 
 /// Leaves no subquery expression, lateral join or DISTINCT aggregate, whichever rules are switched off. The `extra`
@@ -112,5 +114,7 @@ pub fn optimize(
 
 /// About how many rows a plan gives, judged by statistics alone.
 pub fn estimate_rows(plan: &Plan) -> f64 {
-    estimate::Estimator::without_samples().profile(plan).rows
+    let mut estimator = estimate::Estimator::without_samples();
+    estimator.skip_carried_columns(plan);
+    estimator.profile(plan).rows
 }

@@ -3,12 +3,12 @@
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 
+use super::inequality::{self, Inequality};
 use super::{FilterId, JoinFilter, Operator, Plan};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::optimizer::estimate_rows;
 use crate::plan::{self as logical, ColumnId, Comparison, Expr, JoinKind, JoinStrategy, Side};
-use crate::types::Type;
 
 /// A guess at the size of a value, with its share of a hash table.
 const BYTES_PER_VALUE: f64 = 12.0;
@@ -28,19 +28,8 @@ pub struct Join {
 pub struct Condition {
     pub keys: Vec<JoinKey>,
     pub residual: Vec<Expr>,
-    /// At most two of `residual`, by which the build rows of a key can be searched.
+    /// At most two that follow from `residual`, by which the build rows of a key can be searched.
     pub inequalities: Vec<Inequality>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Inequality {
-    pub probe: Expr,
-    pub build: Expr,
-    pub build_is_less: bool,
-    /// Equal values do not meet it.
-    pub is_strict: bool,
-    /// Under which scans know the bound that the build side puts on a column, and that column's type.
-    pub filter: Option<(FilterId, Type)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -146,20 +135,6 @@ fn fits(logical: &logical::Plan, physical: &Plan, config: &Config) -> bool {
     fit(scanned_rows(physical)) || fit(estimate_rows(logical))
 }
 
-/// Two inequalities that fence in one value, as those of a BETWEEN do; else two of opposite directions; else any two.
-fn tightest(mut all: Vec<Inequality>) -> Vec<Inequality> {
-    let shares_columns = |a: &Expr, b: &Expr| a.columns().iter().any(|column| b.columns().contains(column));
-    let pairs = (0..all.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
-    let best = pairs.filter(|&(a, b)| all[a].build_is_less != all[b].build_is_less).min_by_key(|&(a, b)| {
-        !shares_columns(&all[a].probe, &all[b].probe) && !shares_columns(&all[a].build, &all[b].build)
-    });
-    if let Some((first, second)) = best {
-        return vec![all[first].clone(), all[second].clone()];
-    }
-    all.truncate(2);
-    all
-}
-
 struct Sides {
     probe: HashSet<ColumnId>,
 }
@@ -173,36 +148,21 @@ impl Sides {
                 None => split.residual.push(condition),
             }
         }
-        split.inequalities = tightest(split.residual.iter().filter_map(|test| self.inequality(test)).collect());
+        split.inequalities = inequality::find(&split.residual, &|expr, probe| self.is_from(expr, probe));
         split
     }
 
-    /// The probe side's operand of a comparison, its operator as seen from there, and the build side's operand.
-    fn operands<'a>(&self, condition: &'a Expr) -> Option<(&'a Expr, Comparison, &'a Expr)> {
-        let Expr::Compare { op, left, right } = condition else { return None };
-        let is_from = |expr: &Expr, probe: bool| expr.columns().iter().all(|c| self.probe.contains(&c.id) == probe);
-        let orders = [(&**left, *op, &**right), (&**right, op.flipped(), &**left)].into_iter();
-        let mut orders = orders.filter(|_| condition.is_deterministic());
-        orders.find(|(probe, _, build)| is_from(probe, true) && is_from(build, false))
-    }
-
-    fn inequality(&self, condition: &Expr) -> Option<Inequality> {
-        use Comparison::{Gt, GtEq, Lt, LtEq};
-        let (probe, op @ (Lt | LtEq | Gt | GtEq), build) = self.operands(condition)? else { return None };
-        (!probe.is_constant() && !build.is_constant() && !probe.ty().is_nested()).then(|| Inequality {
-            probe: probe.clone(),
-            build: build.clone(),
-            build_is_less: matches!(op, Gt | GtEq),
-            is_strict: matches!(op, Lt | Gt),
-            filter: None,
-        })
+    fn is_from(&self, expr: &Expr, probe: bool) -> bool {
+        expr.columns().iter().all(|column| self.probe.contains(&column.id) == probe)
     }
 
     fn key(&self, condition: &Expr) -> Option<JoinKey> {
-        let (probe, op @ (Comparison::Eq | Comparison::NullSafeEq), build) = self.operands(condition)? else {
+        let Expr::Compare { op: op @ (Comparison::Eq | Comparison::NullSafeEq), left, right } = condition else {
             return None;
         };
-        Some(JoinKey { probe: probe.clone(), build: build.clone(), null_safe: op == Comparison::NullSafeEq })
+        let mut orders = [(left, right), (right, left)].into_iter().filter(|_| condition.is_deterministic());
+        let (probe, build) = orders.find(|(probe, build)| self.is_from(probe, true) && self.is_from(build, false))?;
+        Some(JoinKey { probe: (**probe).clone(), build: (**build).clone(), null_safe: *op == Comparison::NullSafeEq })
     }
 
     fn membership(&self, test: &Expr, conditions: &[Expr]) -> Membership {

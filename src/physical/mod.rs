@@ -1,6 +1,7 @@
 //! Physical plans: which operators run, and which columns pass between them.
 
 mod display;
+mod inequality;
 mod join;
 mod planner;
 mod runtime_filters;
@@ -9,7 +10,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use join::{Condition, Inequality, Join, JoinKey, Membership, Rule};
+pub use inequality::{Inequality, Slack};
+pub use join::{Condition, Join, JoinKey, Membership, Rule};
 pub use planner::{plan, plan_with_estimates};
 pub use runtime_filters::{FilterId, JoinFilter};
 

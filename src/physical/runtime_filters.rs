@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{GroupLimit, Join, Operator, Plan};
+use super::{GroupLimit, Join, Operator, Plan, Slack};
 use crate::optimizer::is_lossless;
 use crate::plan::{Column, Expr, JoinKind, Side};
 
@@ -66,7 +66,7 @@ fn place_keys(join: &mut Join, probe: &mut Arc<Plan>, placed: &mut usize) {
 }
 
 fn place_bounds(join: &mut Join, probe: &mut Arc<Plan>, placed: &mut usize) {
-    for inequality in &mut join.condition.inequalities {
+    for inequality in join.condition.inequalities.iter_mut().filter(|it| matches!(it.slack, Slack::Steps(..=0))) {
         let value = match &inequality.probe {
             Expr::Cast { input, to, .. } if is_lossless(input.ty(), to) => input,
             other => other,

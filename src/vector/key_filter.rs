@@ -10,6 +10,8 @@ use crate::error::Result;
 /// A bitmap is used up to this many bits for each key, or this many in all, whichever is more.
 const BITMAP_BITS_PER_KEY: u64 = 256;
 const BITMAP_BITS: u64 = 1 << 23;
+/// A filter of a few keys must pass hardly any other value, or a scan reads every page for it.
+const MIN_BLOOM_WORDS: usize = 1024;
 /// So few keys are also kept as a list, which tells exactly which ranges have none.
 const LISTED_KEYS: usize = 4096;
 
@@ -67,7 +69,7 @@ impl KeyFilter {
             }
             return Ok(KeyFilter { range, members: Members::Bitmap(words), listed: None });
         }
-        let mut words = vec![0u64; (keys / 4).next_power_of_two()];
+        let mut words = vec![0u64; (keys / 4).next_power_of_two().max(MIN_BLOOM_WORDS)];
         for part in parts {
             for hash in hash_column(part)? {
                 let (word, bits) = bloom_bits(hash, words.len());

@@ -2,6 +2,7 @@
 
 mod generated;
 mod generator;
+mod keys;
 mod limits;
 mod narrowing;
 mod rules;

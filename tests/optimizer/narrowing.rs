@@ -93,6 +93,44 @@ fn range_joins_give_the_rows_of_nested_loops() {
 }
 
 #[test]
+fn a_join_on_a_difference_gives_the_rows_of_a_nested_loop() {
+    const TESTS: &[&str] = &["abs({}) <= 2", "abs({}) < 1", "{} BETWEEN 1 AND 3", "{} > -3 AND {} < -1", "{} >= 60"];
+    let mut random = Rng::with_seed(4);
+    let extremes = "CASE WHEN {} > 295 THEN double('NaN') WHEN {} < 5 THEN double('-inf') ELSE {} / 10 END";
+    for (ty, difference) in [
+        (TYPES[0], "a.x - b.y"),
+        ("CAST({} / 4 AS DECIMAL(9, 2))", "b.x - a.x"),
+        (extremes, "a.x - b.x"),
+        (TYPES[4], "datediff(b.x, a.y)"),
+    ] {
+        let (session, _folder) = session(ty, &mut random);
+        let join =
+            |side: &str, test: &str| format!("SELECT /*+ BROADCAST({side}) */ a.id, b.id FROM a JOIN b ON {test}");
+        for test in TESTS.iter().map(|test| test.replace("{}", difference)) {
+            let looped = sorted_rows(&session, &join("a", &format!("coalesce({test}, false)")));
+            ["a", "b"].iter().for_each(|side| assert_eq!(sorted_rows(&session, &join(side, &test)), looped, "{test}"));
+        }
+        assert!(
+            explain(&session, &join("a", &TESTS[0].replace("{}", difference))).contains("BroadcastRangeJoin"),
+            "{ty}"
+        );
+    }
+}
+
+#[test]
+fn a_nested_loop_tests_whole_batches_against_one_row() {
+    let session = common::session();
+    let divides = "a.id % nullif(b.id, 1) = 0 AND a.id || '' LIKE '%' || b.id || '%'";
+    let matches =
+        |a: usize| (2..30).filter(move |b| a.is_multiple_of(*b) && a.to_string().contains(&b.to_string())).count();
+    let (pairs, matched) = ((0..1000).map(matches).sum::<usize>(), (0..1000).filter(|&a| matches(a) > 0).count());
+    for (kind, rows) in [("", pairs), ("LEFT", pairs + 1000 - matched), ("SEMI", matched), ("ANTI", 1000 - matched)] {
+        let sql = format!("SELECT /*+ BROADCAST(b) */ a.id FROM range(1000) a {kind} JOIN range(1, 30) b ON {divides}");
+        assert_eq!(common::rows(&session, &sql).unwrap().len(), rows, "{kind}");
+    }
+}
+
+#[test]
 fn a_side_of_an_inequality_does_not_fail_for_rows_without_a_partner() {
     let sql = "SELECT /*+ BROADCAST({}) */ count(*) FROM range(40) a JOIN range(40) b \
                ON a.id * b.id > 0 AND 100 div a.id < 100 div b.id";

@@ -115,6 +115,7 @@ fn decorrelate_lateral_joins() {
             "SELECT a FROM t WHERE NOT EXISTS (SELECT * FROM u WHERE x = a AND y > b)",
             "SELECT (SELECT count(*) FROM u WHERE x = a) FROM t",
             "SELECT (SELECT max(y) FROM u WHERE x < a) FROM t",
+            "SELECT (SELECT max(y) FROM u WHERE x = a AND y > b) FROM t",
             "SELECT a, y FROM t, LATERAL (SELECT y FROM u WHERE x = a ORDER BY y LIMIT 1)",
         ],
     );
@@ -128,6 +129,7 @@ fn rewrite_distinct_aggregates() {
             "SELECT a, count(DISTINCT b), max(s) FROM t GROUP BY a",
             "SELECT a, count(DISTINCT b), count(DISTINCT s) FROM t GROUP BY a",
             "SELECT min(DISTINCT b) FROM t",
+            "SELECT count(DISTINCT amount), sum(shop) FROM sales",
         ],
     );
 }
@@ -185,6 +187,9 @@ rules! {
     simplify_casts: "SimplifyCasts"
         fires ["SELECT smallint(bigint(a)) FROM t"]
         declines ["SELECT bigint(smallint(a)) FROM t"]
+    combine_concats: "CombineConcats"
+        fires ["SELECT s || '-' || (a || s) FROM t"]
+        declines ["SELECT array(a) || array(b) || array(1), upper(s || 'a') || s FROM t"]
     simplify_comparisons: "SimplifyComparisons"
         fires ["SELECT a FROM t WHERE 1 < a AND b <=> NULL"]
         declines ["SELECT a FROM t WHERE b < a"]
@@ -196,8 +201,11 @@ rules! {
             "SELECT id FROM people WHERE year(born) = 2021",
             "SELECT year(born) < 2021, year(born) <= 2021, year(born) > 2021, year(born) >= 2021 FROM people",
             "SELECT id FROM people WHERE CAST(seen AS DATE) = DATE '1970-01-06' AND year(seen) = 1970",
+            "SELECT id FROM people WHERE date_trunc('month', born) = DATE '2021-02-01' OR trunc(born, 'YEAR') > DATE '2022-05-05'",
+            "SELECT date_trunc('week', seen) <= TIMESTAMP '1970-01-14 10:00:00', trunc(born, 'mm') = DATE '2021-02-02' FROM people",
         ]
-        declines ["SELECT id FROM people WHERE month(born) = 2 AND year(born + id) = 2021 AND year(born) < 20000"]
+        declines ["SELECT id FROM people WHERE month(born) = 2 AND year(born + id) = 2021 AND year(born) < 20000 \
+                   AND date_trunc('hour', seen) > TIMESTAMP '1970-01-01 00:00:00'"]
     simplify_conditionals: "SimplifyConditionals"
         fires ["SELECT CASE WHEN false THEN a WHEN true THEN b ELSE 0 END, coalesce(NULL, a, 1, b) FROM t"]
         declines ["SELECT CASE WHEN a > 1 THEN b ELSE 0 END FROM t"]
@@ -223,8 +231,9 @@ rules! {
         fires ["SELECT b, a FROM t"]
         declines ["SELECT b + a FROM t"]
     prune_filters: "PruneFilters"
-        fires ["SELECT a FROM t WHERE a > 1 AND 1 = 1 AND a > 1 AND b = b", "SELECT a FROM t WHERE 1 = 0"]
-        declines ["SELECT a FROM t WHERE a = b"]
+        fires ["SELECT a FROM t WHERE a > 1 AND 1 = 1 AND a > 1 AND b = b", "SELECT a FROM t WHERE 1 = 0",
+               "SELECT a, y FROM t LEFT JOIN u ON (x IS NULL AND a IS NULL) OR a = x"]
+        declines ["SELECT a FROM t WHERE a = b", "SELECT a, y FROM t LEFT JOIN u ON a = x OR (a IS NULL AND y IS NULL)"]
     push_down_predicates: "PushDownPredicates"
         fires [
             "SELECT a, count(*) FROM t, u WHERE a = x AND y > 10 GROUP BY a HAVING a <> 1 AND count(*) > 1",
@@ -389,6 +398,12 @@ rules! {
             "SELECT id, shop FROM people JOIN shops ON id = shop OR twin < town",
             "SELECT id, shop FROM people JOIN shops ON people.name = shops.name AND (id = shop OR twin = town)",
             "SELECT a, x FROM t JOIN u ON a = x OR b = y",
+        ]
+    hoist_loop_invariants: "HoistLoopInvariants"
+        fires ["SELECT s, color FROM t LEFT JOIN items ON contains(upper(color), lower(s))"]
+        declines [
+            "SELECT s, color FROM t JOIN items ON a = item AND contains(upper(color), lower(s))",
+            "SELECT a, x FROM t JOIN u ON b * y > 0 AND a div b <> x",
         ]
     reorder_joins: "ReorderJoins"
         fires [

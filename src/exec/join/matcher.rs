@@ -14,6 +14,9 @@ use crate::physical::{Condition, Plan};
 use crate::plan::{Column, Expr};
 use crate::vector::{ABSENT, Batch, KeyCaches, Vector, gather, mask, set_rows};
 
+/// For fewer probe rows, testing them against one table row at a time is slower than gathering pairs.
+const MIN_SWEPT_ROWS: usize = 256;
+
 /// It caches work, so each worker clones its own.
 #[derive(Clone)]
 pub struct Matcher {
@@ -44,7 +47,11 @@ pub struct Pairs {
 /// The table rows that each probe row has yet to be paired with, the last probe row first. A row may have
 /// several ranges.
 #[derive(Clone, Default)]
-pub struct Candidates(pub Vec<(u32, Range<u32>)>);
+pub struct Candidates {
+    ranges: Vec<(u32, Range<u32>)>,
+    /// In a nested loop, the table rows that have yet to be paired with each of so many probe rows.
+    sweep: (Range<u32>, u32),
+}
 
 impl Matcher {
     /// Its tables hold what the condition and `output` need.
@@ -104,6 +111,15 @@ impl Matcher {
         Ok(found.unwrap_or_else(|| Candidates::new(table, ids)))
     }
 
+    /// As [`Matcher::candidates`], but a nested loop may give the pairs of one table row after another.
+    pub fn candidates_in_any_order(&self, table: &JoinTable, batch: &Batch, ids: &[u32]) -> Result<Candidates> {
+        let is_loop = self.null_safe.is_empty() && self.residual.is_some() && table.range_index().is_none();
+        if is_loop && batch.rows >= MIN_SWEPT_ROWS {
+            return Ok(Candidates { ranges: Vec::new(), sweep: (0..table.len() as u32, batch.rows as u32) });
+        }
+        self.candidates(table, batch, ids)
+    }
+
     /// The id of each probe row's key, or [`ABSENT`].
     pub fn find(&mut self, table: &JoinTable, batch: &Batch) -> Result<Vec<u32>> {
         table.find(&Batch::new(self.probe_keys(batch)?, batch.rows), &mut self.caches)
@@ -113,9 +129,17 @@ impl Matcher {
     pub fn confirm(&self, table: &JoinTable, batch: &Batch, pairs: Pairs, is_each_row_once: bool) -> Result<Pairs> {
         let Some(residual) = self.residual.as_ref().filter(|_| !pairs.probe.is_empty()) else { return Ok(pairs) };
         let probe = batch.project(&residual.probe);
-        let mut both = if is_each_row_once { probe.keep(&pairs.probe)? } else { probe.take(&pairs.probe)? };
+        let is_swept = pairs.build.len() >= MIN_SWEPT_ROWS && pairs.build.iter().all(|&row| row == pairs.build[0]);
+        let mut both =
+            if is_each_row_once || is_swept { probe.keep(&pairs.probe)? } else { probe.take(&pairs.probe)? };
         for &column in &residual.held {
-            both.columns.push(table.fetch(column, &pairs.build)?);
+            both.columns.push(match is_swept {
+                true => Vector::Constant {
+                    value: table.fetch(column, &pairs.build.slice(0, 1))?.to_array()?,
+                    rows: both.rows,
+                },
+                false => table.fetch(column, &pairs.build)?,
+            });
         }
         let kept = residual.test.select(&both)?;
         Ok(Pairs { probe: gather(&pairs.probe, &kept), build: gather(&pairs.build, &kept).into() })
@@ -127,7 +151,7 @@ impl Matcher {
         if self.residual.is_none() {
             return Ok(mask(&ids, |id| id != ABSENT));
         }
-        let (mut open, mut matched) = (self.candidates(table, batch, &ids)?.0, vec![false; batch.rows]);
+        let (mut open, mut matched) = (self.candidates(table, batch, &ids)?.ranges, vec![false; batch.rows]);
         open.reverse();
         while !open.is_empty() {
             cx.check()?;
@@ -156,17 +180,24 @@ impl Pairs {
 impl Candidates {
     fn new(table: &JoinTable, ids: &[u32]) -> Candidates {
         let found = set_rows(&mask(ids, |id| id != ABSENT));
-        Candidates(found.into_iter().rev().map(|row| (row, table.rows_of(ids[row as usize]))).collect())
+        Candidates::of_ranges(found.into_iter().rev().map(|row| (row, table.rows_of(ids[row as usize]))).collect())
     }
 
-    /// The next pairs, at most `limit` of them, unless there are none.
+    pub fn of_ranges(ranges: Vec<(u32, Range<u32>)>) -> Candidates {
+        Candidates { ranges, ..Candidates::default() }
+    }
+
+    /// The next pairs, at most `limit` of them or one for each probe row, unless there are none.
     pub fn next(&mut self, limit: usize) -> Option<Pairs> {
         // Writing a fixed number and then dropping some spares a branch that would be mispredicted for most rows.
         const STRIDE: usize = 4;
-        self.0.last()?;
+        if let (Some(row), rows) = (self.sweep.0.next(), self.sweep.1) {
+            return Some(Pairs { probe: (0..rows).collect(), build: vec![row; rows as usize].into() });
+        }
+        self.ranges.last()?;
         let (mut probe, mut build, mut count) = (vec![0; limit + STRIDE], vec![0; limit + STRIDE], 0);
         while count < limit
-            && let Some((row, rows)) = self.0.last_mut()
+            && let Some((row, rows)) = self.ranges.last_mut()
         {
             let taken = rows.len().min(limit - count);
             for done in (0..taken).step_by(STRIDE) {
@@ -177,7 +208,7 @@ impl Candidates {
             count += taken;
             rows.start += taken as u32;
             if rows.start == rows.end {
-                self.0.pop();
+                self.ranges.pop();
             }
         }
         probe.truncate(count);

@@ -195,7 +195,11 @@ impl Transform for Prober {
             self.built.note_keys(&ids);
         } else {
             let matched = vec![false; if probe_rule == Rule::Nothing { 0 } else { batch.rows }];
-            self.pending = Some(Pending { candidates: self.matcher.candidates(table, &batch, &ids)?, batch, matched });
+            self.pending = Some(Pending {
+                candidates: self.matcher.candidates_in_any_order(table, &batch, &ids)?,
+                batch,
+                matched,
+            });
         }
         Ok(Batch::default())
     }

@@ -19,15 +19,19 @@ use crate::error::Result;
 use crate::eval::Evaluator;
 use crate::exec::Context;
 use crate::functions::cast;
-use crate::physical::Inequality;
+use crate::physical::{Inequality, Slack};
 use crate::plan::{Column, ColumnId, SortBound};
 use crate::types::Scalar;
-use crate::vector::{ABSENT, Batch, Ordinals, Vector, comparator, gather, has_ordinals, sort_order};
+use crate::vector::{
+    ABSENT, Batch, Native, Ordinals, Vector, comparator, float_ordinal, gather, has_ordinals, sort_order,
+};
 
 /// Where keys have fewer rows than this, trying them all is as quick.
 const MIN_ROWS_PER_KEY: usize = 16;
 /// An interval that covers more rows than this leaves the first layer. Each further layer allows four times as many.
 const FIRST_LAYER_REACH: usize = 8;
+/// Far more than the relative error of a subtraction of doubles.
+const ROUNDING: f64 = 1e-12;
 
 /// The two sides of one or two inequalities.
 #[derive(Clone)]
@@ -80,6 +84,18 @@ impl Scale {
             (2 * low as i64 + i64::from(low < sorted.len() && order(low, row).is_eq())) ^ self.flip
         };
         Ok((0..values.len()).map(place).collect())
+    }
+
+    /// For each of the probe side's values, the greatest measure of a build value that can meet the inequality.
+    fn limits(&self, values: &Vector, slack: Slack) -> Result<Vec<i64>> {
+        Ok(match slack {
+            Slack::Steps(steps) => self.measure(values)?.into_iter().map(|value| value.saturating_add(steps)).collect(),
+            Slack::Distance(distance) => {
+                let sign = if self.flip == 0 { 1.0 } else { -1.0 };
+                let moved = |value: f64| value + sign * (distance + (value.abs() + distance.abs()) * ROUNDING);
+                f64::values(&values.to_array()?).iter().map(|&value| float_ordinal(moved(value)) ^ self.flip).collect()
+            }
+        })
     }
 }
 
@@ -149,9 +165,7 @@ impl RangeSearch {
         let Ok(sides) = self.probe.evaluate(batch) else { return Ok(None) };
         let mut limits = Vec::new();
         for ((side, scale), inequality) in sides.iter().zip(&index.scales).zip(&self.inequalities) {
-            let mut values = scale.measure(side)?;
-            values.iter_mut().for_each(|value| *value = value.saturating_sub(inequality.is_strict.into()));
-            limits.push(values);
+            limits.push(scale.limits(side, inequality.slack)?);
         }
         let (complete, mut found) = (complete_rows(&sides, batch.rows), Vec::with_capacity(batch.rows));
         for (row, &id) in ids.iter().enumerate().rev().filter(|&(row, &id)| id != ABSENT && complete[row]) {
@@ -166,7 +180,7 @@ impl RangeSearch {
                 }
             }
         }
-        Ok(Some(Candidates(found)))
+        Ok(Some(Candidates::of_ranges(found)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Guesses how many rows a plan gives, what values its columns hold, and what it costs.
 
+mod carried;
 pub mod cost;
 mod profile;
 mod scan;
@@ -14,6 +15,8 @@ use scan::Sampler;
 use spread::Source;
 pub use spread::{Spread, key_selectivity};
 
+use super::columns::ColumnSet;
+use super::driver::visit;
 use crate::plan::{Aggregate, Branch, Column, ColumnId, Expr, Limit, Plan, Sort};
 
 /// The rows of a shared plan whose definition is out of sight, and how many times its anchor a recursion gives.
@@ -21,6 +24,8 @@ const UNKNOWN_ROWS: f64 = 1000.0;
 const ROUNDS: f64 = 10.0;
 /// The rows that a generator makes from one.
 const GENERATED_ROWS: f64 = 4.0;
+/// Beside making so many groups, a look at the table takes no time.
+const MANY_GROUPS: f64 = 1e6;
 
 /// About how many rows each node of a plan gives.
 pub struct RowEstimates<'a> {
@@ -42,19 +47,44 @@ impl<'a> RowEstimates<'a> {
     }
 }
 
+#[derive(Default)]
 pub struct Estimator {
     sampler: Option<Sampler>,
     /// The rows of each shared plan, and its columns by position.
     shared: RefCell<HashMap<ColumnId, (f64, Vec<Spread>)>>,
+    /// The scanned columns whose statistics are not worth reading.
+    carried: ColumnSet,
 }
 
 impl Estimator {
     pub fn with_samples() -> Estimator {
-        Estimator { sampler: Some(Sampler::default()), shared: RefCell::default() }
+        Estimator { sampler: Some(Sampler::default()), ..Estimator::default() }
     }
 
     pub fn without_samples() -> Estimator {
-        Estimator { sampler: None, shared: RefCell::default() }
+        Estimator::default()
+    }
+
+    /// From now on, estimates are for parts of this plan.
+    pub fn skip_carried_columns(&mut self, plan: &Plan) {
+        self.carried = carried::carried_columns(plan);
+    }
+
+    /// As [`Profile::groups`] for the rows of `input`. Where the keys' values allow for a great many groups, it looks at
+    /// the table: columns often repeat together, as on the lines of an order.
+    pub fn groups(&self, input: &Plan, profile: &Profile, keys: &[&Expr]) -> f64 {
+        let (groups, mut share) = (profile.groups(keys.iter().copied()), None);
+        if let Some(sampler) = self.sampler.as_ref().filter(|_| groups >= MANY_GROUPS && keys.len() > 1) {
+            visit(input, &mut |node| {
+                let Plan::Scan(scan) = node else { return };
+                let own =
+                    |key: &&Expr| scan.columns.iter().find(|(_, column)| key.as_column() == Some(column)).cloned();
+                if let Some(columns) = keys.iter().map(own).collect::<Option<Vec<_>>>() {
+                    share = sampler.distinct_share(scan, columns);
+                }
+            });
+        }
+        groups.min(profile.rows * share.unwrap_or(1.0))
     }
 
     pub fn profile(&self, plan: &Plan) -> Profile {
@@ -103,9 +133,12 @@ impl Estimator {
         let mut profile = inputs.pop().unwrap_or_default();
         let width = || cost::width(&plan.output());
         match plan {
-            Plan::Scan(scan) => return scan::profile(scan, self.sampler.as_ref()),
+            Plan::Scan(scan) => return scan::profile(scan, self.sampler.as_ref(), &self.carried),
             Plan::Join(join) => return inputs.remove(0).join(profile, join),
-            Plan::Aggregate(aggregate) => return grouped(aggregate, profile),
+            Plan::Aggregate(aggregate) => {
+                let keys: Vec<&Expr> = aggregate.keys.iter().map(|key| &key.expr).collect();
+                return grouped(aggregate, self.groups(&aggregate.input, &profile, &keys), profile);
+            }
             Plan::Filter(filter) => profile.filter(&filter.predicates),
             Plan::Project(project) => {
                 profile.columns =
@@ -164,8 +197,7 @@ impl Estimator {
     }
 }
 
-fn grouped(aggregate: &Aggregate, input: Profile) -> Profile {
-    let rows = input.groups(aggregate.keys.iter().map(|key| &key.expr));
+fn grouped(aggregate: &Aggregate, rows: f64, input: Profile) -> Profile {
     let key_width = cost::width(aggregate.keys.iter().map(|key| &key.column));
     let filters: HashSet<&Expr> = aggregate.aggregates.iter().filter_map(|call| call.expr.filter.as_ref()).collect();
     // The filters of one aggregate mostly share its rows out among them.

@@ -9,15 +9,19 @@ use super::cost;
 use super::profile::Profile;
 use super::spread::{Range, Source, Spread, distinct_among};
 use crate::eval::Evaluator;
-use crate::optimizer::columns::{Substitution, all_columns};
+use crate::optimizer::columns::{ColumnSet, Substitution, all_columns};
+use crate::optimizer::reading::Reading;
 use crate::plan::{Column, ColumnId, Comparison, Expr, Scan};
 use crate::types::Type;
-use crate::vector::{Batch, Ordinals, hash_rows};
+use crate::vector::{Batch, KeyTable, Ordinals, Vector, hash_rows};
 
 /// A table of up to so many rows is likely to be sampled whole.
 const SMALL_TABLE: f64 = 100_000.0;
 /// Fewer hits than this in a sample say only that a filter passes few rows.
 const MIN_HITS: usize = 4;
+/// A small table in more pieces than this, or with more distinct strings to test, is only sampled.
+const MAX_MORSELS: usize = 32;
+const MAX_STRINGS: f64 = 2000.0;
 
 /// What became of a table's sample under some filters.
 #[derive(Clone)]
@@ -40,14 +44,17 @@ pub struct Sampler {
     samples: RefCell<HashMap<Fields, Option<Batch>>>,
     /// By a table's address and a field.
     counts: RefCell<HashMap<(usize, usize), Option<f64>>>,
+    shares: RefCell<HashMap<Fields, Option<f64>>>,
 }
 
-pub fn profile(scan: &Scan, sampler: Option<&Sampler>) -> Profile {
+pub fn profile(scan: &Scan, sampler: Option<&Sampler>, carried: &ColumnSet) -> Profile {
     let rows = scan.table.row_count().max(1.0);
     let id = scan.columns.first().map_or(ColumnId(u64::MAX), |(_, column)| column.id);
     let source = Source { id, rows, kept: rows };
-    let columns =
-        scan.columns.iter().map(|(field, column)| (column.id, spread(scan, *field, &column.ty, source, sampler)));
+    let columns = scan.columns.iter().map(|(field, column)| match carried.contains(&column.id) {
+        true => (column.id, Spread { reaches_scan: scan.table.applies_filters(), ..Spread::unknown(source) }),
+        false => (column.id, spread(scan, *field, &column.ty, source, sampler)),
+    });
     let mut profile = Profile { rows, columns: columns.collect(), ..Profile::default() };
 
     // A large table is often stored in order of time, and a sample from a few places then misjudges a period.
@@ -56,7 +63,9 @@ pub fn profile(scan: &Scan, sampler: Option<&Sampler>) -> Profile {
     profile.filter(periods);
     let before = profile.rows;
     profile.filter(sampled.iter().copied());
-    if let Some(outcome) = sampler.filter(|_| !sampled.is_empty()).and_then(|sampler| sampler.run(scan, &sampled)) {
+    if let Some(outcome) =
+        sampler.filter(|_| !sampled.is_empty()).and_then(|sampler| sampler.run(scan, &sampled, carried))
+    {
         let share = |hits: usize| hits as f64 / outcome.rows as f64;
         profile.rows = if outcome.hits >= MIN_HITS || outcome.rows as f64 >= rows {
             (before * share(outcome.hits)).max(1.0)
@@ -127,11 +136,10 @@ impl Sampler {
         let mut ranges = Vec::new();
         if batch.rows as f64 >= scan.table.row_count() {
             for (&field, column) in fields.iter().zip(&batch.columns) {
-                let ty = &scan.table.fields()[field].ty;
-                if (ty.is_integer() || *ty == Type::Date)
-                    && let Some((low, high)) = Ordinals::of(&column.take(&hits).ok()?).and_then(|values| values.range())
+                if has_range(&scan.table.fields()[field].ty)
+                    && let Some(range) = range_of(&column.take(&hits).ok()?)
                 {
-                    ranges.push((field, Range { low: low as f64, high: high as f64 + 1.0 }));
+                    ranges.push((field, range));
                 }
             }
         }
@@ -153,14 +161,26 @@ impl Sampler {
         *self.counts.borrow_mut().entry((Arc::as_ptr(&scan.table).addr(), field)).or_insert_with(count)
     }
 
-    fn run(&self, scan: &Scan, filters: &[&Expr]) -> Option<Outcome> {
+    /// The share of the first rows of a table that have a new combination of these columns.
+    pub fn distinct_share(&self, scan: &Scan, columns: Vec<(usize, Column)>) -> Option<f64> {
+        let fields: Vec<usize> = columns.iter().map(|(field, _)| *field).collect();
+        let (width, is_columnar) = (fields.len(), scan.table.applies_filters());
+        let measure = || {
+            is_columnar.then_some(())?;
+            let batch = Reading::new(&scan.table, columns, width, Vec::new()).ok()?.next_batch().ok()??;
+            Some(KeyTable::build(&batch.columns).ok()?.0.len() as f64 / batch.rows as f64)
+        };
+        *self.shares.borrow_mut().entry((Arc::as_ptr(&scan.table).addr(), fields)).or_insert_with(measure)
+    }
+
+    fn run(&self, scan: &Scan, filters: &[&Expr], carried: &ColumnSet) -> Option<Outcome> {
         let is_small = scan.table.row_count() <= SMALL_TABLE;
         let is_tested =
             |column: &Column| filters.iter().any(|filter| !all_columns(filter, &mut |other| other != column));
         let (mut fields, mut by_field) = (Vec::new(), Substitution::default());
         for (field, column) in &scan.columns {
-            let is_stored = *field < scan.table.fields().len();
-            if is_tested(column) || (is_small && is_stored && (column.ty.is_integer() || column.ty == Type::Date)) {
+            let may_be_key = *field < scan.table.fields().len() && !carried.contains(&column.id);
+            if is_tested(column) || (is_small && may_be_key && has_range(&column.ty)) {
                 fields.push(*field);
                 by_field.insert(column, Column { id: field_id(*field), ..column.clone() }.into());
             }
@@ -170,9 +190,46 @@ impl Sampler {
         self.outcomes
             .borrow_mut()
             .entry(question)
-            .or_insert_with_key(|(_, fields, filters)| self.test(scan, fields, filters))
+            .or_insert_with_key(|(_, fields, filters)| {
+                count_exactly(scan, fields, filters).or_else(|| self.test(scan, fields, filters))
+            })
             .clone()
     }
+}
+
+fn has_range(ty: &Type) -> bool {
+    ty.is_integer() || *ty == Type::Date
+}
+
+/// Lets a small table apply the filters itself, which is quicker than decoding all of it as a sample.
+fn count_exactly(scan: &Scan, fields: &[usize], filters: &[Expr]) -> Option<Outcome> {
+    let table = &scan.table;
+    let is_cheap = |&field: &usize| match table.fields().get(field).map(|field| &field.ty) {
+        Some(Type::String) => table.statistics(field).distinct_count.is_some_and(|count| count <= MAX_STRINGS),
+        ty => ty.is_some_and(|ty| cost::type_width(ty) == 1.0),
+    };
+    if !table.applies_filters() || table.row_count() > SMALL_TABLE || !fields.iter().all(is_cheap) {
+        return None;
+    }
+    let column =
+        |&field: &usize| (field, Column { id: field_id(field), name: "".into(), ty: table.fields()[field].ty.clone() });
+    let (ranged, others): (Vec<_>, Vec<_>) = fields.iter().map(column).partition(|(_, column)| has_range(&column.ty));
+    let reading = Reading::new(table, [&ranged[..], &others].concat(), ranged.len(), filters.to_vec());
+    let mut reading = reading.ok().filter(|reading| reading.morsels <= MAX_MORSELS)?;
+    let (mut hits, mut ranges) = (0, vec![None::<Range>; ranged.len()]);
+    while let Some(batch) = reading.next_batch().ok()? {
+        hits += batch.rows;
+        for (range, column) in ranges.iter_mut().zip(&batch.columns) {
+            let own = range_of(column);
+            *range = own.into_iter().chain(*range).reduce(Range::hull);
+        }
+    }
+    let ranges = ranged.iter().zip(ranges).filter_map(|((field, _), range)| Some((*field, range?))).collect();
+    Some(Outcome { rows: (table.row_count() as usize).max(1), hits, ranges })
+}
+
+fn range_of(column: &Vector) -> Option<Range> {
+    Ordinals::of(column)?.range().map(|(low, high)| Range { low: low as f64, high: high as f64 + 1.0 })
 }
 
 /// Far above the id of any real column, such as the parameter of a lambda.

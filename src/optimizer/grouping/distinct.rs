@@ -5,9 +5,12 @@ use crate::analyzer::renaming;
 use crate::error::Result;
 use crate::optimizer::columns::{Substitution, extend, fresh, named, shared_scan, when};
 use crate::optimizer::driver::{Env, Rule};
+use crate::optimizer::properties::scans_at_least;
 use crate::plan::{Aggregate, AggregateCall, Branch, Column, Comparison, Expr, JoinKind, Named, Plan, With};
 
 const SHARED_NAME: &str = "grouped";
+/// In batches: more than a cache holds.
+const MANY_GROUPS: f64 = 100.0;
 
 type Calls = Vec<Named<AggregateCall>>;
 
@@ -18,7 +21,7 @@ pub const REWRITE_DISTINCT_AGGREGATES: Rule = Rule::bottom_up("RewriteDistinctAg
         return Ok(false);
     }
     let Plan::Aggregate(Aggregate { input, keys, aggregates }) = plan.take() else { unreachable!("matched above") };
-    let mut parts = partition(aggregates, env)?;
+    let mut parts = partition(aggregates, &input, &keys, env)?;
     *plan =
         if parts.len() == 1 { parts.remove(0).plan(*input, keys, env)? } else { join_parts(*input, keys, parts, env)? };
     Ok(true)
@@ -33,7 +36,7 @@ struct Part {
     plain: Calls,
 }
 
-fn partition(calls: Calls, env: &Env) -> Result<Vec<Part>> {
+fn partition(calls: Calls, input: &Plan, keys: &[Named], env: &Env) -> Result<Vec<Part>> {
     fn varying(call: &AggregateCall) -> (Vec<&Expr>, &Option<Expr>) {
         (call.args.iter().filter(|arg| !arg.is_constant()).collect(), &call.filter)
     }
@@ -49,12 +52,27 @@ fn partition(calls: Calls, env: &Env) -> Result<Vec<Part>> {
         }
     }
     // Carrying plain calls through both steps saves reading the input twice, if that is all that it would be read for.
-    if parts.len() == 1 && TwoPhase::of(&plain, env)?.is_some() {
+    if let [only] = &parts[..]
+        && !plain.is_empty()
+        && !is_cheaper_to_reread(input, keys, only, env)
+        && TwoPhase::of(&plain, env)?.is_some()
+    {
         parts[0].plain = plain;
     } else if !plain.is_empty() {
         parts.push(Part { distinct: Calls::new(), plain });
     }
     Ok(parts)
+}
+
+/// Whether the first step would have so many groups that their partial results cost more than a second scan.
+fn is_cheaper_to_reread(input: &Plan, keys: &[Named], part: &Part, env: &Env) -> bool {
+    let is_plain_scan = matches!(input, Plan::Scan(scan) if scan.table.applies_filters() && scan.filters.is_empty());
+    if !is_plain_scan || !scans_at_least(input, env.batches(MANY_GROUPS)) {
+        return false;
+    }
+    let (profile, keys) = (env.estimator.profile(input), keys.iter().map(|key| &key.expr));
+    let first_step = profile.groups(keys.clone().chain(&part.distinct[0].expr.args));
+    first_step >= env.batches(MANY_GROUPS) && profile.groups(keys) * MANY_GROUPS <= first_step
 }
 
 impl Part {

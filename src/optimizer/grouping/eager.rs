@@ -66,8 +66,8 @@ fn push(Aggregate { input, keys, mut aggregates }: Aggregate, env: &Env) -> Resu
         return Ok(None);
     }
     let profile = env.estimator.profile(&input);
-    let query = Grouping::new(Region::of(*input), keys, aggregates);
-    match query.choose_early(&profile, env) {
+    let query = Grouping::new(Region::of((*input).clone()), keys, aggregates);
+    match query.choose_early(&input, &profile, env) {
         Some(early) if profile.rows >= env.batches(MIN_BATCHES) && !query.hides_filter(early, &profile, env) => {
             query.rewrite(early, env)
         }
@@ -163,7 +163,7 @@ impl Grouping {
     }
 
     /// Makes one relation after another late, and gives the set of early ones that looked cheapest on the way.
-    fn choose_early(&self, profile: &Profile, env: &Env) -> Option<Set> {
+    fn choose_early(&self, input: &Plan, profile: &Profile, env: &Env) -> Option<Set> {
         let mut required = self.relations_of(self.calls.iter().flat_map(|call| &call.expr.args));
         if required == 0 {
             let inner = self.region.leaves.iter().enumerate().filter(|(_, (_, join))| join.is_none());
@@ -177,7 +177,8 @@ impl Grouping {
         let result_width = cost::width(self.keys.iter().map(|key| &key.column));
         let judge = |early: Set| {
             let keys = self.early_keys(early, true);
-            let (groups, width) = (profile.groups(&keys), keys.iter().map(|key| cost::type_width(key.ty())).sum());
+            let groups = env.estimator.groups(input, profile, &keys.iter().collect::<Vec<_>>());
+            let width = keys.iter().map(|key| cost::type_width(key.ty())).sum();
             let joins = cost::probing(profile.rows - groups, 0.0) * f64::from(early.count_ones());
             let calls = self.calls.len();
             let work = cost::grouping(profile.rows, groups, width, calls)

@@ -8,11 +8,12 @@ use hashbrown::HashMap;
 use crate::error::Result;
 use crate::optimizer::driver::Env;
 use crate::optimizer::properties::is_complete;
-use crate::plan::{ScanRequest, Table};
+use crate::optimizer::reading::Reading;
+use crate::plan::Table;
 use crate::runtime::Reservation;
 use crate::vector::KeyTable;
 
-/// Planning cannot be interrupted, so no proof may cost more than this.
+/// No proof may cost more than this, since even EXPLAIN waits for it.
 const MAX_COST: f64 = 1e8;
 /// A proof runs on one thread, and the work that it saves on all, so that must be so many times as much.
 const MARGIN: f64 = 4.0;
@@ -56,24 +57,14 @@ impl Key<'_> {
             return Ok(false);
         }
         let ty = &table.fields()[field].ty;
-        let request = ScanRequest {
-            columns: vec![(field, env.ids.column("key", ty.clone()))],
-            output_width: 1,
-            filters: Vec::new(),
-            key_filters: Vec::new(),
-            sort_bound: None,
-            batch_rows: env.context.config.batch_rows,
-        };
-        let (mut reader, mut seen, mut rows) =
-            (table.clone().scan(request)?.reader()?, KeyTable::new([ty.to_arrow()]), 0);
+        let mut reading = Reading::new(table, vec![(field, env.ids.column("key", ty.clone()))], 1, Vec::new())?;
+        let (mut seen, mut rows) = (KeyTable::new([ty.to_arrow()]), 0);
         seen.expect(table.row_count() as usize);
-        while reader.claim()?.is_some() {
-            while let Some(batch) = reader.next_batch()? {
-                seen.insert(&batch.columns)?;
-                rows += batch.rows;
-                if seen.len() < rows {
-                    return Ok(false);
-                }
+        while let Some(batch) = reading.next_batch()? {
+            seen.insert(&batch.columns)?;
+            rows += batch.rows;
+            if seen.len() < rows {
+                return Ok(false);
             }
         }
         Ok(true)

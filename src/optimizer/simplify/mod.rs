@@ -57,6 +57,24 @@ pub const SIMPLIFY_CASTS: Rule = Rule::exprs("SimplifyCasts", |expr, env| {
     Ok(true)
 });
 
+/// `a || b || c` copies each part once.
+pub const COMBINE_CONCATS: Rule = Rule::exprs("CombineConcats", |expr, env| {
+    let is_concat = |expr: &Expr| matches!(expr, Expr::Call { function, .. } if &*function.name == "concat" && function.ty == Type::String);
+    if !is_concat(expr) || !expr.children().into_iter().any(is_concat) {
+        return Ok(false);
+    }
+    let parts = |arg: &mut Expr| match is_concat(arg) {
+        true => arg.children_mut().into_iter().map(Expr::take).collect(),
+        false => vec![arg.take()],
+    };
+    *expr = crate::analyzer::bind::scalar(
+        "concat",
+        expr.children_mut().into_iter().flat_map(parts).collect(),
+        env.context,
+    )?;
+    Ok(true)
+});
+
 /// Drops the branches of CASE and the operands of COALESCE that cannot be reached or cannot be chosen.
 pub const SIMPLIFY_CONDITIONALS: Rule = Rule::exprs("SimplifyConditionals", |expr, _| match expr {
     Expr::Case { branches, otherwise } => {

@@ -1,7 +1,7 @@
 //! Unnesting by the general method of Neumann and Kemper: run the subquery for all outer values at once.
 //!
 //! The domain is the set of distinct outer values. It is pushed down the subquery until nothing below uses them. There
-//! it is joined in, unless an equality names an inner column that can stand for an outer one.
+//! it is joined in, unless equalities name an inner column that can stand for each outer one.
 
 use std::mem;
 
@@ -75,9 +75,9 @@ impl<'a> Domain<'a> {
         Plan::With(With { id, name: SHARED_NAME.to_owned(), definition, body: Box::new(Plan::Join(join)) })
     }
 
-    /// The distinct values of some outer columns, under new ids.
-    fn values(&self, columns: &[Column]) -> (Plan, Bound) {
-        let mut plan = self.source.clone().aggregate(columns.iter().cloned().map(Named::from).collect(), Vec::new());
+    /// The distinct values of the outer columns, under new ids.
+    fn values(&self) -> (Plan, Bound) {
+        let mut plan = self.source.clone().aggregate(self.outer.iter().cloned().map(Named::from).collect(), Vec::new());
         renaming::renew(&mut plan, self.env.ids);
         let bound = plan.output();
         (plan, bound)
@@ -90,7 +90,7 @@ impl<'a> Domain<'a> {
     /// Rewrites a plan to use no outer column.
     pub fn bind(&mut self, plan: &mut Plan) -> Result<Bound> {
         if !self.is_used_by(plan) {
-            let (values, bound) = self.values(&self.outer);
+            let (values, bound) = self.values();
             *plan = plan.take().join(JoinKind::Inner, values, Vec::new());
             return Ok(bound);
         }
@@ -148,7 +148,7 @@ impl<'a> Domain<'a> {
             Plan::Aggregate(_) => {
                 let Plan::Aggregate(aggregate) = plan.take() else { unreachable!("matched above") };
                 let (grouped, results) = group_by(aggregate, &Substitution::default(), &bound, self.env)?;
-                let (values, all) = self.values(&self.outer);
+                let (values, all) = self.values();
                 *plan = extend(values.join(JoinKind::Left, grouped, same_values(&all, &bound)), results);
                 return Ok(all);
             }
@@ -157,27 +157,21 @@ impl<'a> Domain<'a> {
         Ok(bound)
     }
 
-    /// Where the lowest filter says `inner = outer`, the inner value serves. Other outer columns come from the domain.
+    /// Where the lowest filter says `inner = outer` for each outer column, the inner values serve. Otherwise the domain
+    /// is joined in whole, so that such equalities are the keys of that join.
     fn bind_by_equalities(&self, filter: &mut Filter) -> Bound {
         filter.predicates = mem::take(&mut filter.predicates).into_iter().flat_map(Expr::conjuncts).collect();
-        let equals: Vec<Option<Named>> =
-            self.outer.iter().map(|outer| self.take_equal(outer, &mut filter.predicates)).collect();
-        let missing: Vec<Column> = self
-            .outer
-            .iter()
-            .zip(&equals)
-            .filter(|(_, equal)| equal.is_none())
-            .map(|(outer, _)| outer.clone())
-            .collect();
-        let mut input = extend(filter.input.take(), equals.iter().flatten().cloned().collect());
-        let mut joined = Vec::new().into_iter();
-        if !missing.is_empty() {
-            let (values, bound) = self.values(&missing);
-            (input, joined) = (input.join(JoinKind::Inner, values, Vec::new()), bound.into_iter());
-        }
-        *filter.input = input;
-        let bound =
-            equals.into_iter().filter_map(|equal| equal.map(|named| named.column).or_else(|| joined.next())).collect();
+        let mut remaining = filter.predicates.clone();
+        let equals: Option<Vec<Named>> =
+            self.outer.iter().map(|outer| self.take_equal(outer, &mut remaining)).collect();
+        let bound = if let Some(equals) = equals {
+            (*filter.input, filter.predicates) = (extend(filter.input.take(), equals.clone()), remaining);
+            equals.into_iter().map(|equal| equal.column).collect()
+        } else {
+            let (values, bound) = self.values();
+            *filter.input = filter.input.take().join(JoinKind::Inner, values, Vec::new());
+            bound
+        };
         let substitution = self.substitution(&bound);
         filter.predicates.iter_mut().for_each(|predicate| substitution.apply(predicate));
         bound
