@@ -28,7 +28,7 @@ fn parsing_and_analysis_run_out_of_time() {
 
 #[test]
 fn listing_and_inference_run_out_of_time() {
-    for table in ["'data/airports.csv'", "'data/airlines.json'", "'data/*.parquet'"] {
+    for table in ["'data/airports.csv'", "'data/airlines.json'", "'data/*.parquet'", "text.`docs/images`"] {
         let outcome = with_timeout("1ns").sql(&format!("SELECT * FROM {table}"));
         assert_eq!(outcome.unwrap_err().class(), "QUERY_TIMEOUT", "{table}");
     }

@@ -95,3 +95,35 @@ fn five_thousand_window_functions() {
     let sums = joined(5000, ",", |n| format!("sum(id + {n}) OVER (ORDER BY id)"));
     assert_eq!(answer(&format!("SELECT {sums} FROM range(1)")), joined(5000, "\t", |n| n.to_string()));
 }
+
+#[test]
+fn values_too_large_to_build() {
+    for call in ["repeat('ab', 2000000000)", "lpad('a', 2147483647, 'x')"] {
+        assert_eq!(answer(&format!("SELECT length({call})")), "EXCEED_LIMIT_LENGTH", "{call}");
+    }
+    let arrays = [
+        "sequence(1, 10000000000)",
+        "array_repeat(sequence(1, 100000), 1000000)",
+        "array_repeat(named_struct('inner', array(sequence(1, 100000))), 1000000)",
+        "transform(sequence(1, 100000), x -> sequence(1, 100000))",
+    ];
+    for call in arrays {
+        assert_eq!(answer(&format!("SELECT size({call})")), "COLLECTION_SIZE_LIMIT_EXCEEDED", "{call}");
+    }
+    assert_eq!(
+        answer("SELECT length(repeat('ab', 5000000)), size(array_repeat(sequence(1, 1000), 1000))"),
+        "10000000\t1000"
+    );
+}
+
+#[test]
+fn nesting_in_json() {
+    let folder = tempfile::tempdir().unwrap();
+    let read = |depth: usize| {
+        let path = folder.path().join(format!("{depth}.json"));
+        std::fs::write(&path, format!("{}7{}\n", "{\"a\":".repeat(depth), "}".repeat(depth))).unwrap();
+        rows(&session(), &format!("SELECT count(a) FROM '{}'", path.display()))
+    };
+    assert_eq!(read(490).unwrap(), ["1"]);
+    assert!(read(100_000).unwrap_err().message().contains("more than 500 levels"));
+}

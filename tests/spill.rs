@@ -142,10 +142,39 @@ fn a_sort_with_a_limit_that_keeps_too_many_rows() {
 }
 
 #[test]
+fn a_table_without_a_warehouse() {
+    let filling = "CREATE TABLE c AS SELECT * FROM t; INSERT INTO c VALUES (5, '5', 0); INSERT INTO c SELECT * FROM t";
+    assert_gives(&format!("{filling}; SELECT count(*), sum(bigint(text)) FROM c"), &[2 * ROWS + 1, 2 * SUM + 5]);
+}
+
+#[test]
+fn the_strings_of_a_spilled_join_count_in_the_sort_above_it() {
+    // Without the text, the sorted rows would fit.
+    let wide = "SELECT id, repeat(text, 20) AS text FROM t WHERE id < 8000";
+    let join =
+        format!("SELECT /*+ SHUFFLE_HASH(b) */ text FROM range(50000) JOIN ({wide}) AS b USING (id) ORDER BY id");
+    let (plan, _) = run_under("3MB", &format!("EXPLAIN ANALYZE {join}"));
+    assert!(plan.lines().find(|line| line.contains("Sort")).is_some_and(|sort| sort.contains("spilled")), "{plan}");
+}
+
+#[test]
 fn a_cached_table_is_computed_once() {
     let cache = "CACHE TABLE c AS SELECT text, uuid() AS u FROM t";
     assert_gives(&format!("{cache}; SELECT count(*) FROM c AS a JOIN c AS b USING (text, u)"), &[ROWS]);
     assert_gives(&format!("{cache}; SELECT sum(bigint(text)) FROM c"), &[SUM]);
+}
+
+#[test]
+fn strings_inside_nested_values_stay_small_through_exchanges() {
+    // Each shuffle lists the buffers of the strings 128 times, unless they are released.
+    let mut rows =
+        "SELECT id, named_struct('list', array(text), 'map', map(1, text)) AS value FROM t WHERE id < 3000".to_owned();
+    for key in ["id + 1", "id + 2", "id + 3"] {
+        rows = format!("SELECT id, value FROM ({rows}) QUALIFY count(*) OVER (PARTITION BY {key}) = 1");
+    }
+    let sql = format!("SELECT sum(bigint(value.list[0]) + bigint(value.map[1])) FROM ({rows})");
+    let output = command("64MB", &sql, "/no/such/folder".as_ref()).output().unwrap();
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("{}\n", 2999 * 3000));
 }
 
 #[test]

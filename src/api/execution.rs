@@ -9,8 +9,8 @@ use super::snapshot::{Snapshot, fields};
 use super::stack::{Deep, guarded};
 use crate::config::Config;
 use crate::error::Result;
-use crate::exec::{self, CachedTable};
-use crate::formats::Destination;
+use crate::exec;
+use crate::formats::{Destination, MemoryTable};
 use crate::physical;
 use crate::plan::unresolved::Relation;
 use crate::plan::{Plan, Query, Table, Tree};
@@ -89,8 +89,8 @@ impl Execution {
     }
 
     /// All the rows as a table, which spills those that do not fit.
-    pub fn into_cached(self) -> Result<Arc<Relation>> {
-        let table = Arc::new(CachedTable::collect(self.fields.clone(), self)?);
+    pub fn into_cached(mut self) -> Result<Arc<Relation>> {
+        let table = Arc::new(MemoryTable::collect(self.fields.clone(), &mut self)?);
         Ok(Arc::new(Relation::Provided { name: "local".to_owned(), table }))
     }
 

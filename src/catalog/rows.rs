@@ -14,27 +14,19 @@ use crate::vector::Batch;
 /// In a warehouse they are in files, and otherwise in memory.
 #[derive(Clone, Debug, Default)]
 pub struct Rows {
-    batches: Vec<Batch>,
+    memory: MemoryTable,
     /// The name of each file, and its number of rows. A file never changes.
     pub(super) files: Vec<(String, u64)>,
 }
 
 impl Rows {
     pub fn count(&self) -> u64 {
-        self.batches.iter().map(|batch| batch.rows as u64).chain(self.files.iter().map(|(_, rows)| *rows)).sum()
+        self.memory.rows() as u64 + self.files.iter().map(|(_, rows)| rows).sum::<u64>()
     }
 
-    /// Small batches merge as a binary counter carries, so that many small inserts leave few and copy little.
     pub fn append(&mut self, more: Rows, batch_rows: usize) -> Result<()> {
         self.files.extend(more.files);
-        for mut batch in more.batches {
-            let merges = |last: &Batch, batch: &Batch| last.rows <= batch.rows && last.rows + batch.rows <= batch_rows;
-            while let Some(last) = self.batches.pop_if(|last| merges(last, &batch)) {
-                batch = Batch::concat(&[last, batch])?;
-            }
-            self.batches.push(batch);
-        }
-        Ok(())
+        self.memory.append(more.memory, batch_rows)
     }
 }
 
@@ -56,10 +48,7 @@ impl Catalog {
             Some(warehouse) => {
                 Ok(Rows { files: Vec::from_iter(warehouse.write(fields, batches, config)?), ..Rows::default() })
             }
-            None => Ok(Rows {
-                batches: batches.map(|batch| batch.map(Batch::compacted)).collect::<Result<_>>()?,
-                ..Rows::default()
-            }),
+            None => Ok(Rows { memory: MemoryTable::collect(fields.to_vec(), batches)?, ..Rows::default() }),
         }
     }
 
@@ -69,7 +58,7 @@ impl Catalog {
                 let paths = table.rows.files.iter().map(|(name, _)| warehouse.data().join(name)).collect();
                 formats::open_parquet(paths, table.fields(), warehouse.lease()?, config)
             }
-            None => Ok(Arc::new(MemoryTable::new(table.fields(), table.rows.batches.clone()))),
+            None => Ok(Arc::new(table.rows.memory.with_fields(table.fields()))),
         }
     }
 }

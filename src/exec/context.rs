@@ -13,13 +13,14 @@ use crate::config::Config;
 use crate::error::Result;
 use crate::physical::{FilterId, Plan};
 use crate::plan::{ColumnId, SortBound};
-use crate::runtime::{self, Cancellation, Progress};
+use crate::runtime::{self, Cancellation, Progress, QueryShare};
 use crate::vector::KeyFilter;
 
 pub struct Run {
     pub config: Arc<Config>,
     cancellation: Cancellation,
     profile: Option<Arc<Profile>>,
+    _share: QueryShare,
     /// Operators put their filters here before they open the inputs that use them.
     pub key_filters: Mutex<HashMap<FilterId, Arc<KeyFilter>>>,
     pub sort_bounds: Mutex<HashMap<FilterId, Arc<SortBound>>>,
@@ -47,6 +48,7 @@ impl Context {
             config,
             cancellation,
             profile,
+            _share: QueryShare::default(),
             key_filters: Mutex::default(),
             sort_bounds: Mutex::default(),
             shared_rows: Mutex::default(),

@@ -5,7 +5,6 @@
 //! source of a new pipeline.
 
 mod aggregate;
-mod cached;
 mod context;
 mod exchange;
 mod held;
@@ -30,7 +29,6 @@ mod windowing;
 
 use std::sync::Arc;
 
-pub use cached::CachedTable;
 use context::Context;
 pub use partitioning::Partitioning;
 use pipeline::{Pipelines, lazily};

@@ -1,7 +1,5 @@
 //! Rows that an operator keeps for later, in memory or on disk.
 
-use arrow::buffer::MutableBuffer;
-
 use super::pipeline::{Batches, lazily, slices};
 use crate::error::Result;
 use crate::runtime::{SpillFile, Spilled};
@@ -52,13 +50,10 @@ impl Piece {
     }
 
     pub fn load(self) -> Result<Batch> {
-        let spilled = match self.place {
-            Place::Memory(batch) => return Ok(batch),
-            Place::Disk(spilled) => spilled,
-        };
-        let mut bytes = MutableBuffer::from_len_zeroed(spilled.bytes());
-        spilled.read(&mut bytes)?;
-        Batch::from_ipc(bytes.into())
+        match self.place {
+            Place::Memory(batch) => Ok(batch),
+            Place::Disk(spilled) => Batch::from_ipc(spilled.to_buffer()?),
+        }
     }
 }
 

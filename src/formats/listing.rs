@@ -12,6 +12,7 @@ use super::store::{self, Bucket, DataFile, Kind, Location};
 use crate::config::Config;
 use crate::error::{Error, Result, bail, error};
 use crate::functions::semistructured::Options;
+use crate::runtime::check_cancelled;
 
 #[rustfmt::skip]
 pub const OPTIONS: &[&str] = &[
@@ -170,6 +171,7 @@ fn walk(folder: &Path, depth: usize, found: &mut Found) -> Result<()> {
         bail!(FAILED_READ_FILE, "{} lies more than {MAX_DEPTH} folders deep", folder.display());
     }
     for entry in folder.read_dir().map_err(|cause| unreadable(folder, cause))? {
+        check_cancelled()?;
         let entry = entry.map_err(|cause| unreadable(folder, cause))?;
         let name = entry.file_name();
         refuse_table_formats(&name.to_string_lossy(), &folder.display())?;
@@ -199,6 +201,7 @@ fn expand(glob: &str, found: &mut Found) -> Result<()> {
         let matches =
             glob::glob_with(&glob, options).map_err(|cause| error!(PATH_NOT_FOUND, "bad glob {glob}: {cause}"))?;
         for path in matches {
+            check_cancelled()?;
             let path = path.map_err(|cause| error!(FAILED_READ_FILE, "cannot list {glob}: {cause}"))?;
             if path.iter().all(|part| is_meant(&part.to_string_lossy(), &glob)) {
                 visit(path, 0, found)?;

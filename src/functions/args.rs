@@ -8,6 +8,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{BinaryViewType, ByteViewType, DataType, IntervalMonthDayNano, StringViewType};
 
 use crate::error::{Error, Result, bail};
+use crate::runtime::exceeded_batch_limit;
 use crate::vector::{Native, Vector, ViewBuilder, mask, simd};
 
 /// Evaluates the lambda arguments of a call.
@@ -322,14 +323,11 @@ impl<'a> Args<'a> {
     }
 }
 
-/// The most bytes that a function builds for one batch.
-pub const MAX_BYTES: usize = 1 << 30;
-
 /// Refuses a result that would be too long, before any memory is spent on it.
 #[inline]
 pub fn check_length(bytes: usize) -> Result<()> {
-    if bytes > MAX_BYTES {
-        bail!(EXCEED_LIMIT_LENGTH, "a result of {bytes} bytes is longer than the limit of {MAX_BYTES}");
+    if let Some(limit) = exceeded_batch_limit(bytes) {
+        bail!(EXCEED_LIMIT_LENGTH, "a result of {bytes} bytes is longer than the limit of {limit} for a batch");
     }
     Ok(())
 }

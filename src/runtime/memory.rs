@@ -4,18 +4,28 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
+use rustix::process::{Resource, getrlimit};
+
 use super::Usage;
 use crate::error::{Result, bail};
 
 /// No operator fails while all of them hold less than this. A lower limit only makes them spill sooner.
 const LEAST_LIMIT: usize = 8 << 20;
 
+/// A result that nobody reads counts as a query, so many of them must not starve the one that runs.
+const MOST_SHARES: usize = 8;
+
 static RESERVED: AtomicUsize = AtomicUsize::new(0);
-static CACHED: AtomicUsize = AtomicUsize::new(0);
+static IN_TABLES: AtomicUsize = AtomicUsize::new(0);
+static QUERIES: AtomicUsize = AtomicUsize::new(0);
 
 /// By default 80% of the memory that there is; unlimited where that is not known.
-static LIMIT: LazyLock<AtomicUsize> =
-    LazyLock::new(|| available_memory(Path::new("/")).map_or(usize::MAX, |bytes| bytes / 5 * 4).into());
+static LIMIT: LazyLock<AtomicUsize> = LazyLock::new(|| {
+    // Stacks and the allocator map far more than they use, and `ulimit` counts it all.
+    let caps = [Resource::As, Resource::Data].map(|cap| usize::try_from(getrlimit(cap).current? / 2).ok());
+    let available = caps.into_iter().chain([available_memory(Path::new("/"))]).flatten().min();
+    available.map_or(usize::MAX, |bytes| bytes / 5 * 4).into()
+});
 
 /// The least of the machine's memory and the limits of the control groups that the process is in.
 fn available_memory(root: &Path) -> Option<usize> {
@@ -34,7 +44,7 @@ fn available_memory(root: &Path) -> Option<usize> {
     limits.into_iter().min()
 }
 
-/// How many bytes the operators and cached tables of all sessions in this process may hold.
+/// How many bytes the operators and the tables of all sessions in this process may hold.
 pub fn memory_limit() -> usize {
     LIMIT.load(Relaxed)
 }
@@ -43,32 +53,61 @@ pub fn set_memory_limit(bytes: usize) {
     LIMIT.store(bytes, Relaxed);
 }
 
-/// What cached tables leave of the limit. It is at least half, even if the limit was lowered after they were made.
-pub fn operator_memory() -> usize {
+/// What tables leave of the limit. It is at least half, even if the limit was lowered after they were made.
+fn left_by_tables() -> usize {
     let limit = memory_limit();
-    limit - CACHED.load(Relaxed).min(limit / 2)
+    limit - IN_TABLES.load(Relaxed).min(limit / 2)
+}
+
+/// The part of the limit by which one query sizes its buffers and hash tables.
+pub fn operator_memory() -> usize {
+    left_by_tables() / QUERIES.load(Relaxed).clamp(1, MOST_SHARES)
+}
+
+/// While it lives, other queries make do with smaller buffers.
+pub struct QueryShare(());
+
+impl Default for QueryShare {
+    fn default() -> QueryShare {
+        QUERIES.fetch_add(1, Relaxed);
+        QueryShare(())
+    }
+}
+
+impl Drop for QueryShare {
+    fn drop(&mut self) {
+        QUERIES.fetch_sub(1, Relaxed);
+    }
+}
+
+/// The limit on the bytes that one step makes for one column of a batch, if `bytes` pass it. They are not reserved, and
+/// a buffer that grows takes three times its size for a moment.
+#[inline]
+pub fn exceeded_batch_limit(bytes: usize) -> Option<usize> {
+    const LEAST: usize = 256 << 20;
+    (bytes > LEAST).then(|| (memory_limit() / 4).clamp(LEAST, 1 << 30)).filter(|&limit| bytes > limit)
 }
 
 /// Whether rows that can go to disk should, to leave room for the tables and buffers that cannot.
 pub fn memory_is_tight() -> bool {
-    RESERVED.load(Relaxed) > operator_memory() / 2
+    RESERVED.load(Relaxed) > left_by_tables() / 2
 }
 
-/// Memory that a cached table holds. Dropping it gives the memory back.
-#[derive(Default)]
-pub struct CacheShare(usize);
+/// Memory that a table holds. Dropping it gives the memory back.
+#[derive(Debug)]
+pub struct TableShare(usize);
 
-impl CacheShare {
-    /// Grows only if all cached tables then have at most half of the limit.
-    pub fn try_grow(&mut self, bytes: usize) -> bool {
-        let grown = |cached: usize| Some(cached + bytes).filter(|&cached| cached <= memory_limit() / 2);
-        CACHED.try_update(Relaxed, Relaxed, grown).inspect(|_| self.0 += bytes).is_ok()
+impl TableShare {
+    /// `None` if all tables would then have more than half of the limit.
+    pub fn new(bytes: usize) -> Option<TableShare> {
+        let grown = |held: usize| Some(held + bytes).filter(|&held| held <= memory_limit() / 2);
+        IN_TABLES.try_update(Relaxed, Relaxed, grown).ok().map(|_| TableShare(bytes))
     }
 }
 
-impl Drop for CacheShare {
+impl Drop for TableShare {
     fn drop(&mut self) {
-        CACHED.fetch_sub(self.0, Relaxed);
+        IN_TABLES.fetch_sub(self.0, Relaxed);
     }
 }
 
@@ -101,18 +140,20 @@ impl Reservation {
 
     /// Grows only if that leaves a quarter of the budget to others. For work that can be done in parts instead.
     pub fn try_grow(&mut self, bytes: usize) -> bool {
-        RESERVED.load(Relaxed) + bytes <= operator_memory() / 4 * 3 && self.grow(bytes).is_ok()
+        RESERVED.load(Relaxed) + bytes <= left_by_tables() / 4 * 3 && self.grow(bytes).is_ok()
     }
 
     pub fn resize(&mut self, bytes: usize) -> Result<()> {
         let change = self.record(bytes);
         let total = RESERVED.fetch_add(change, Relaxed).wrapping_add(change);
-        if change.cast_signed() > 0 && total > operator_memory().max(LEAST_LIMIT) {
+        let limit = left_by_tables().max(LEAST_LIMIT);
+        // A small share is a buffer or a table that is bounded, and does not fail for the rows that others hold.
+        if change.cast_signed() > 0 && total > if bytes > limit / 4 { limit } else { limit.saturating_mul(2) } {
             bail!(
                 OUT_OF_MEMORY,
                 "{} cannot do with the {} MB that queries may use; raise --memory-limit or zeolite.memoryLimit",
                 self.operator,
-                operator_memory().max(LEAST_LIMIT) >> 20
+                limit >> 20
             );
         }
         Ok(())

@@ -8,7 +8,10 @@ mod spill;
 mod usage;
 
 pub use cancel::{Cancellation, check_cancelled};
-pub use memory::{CacheShare, Reservation, memory_is_tight, memory_limit, operator_memory, set_memory_limit};
+pub use memory::{
+    QueryShare, Reservation, TableShare, exceeded_batch_limit, memory_is_tight, memory_limit, operator_memory,
+    set_memory_limit,
+};
 pub use pool::{in_background, install, map_in_parallel, on_own_thread, receive, take_turns};
 pub use progress::Progress;
 pub use spill::{SpillFile, Spilled};

@@ -5,6 +5,8 @@ use std::io;
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::sync::Arc;
 
+use arrow::buffer::{Buffer, MutableBuffer};
+
 use super::Usage;
 use crate::error::{Error, Result, error};
 
@@ -17,7 +19,7 @@ pub struct SpillFile {
 }
 
 /// Bytes in a [`SpillFile`], which stays open for as long as any of them are kept.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Spilled {
     file: Arc<File>,
     start: u64,
@@ -48,6 +50,13 @@ impl SpillFile {
 impl Spilled {
     pub fn read(&self, into: &mut [u8]) -> Result<()> {
         self.file.read_exact_at(into, self.start).map_err(failed)
+    }
+
+    /// The bytes, aligned for any array.
+    pub fn to_buffer(&self) -> Result<Buffer> {
+        let mut bytes = MutableBuffer::from_len_zeroed(self.len);
+        self.read(&mut bytes)?;
+        Ok(bytes.into())
     }
 
     pub fn bytes(&self) -> usize {

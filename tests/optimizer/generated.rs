@@ -29,7 +29,7 @@ const WAYS: &[(&str, &str, &[&str])] = &[
 ];
 
 fn seeds() -> Range<u64> {
-    let seeds = std::env::var("SEEDS").unwrap_or_else(|_| "0..1".to_owned());
+    let seeds = std::env::var("SEEDS").unwrap_or_else(|_| "0..2".to_owned());
     let (first, end) = seeds.split_once("..").expect("SEEDS is a range, as in 0..100");
     first.parse().unwrap()..end.parse().unwrap()
 }

@@ -38,21 +38,31 @@ pub fn open(joiner: Arc<Joiner>, build: Pipelines, probe: Option<Pipelines>) -> 
     let probe = side(probe.unwrap_or_else(|| open_input(&joiner.probe, cx)), Matcher::probe_keys)?;
     let compute = move |mut sides: Partition| {
         let (build, probe) = (sides.remove(0), sides.remove(0));
-        let blocks = blocks(&build, working_bytes(joiner.cx.config.threads));
-        if blocks.len() > 1 && !joiner.join.kind.outputs_right() && joiner.join.rules().1 == Rule::Nothing {
-            let matched = search_blocks(&joiner.matcher, &build, &probe, &joiner.cx)?;
-            let (joiner, pieces) = (joiner.clone(), probe.into_iter().zip(matched));
-            return Ok(Box::new(
-                pieces.map(move |(piece, matched)| joiner.apply_probe_rule(&piece.load()?, matched, None)),
-            ) as Batches);
-        }
-        if blocks.len() > 1 {
-            return Ok(block_by_block(&joiner, build, &blocks, probe));
-        }
-        Ok(probe_all(&joiner, table_of(&joiner, build)?, probe, joiner.join.rules().0))
+        let is_spilled = build.iter().any(Piece::is_spilled);
+        let batches = join_partition(&joiner, build, probe)?;
+        Ok(if is_spilled { Box::new(batches.map(|batch| without_dictionaries(batch?))) } else { batches })
     };
     let consumer = Consumer { operator: OPERATOR, held_sides: 1, compute: Arc::new(compute) };
     Ok(Exchange::new(vec![build, probe], consumer, cx)?.into_pipeline())
+}
+
+fn join_partition(joiner: &Arc<Joiner>, build: Vec<Piece>, probe: Vec<Piece>) -> Result<Batches> {
+    let blocks = blocks(&build, working_bytes(joiner.cx.config.threads));
+    if blocks.len() <= 1 {
+        return Ok(probe_all(joiner, table_of(joiner, build)?, probe, joiner.join.rules().0));
+    }
+    if joiner.join.kind.outputs_right() || joiner.join.rules().1 != Rule::Nothing {
+        return Ok(block_by_block(joiner, build, &blocks, probe));
+    }
+    let matched = search_blocks(&joiner.matcher, &build, &probe, &joiner.cx)?;
+    let (joiner, pieces) = (joiner.clone(), probe.into_iter().zip(matched));
+    Ok(Box::new(pieces.map(move |(piece, matched)| joiner.apply_probe_rule(&piece.load()?, matched, None))))
+}
+
+/// A table is the dictionary of its strings, so an operator that keeps a few rows of each would keep them all.
+fn without_dictionaries(batch: Batch) -> Result<Batch> {
+    let plain = |column: Vector| if column.as_coded().is_some() { column.into_plain() } else { Ok(column) };
+    Ok(Batch::new(batch.columns.into_iter().map(plain).collect::<Result<_>>()?, batch.rows))
 }
 
 fn table_of(joiner: &Joiner, build: Vec<Piece>) -> Result<Arc<Built>> {

@@ -109,6 +109,9 @@ impl Json {
         if parser.skip().is_ok() {
             return Fault::malformed(start, format!("a record must be an object, not `{}`", excerpt(&text[start..])));
         }
+        if let Some(fault) = parser.excess_depth() {
+            return Fault::malformed(start, fault);
+        }
         let stop = text.floor_char_boundary(start + parser.position());
         // A record that is cut off is noticed only in the next.
         let is_cut_off = text[stop..].trim_ascii().is_empty() || text[..stop].ends_with('\n');

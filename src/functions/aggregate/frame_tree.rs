@@ -9,6 +9,7 @@ use arrow::array::ArrayRef;
 
 use super::{Accumulator, Aggregator, Frames, Groups};
 use crate::error::Result;
+use crate::runtime::Reservation;
 use crate::vector::{Vector, concat, take};
 
 pub const FANOUT: usize = 8;
@@ -36,11 +37,14 @@ impl Picks {
 }
 
 pub fn aggregate(aggregator: &Aggregator, args: &[Vector], frames: Frames) -> Result<Vector> {
-    let tree = Tree::new(aggregator, args, frames)?;
+    let (tree, mut memory) = (Tree::new(aggregator, args, frames)?, Reservation::new("a window"));
     let results = (0..frames.len()).step_by(FRAMES_AT_ONCE).map(|first| {
         let mut accumulator = aggregator.accumulator();
         tree.accumulate(&mut *accumulator, frames.slice(first..frames.len().min(first + FRAMES_AT_ONCE)))?;
-        accumulator.finish()?.to_array()
+        let values = accumulator.finish()?;
+        // A running `collect_list` gives far more than it is given.
+        memory.grow(if aggregator.ty.is_nested() { 2 * values.bytes() } else { 0 })?;
+        values.to_array()
     });
     concat(&results.collect::<Result<Vec<_>>>()?, &aggregator.ty.to_arrow()).map(Vector::Flat)
 }

@@ -9,14 +9,14 @@ use arrow::datatypes::DataType;
 
 use crate::error::{Error, Result, bail};
 use crate::functions::Args;
+use crate::runtime::exceeded_batch_limit;
 use crate::vector::{self, Comparison, KeyTable, Vector};
 
-/// The most elements that the arrays which a function builds for one batch may have together.
-const MAX_ELEMENTS: usize = 1 << 27;
-
+/// Refuses arrays that would have too many elements in one batch, before any memory is spent on them.
 pub fn check_elements(count: usize) -> Result<()> {
-    if count > MAX_ELEMENTS {
-        bail!(COLLECTION_SIZE_LIMIT_EXCEEDED, "{count} elements are more than the limit of {MAX_ELEMENTS} for a batch");
+    if let Some(limit) = exceeded_batch_limit(count.saturating_mul(size_of::<u64>())) {
+        let limit = limit / size_of::<u64>();
+        bail!(COLLECTION_SIZE_LIMIT_EXCEEDED, "{count} elements are more than the limit of {limit} for a batch");
     }
     Ok(())
 }

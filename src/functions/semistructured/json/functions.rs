@@ -123,7 +123,8 @@ fn schema_of_json(call: &mut Call) -> Result<Kernel> {
     let (sample, settings) = (sample(call)?, settings(call, &Options::of_argument(call, 1)?)?);
     let (mut parser, mut inferred) = (Parser::new(&sample, settings.syntax), Inferred::default());
     if !parser.is_done() && inferred.add(&mut parser, &settings).is_err() {
-        bail!(MALFORMED_RECORD_IN_PARSING, "the JSON is malformed at byte {}", parser.position());
+        let fault = parser.excess_depth().unwrap_or_else(|| "the JSON is malformed".to_owned());
+        bail!(MALFORMED_RECORD_IN_PARSING, "{fault} at byte {}", parser.position());
     }
     Ok(constant_text(type_sql(&inferred.finish(&settings), "STRUCT")))
 }

@@ -168,6 +168,11 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// What is wrong with text that could not be read, if it is only nested too deeply.
+    pub fn excess_depth(&self) -> Option<String> {
+        (self.depth > MAX_DEPTH).then(|| format!("the JSON nests more than {MAX_DEPTH} levels deep"))
+    }
+
     #[inline]
     fn open(&mut self, token: Token<'a>) -> Parsed<Token<'a>> {
         (self.position, self.depth, self.is_first) = (self.position + 1, self.depth + 1, true);
