@@ -44,7 +44,7 @@ def test_numbers_and_the_bytes_of_strings_are_not_copied(session: Session) -> No
     before = pa.total_allocated_bytes()
     table = pa.table({"n": range(1000), "s": [f"a long string, number {n}" for n in range(1000)]})
     session.register("t", table)
-    back = session.sql("FROM t").to_arrow()
+    back = pa.table(session.sql("FROM t"))
     for name in table.column_names:
         assert back[name].chunk(0).buffers()[-1].address == table[name].chunk(0).buffers()[-1].address
     del table, back
@@ -64,6 +64,15 @@ def test_pandas(session: Session) -> None:
     assert session.sql("SELECT sum(position) FROM t").to_polars().item() == 3
 
 
+def test_pyarrow_and_pandas_can_work_on_strings_at_any_depth(session: Session) -> None:
+    result = session.sql(
+        "SELECT s, array(s) AS a, map(s, array(binary(s))) AS m, struct(s) AS r FROM VALUES 'y', 'x' t(s)"
+    )
+    first = {"s": "x", "a": ["x"], "m": [("x", [b"x"])], "r": {"s": "x"}}
+    assert result.to_arrow().sort_by("s").take([0]).to_pylist() == [first]
+    assert list(result.to_pandas()["a"][0]) == ["y"]
+
+
 def test_polars_own_types(session: Session) -> None:
     columns = {"c": pl.Series(["a"], dtype=pl.Categorical), "u": pl.Series([2**64 - 1], dtype=pl.UInt64), "n": [None]}
     session.register("t", pl.DataFrame(columns))
@@ -72,7 +81,7 @@ def test_polars_own_types(session: Session) -> None:
 
 def test_empty_results_keep_their_columns(session: Session) -> None:
     result = session.sql("SELECT id, 'a' AS s FROM range(0)")
-    assert result.to_arrow().schema.types == [pa.int64(), pa.string_view()]
+    assert result.to_arrow().schema.types == [pa.int64(), pa.large_string()]
     assert result.to_polars().schema == {"id": pl.Int64, "s": pl.String}
     assert list(result.to_pandas().columns) == ["id", "s"]
     assert session.sql("CREATE TEMP VIEW v AS SELECT 1").to_arrow().shape == (0, 0)

@@ -35,6 +35,8 @@ from zeolite_sql import Error, Session
         (datetime(2024, 3, 1, tzinfo=timezone(timedelta(hours=5, minutes=30))), "timestamp"),
         (timedelta(days=-3, microseconds=1), "interval day to second"),
         ([[date(2020, 1, 1), None], []], "array<array<date>>"),
+        (np.True_, "boolean"),
+        (np.array([5]), "array<int>"),
     ],
 )
 def test_a_parameter_comes_back_as_it_was(session: Session, value: object, sql_type: str) -> None:
@@ -49,7 +51,7 @@ def test_parameters_can_be_maps_and_names(session: Session) -> None:
 
 
 def test_bad_parameters_are_refused(session: Session) -> None:
-    for params in [object()], [Decimal("NaN")], [time(tzinfo=UTC)], "text":
+    for params in [object()], [Decimal("NaN")], [time(tzinfo=UTC)], [np.datetime64(1, "ns")], "text":
         with pytest.raises(TypeError):
             session.sql("SELECT ?", params)
     with pytest.raises(Error, match="UNBOUND_SQL_PARAMETER"):

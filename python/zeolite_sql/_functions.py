@@ -22,10 +22,9 @@ class Function:
     def __call__(self, arguments: Batches) -> _Stream:
         import pyarrow as pa
 
-        # Few of pyarrow's functions take views.
-        plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-        columns = pa.RecordBatchReader.from_stream(arguments).read_next_batch().columns
-        result = self.body(*(column.cast(plain[column.type]) if column.type in plain else column for column in columns))
+        from ._arrow import table
+
+        result = self.body(*(column.chunk(0) for column in table(arguments).columns))
         if isinstance(result, str | bytes):
             raise TypeError("it must give a value for each row, not one string")
         if isinstance(result, pa.ChunkedArray):

@@ -32,10 +32,10 @@ class Result:
         return self._frame.schema()
 
     def to_arrow(self) -> pyarrow.Table:
-        """All the rows, in the engine's own memory."""
-        import pyarrow
+        """All the rows. Strings are `large_string`, and not the views that the stream protocol gives."""
+        from ._arrow import table
 
-        return pyarrow.table(self._frame.collect())
+        return table(self._frame.collect())
 
     def to_pandas(self) -> pandas.DataFrame:
         """All the rows, as pyarrow converts them."""

@@ -39,13 +39,14 @@ class Session:
         if data is not None:
             self._native.register_folder(data)
 
-    def sql(self, query: str, params: Sequence[object] | Mapping[str, object] = ()) -> Result:
+    def sql(self, query: str, params: Sequence[object] | Mapping[str, object] | None = None) -> Result:
         """Runs one statement, with a value for each `?` in turn or for each `:name`.
 
         A query is checked now and runs when its rows are asked for; anything else runs now.
         """
         if isinstance(params, str | bytes):
             raise TypeError("params must be a list or a dict of values")
+        params = () if params is None else params
         names, values = (list(params), params.values()) if isinstance(params, Mapping) else ([], params)
         return Result(self._native.sql(query, [parameter(value) for value in values], names))
 

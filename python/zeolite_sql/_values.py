@@ -69,6 +69,9 @@ def parameter(value: object) -> _Value:
             return _call("array", [parameter(element) for element in value])
         case Mapping():
             return _call("map", [parameter(part) for entry in value.items() for part in entry])
+    # Not NumPy's times, which `tolist` may turn into plain numbers.
+    if hasattr(value, "tolist") and getattr(getattr(value, "dtype", None), "kind", None) in set("biufUO"):
+        return parameter(value.tolist())
     raise TypeError(f"SQL has no value for {value!r}, of type {type(value).__name__}")
 
 
