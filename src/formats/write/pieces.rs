@@ -41,22 +41,23 @@ pub struct Pieces {
     used: usize,
 }
 
-/// Replaces each number below 10^8 by its eight digits, as values from 0 to 9 with the first in the lowest byte.
+/// The eight digits of a number below 10^8, as values from 0 to 9 with the first in the lowest byte.
+#[inline(always)]
+fn eight_digits(value: u64) -> u64 {
+    let value = u64::from(value as u32);
+    let high = (value * 109_951_163) >> 40;
+    let fours = high | (value - high * 10_000) << 32;
+    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
+    let pairs = hundreds | (fours - hundreds * 100) << 16;
+    let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
+    tens | (pairs - tens * 10) << 8
+}
+
 #[inline(never)]
 fn to_digits(numbers: &mut [u64]) {
     simd(
         #[inline(always)]
-        || {
-            for number in numbers {
-                let value = u64::from(*number as u32);
-                let high = (value * 109_951_163) >> 40;
-                let fours = high | (value - high * 10_000) << 32;
-                let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
-                let pairs = hundreds | (fours - hundreds * 100) << 16;
-                let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
-                *number = tens | (pairs - tens * 10) << 8;
-            }
-        },
+        || numbers.iter_mut().for_each(|number| *number = eight_digits(*number)),
     )
 }
 
@@ -115,17 +116,19 @@ impl Pieces {
         Span::new(start, text.len())
     }
 
-    /// Adds a slot of `size` bytes for each item, in which `write` puts the text and says where.
+    /// Adds a slot of `SIZE` bytes for each item, in which `write` puts the text and says where.
     #[inline(always)]
-    fn slots<T>(&mut self, size: usize, items: impl ExactSizeIterator<Item = T>, write: impl Fn(T, &mut [u8]) -> Span) {
-        let (mut start, room, spans) = self.extend(size * items.len(), items.len());
+    fn slots<const SIZE: usize, T>(&mut self, items: impl ExactSizeIterator<Item = T>, write: impl Fn(T, &mut [u8]) -> Span) {
+        let (start, room, spans) = self.extend(SIZE * items.len(), items.len());
         simd(
             #[inline(always)]
-            || {
-                for ((item, slot), span) in items.zip(room.chunks_exact_mut(size)).zip(spans) {
+            move || {
+                // As locals, these are known not to change when a slot is written.
+                let (write, mut start) = (write, start as u32);
+                for ((item, slot), span) in items.zip(room.as_chunks_mut::<SIZE>().0).zip(spans) {
                     let within = write(item, slot);
-                    *span = Span { start: within.start.wrapping_add(start as u32), len: within.len };
-                    start += size;
+                    *span = Span { start: within.start.wrapping_add(start), len: within.len };
+                    start = start.wrapping_add(SIZE as u32);
                 }
             },
         )
@@ -134,41 +137,44 @@ impl Pieces {
     /// Integers, with a point before their last `scale` digits if there are any.
     pub fn numbers(&mut self, values: &[i64], scale: u8) {
         assert!(scale <= MAX_SCALE);
-        match magnitude_bound(values) {
-            bound if bound < EIGHT => self.numbers_in(values, scale.into(), |value| [value]),
-            bound if bound < EIGHT * EIGHT => {
-                self.numbers_in(values, scale.into(), |value| [value / EIGHT, value % EIGHT])
-            }
-            _ => self.numbers_in(values, scale.into(), |value| {
-                [value / EIGHT / EIGHT, value / EIGHT % EIGHT, value % EIGHT]
-            }),
+        // The first digit must be a zero, which makes room for a sign.
+        match magnitude_bound(values).saturating_mul(10) {
+            bound if bound < EIGHT => self.numbers_in::<1, 16>(values, scale, |value| [value]),
+            bound if bound < EIGHT * EIGHT => self.numbers_in::<2, 24>(values, scale, |value| [value / EIGHT, value % EIGHT]),
+            _ => self.numbers_in::<3, 32>(values, scale, |value| [value / EIGHT / EIGHT, value / EIGHT % EIGHT, value % EIGHT]),
         }
     }
 
+    /// `split` cuts a magnitude into groups of eight digits. A slot has a word for each, and one for the digit that the
+    /// point pushes out.
     #[inline(never)]
-    fn numbers_in<const GROUPS: usize>(&mut self, values: &[i64], scale: usize, split: impl Fn(u64) -> [u64; GROUPS]) {
-        let mut groups: Vec<[u64; GROUPS]> = values.iter().map(|value| split(value.unsigned_abs())).collect();
+    fn numbers_in<const GROUPS: usize, const SIZE: usize>(&mut self, values: &[i64], scale: u8, split: impl Fn(u64) -> [u64; GROUPS]) {
+        let mut groups = vec![[0; GROUPS]; values.len()];
+        simd(
+            #[inline(always)]
+            || groups.iter_mut().zip(values).for_each(|(groups, value)| *groups = split(value.unsigned_abs())),
+        );
         to_digits(groups.as_flattened_mut());
-        let (end, first_shown) = (1 + 8 * GROUPS, 1 << (8 * (7 - scale)));
-        self.slots(
-            8 * GROUPS + 16,
+        let whole = u64::MAX >> (8 * scale);
+        let (units, point) = (whole / 256 + 1, whole.wrapping_add(1).wrapping_mul(b'.'.into()));
+        let end = 8 * GROUPS + usize::from(scale > 0);
+        self.slots::<SIZE, _>(
             groups.iter().zip(values),
             #[inline(always)]
-            |(groups, &value), slot| {
-                let last = groups[GROUPS - 1];
-                let zero_bits =
-                    groups[..GROUPS - 1].iter().rfold((last | first_shown).trailing_zeros(), |after, &group| {
-                        group.trailing_zeros() + select_unpredictable(group == 0, after, 0)
-                    });
-                for (index, group) in groups.iter().enumerate() {
-                    slot[1 + 8 * index..][..8].copy_from_slice(&(group | ZEROS).to_le_bytes());
+            move |(groups, &value), slot| {
+                // Every leading zero becomes a minus sign, and the span takes in the last of those or none.
+                let (words, mut zeros, mut leading) = (slot.as_chunks_mut().0, 0, 0x8080_8080_8080_8080);
+                for (index, &group) in groups.iter().enumerate() {
+                    let is_last = index == GROUPS - 1;
+                    let shown = if is_last { group | units } else { group };
+                    let flags = (leading & !shown & shown.wrapping_sub(1)) >> 7;
+                    let text = (group | ZEROS) - 3 * flags;
+                    words[index] = (if is_last { text & whole | point | (text & !whole) << 8 } else { text }).to_le_bytes();
+                    words[GROUPS] = (text >> 56).to_le_bytes();
+                    (zeros, leading) = (zeros + flags.count_ones() as usize, if group == 0 { leading } else { 0 });
                 }
-                let fraction = (last | ZEROS) >> (8 * (7 - scale)) & !0xff | u64::from(b'.');
-                slot[end - scale..][..8].copy_from_slice(&fraction.to_le_bytes());
-                let zeros = (zero_bits as usize / 8).min(end);
-                slot[zeros] = b'-';
-                let start = zeros + usize::from(value >= 0);
-                Span::new(start, end + usize::from(scale > 0) - start)
+                let start = zeros - usize::from(value < 0);
+                Span::new(start, end - start)
             },
         );
     }
@@ -209,8 +215,7 @@ impl Pieces {
     /// With `quotes`, which is 0 or 1, on each side.
     pub fn dates(&mut self, days: &[i32], quotes: usize) {
         let digits = date_digits(days);
-        self.slots(
-            16,
+        self.slots::<16, _>(
             digits.iter(),
             #[inline(always)]
             |&digits, slot| {
@@ -232,8 +237,7 @@ impl Pieces {
         let (days, mut times): (Vec<i32>, Vec<[u64; 2]>) = values.iter().map(split).unzip();
         let dates = date_digits(&days);
         to_digits(times.as_flattened_mut());
-        self.slots(
-            48,
+        self.slots::<48, _>(
             dates.iter().zip(&times).zip(values),
             #[inline(always)]
             |((&date, &[time, fraction]), &micros), slot| {
@@ -245,9 +249,8 @@ impl Pieces {
                     None => {}
                     Some(0) => (slot[end], end) = (b'Z', end + 1),
                     Some(offset) => {
-                        let mut digits = [clock(offset.unsigned_abs())];
-                        to_digits(&mut digits);
-                        put_clock(if offset < 0 { b'-' } else { b'+' }, digits[0], &mut slot[end..]);
+                        let digits = eight_digits(clock(offset.unsigned_abs()));
+                        put_clock(if offset < 0 { b'-' } else { b'+' }, digits, &mut slot[end..]);
                         end += if offset % 60 == 0 { 6 } else { 9 };
                     }
                 }

@@ -7,7 +7,7 @@ use std::slice::from_ref;
 
 use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 use fearless_simd::Level;
-use lines::{Frame, Label, Lines};
+use lines::{Frame, Lines};
 use strings::Specials;
 
 use super::pieces::{MAX_SCALE, Pieces, Span};
@@ -65,7 +65,7 @@ impl RowEncoder {
         let all = LOSSLESS.into_iter().chain(escape).chain(options.iter().map(|(key, value)| (&**key, &**value)));
         let settings = csv::Settings::new(&all.collect(), &config.time_zone)?;
         let separator = settings.separator.as_bytes();
-        let label = |column| Label::new(if column == 0 { "" } else { &settings.separator });
+        let label = |column| if column == 0 { String::new() } else { settings.separator.clone() };
         let labels = (0..fields.len()).map(label).collect();
         let specials = match (separator, settings.quote) {
             (&[separator], Some(quote)) => {
@@ -88,7 +88,7 @@ impl RowEncoder {
         let label = |field: &Field| {
             let mut label = String::from(",");
             json::write_string(&field.name, &mut label);
-            Label::new(&(label + ":"))
+            label + ":"
         };
         let labels = fields.iter().map(label).collect();
         let specials = Specials { quote: b'"', escape: b'\\', separator: 0, quotes_all: true };
@@ -101,19 +101,19 @@ impl RowEncoder {
         }
         // No byte of UTF-8 has this value.
         let specials = Specials { quote: 0xff, escape: 0xff, separator: 0xff, quotes_all: false };
-        RowEncoder::new(fields, Syntax::Text, options.iter().cloned().collect(), vec![Label::new("")], specials, config)
+        RowEncoder::new(fields, Syntax::Text, options.iter().cloned().collect(), vec![String::new()], specials, config)
     }
 
     fn new(
         fields: &[Field],
         syntax: Syntax,
         options: Options,
-        labels: Vec<Label>,
+        labels: Vec<String>,
         specials: Specials,
         config: &Config,
     ) -> Result<RowEncoder> {
         let is_object = matches!(syntax, Syntax::Json(_));
-        let end = Label::new(&[if is_object { "}" } else { "" }, line_end(&options)].concat());
+        let end = [if is_object { "}" } else { "" }, options.get("lineSep").unwrap_or("\n")].concat();
         options.flag("header", true)?;
         Ok(RowEncoder {
             fields: fields.to_vec(),
@@ -135,7 +135,7 @@ impl RowEncoder {
                 line.extend((column > 0).then_some(settings.separator.as_str()));
                 csv::write_cell(&field.name, settings, &mut line);
             }
-            line += line_end(&self.options);
+            line += &self.frame.end;
         }
         line
     }
@@ -265,10 +265,6 @@ impl RowEncoder {
         }
         pieces.text(text)
     }
-}
-
-fn line_end(options: &Options) -> &str {
-    options.get("lineSep").unwrap_or("\n")
 }
 
 #[cfg(test)]
