@@ -92,6 +92,16 @@ mod avx2 {
         offsets
     };
 
+    /// For each offset from 1 to a vector's length, the shuffles that repeat so many bytes for the longest copy.
+    static PATTERNS: [[[u8; VECTOR]; 4]; VECTOR] = {
+        let (mut patterns, mut at) = ([[[0; VECTOR]; 4]; VECTOR], 0);
+        while at < VECTOR * 64 {
+            patterns[at / 64][at / VECTOR % 4][at % VECTOR] = (at % 64 % (at / 64 + 1)) as u8;
+            at += 1;
+        }
+        patterns
+    };
+
     type Measures = [u8; WINDOW + OVERLAP];
 
     /// For each byte of some input, what a step that starts there would be. One pointer reaches it all.
@@ -234,18 +244,27 @@ mod avx2 {
                     let (len, back) = (after.offset_from_unsigned(middle), negated_offset(step, *second));
                     store(write, load(step.add(1)));
                     *long_steps += usize::from((VECTOR + 1..=2 * VECTOR).contains(&after.offset_from_unsigned(write)));
-                    let (from, size) = if *second & 3 == 0 && len <= 60 {
-                        (second.add(1), 1 + len)
-                    } else if (output.start.offset_from(middle)..=-(len.min(VECTOR) as isize)).contains(&back) {
-                        (middle.offset(back).cast_const(), 1 + usize::from(*second & 3))
-                    } else {
+                    let move_from = |from: *const u8| {
+                        let move_vector = |at: usize| store(middle.add(at * VECTOR), load(from.add(at * VECTOR)));
+                        (0..2).for_each(move_vector);
+                        if len > 2 * VECTOR {
+                            (2..4).for_each(move_vector);
+                        }
+                    };
+                    let mut size = 1 + usize::from(*second & 3);
+                    if size == 1 && len <= 60 {
+                        size += len;
+                        move_from(second.add(1));
+                    } else if !(output.start.offset_from(middle)..0).contains(&back) {
                         (step, write) = (second, middle);
                         break;
-                    };
-                    let move_vector = |index: usize| store(middle.add(index * VECTOR), load(from.add(index * VECTOR)));
-                    (0..2).for_each(move_vector);
-                    if len > 2 * VECTOR {
-                        (2..4).for_each(move_vector);
+                    } else if let Some(shuffles) = PATTERNS.get(!back as usize) {
+                        let pattern = load(middle.offset(back));
+                        for (at, &shuffle) in shuffles.iter().enumerate() {
+                            store(middle.add(at * VECTOR), _mm_shuffle_epi8(pattern, cast(shuffle)));
+                        }
+                    } else {
+                        move_from(middle.offset(back));
                     }
                     (step, write) = (second.add(size), after);
                     if output.end.offset_from(write) < end.offset_from(step) * (LIMIT / 2) as isize + MARGIN as isize {
