@@ -1,6 +1,7 @@
 //! Scans with filters, join keys and sort bounds give what the same queries give on the library's arrays.
 
 use fastrand::Rng;
+use parquet::file::properties::WriterProperties;
 
 use super::data::{assert_same, properties, register, table, write};
 use crate::common::{rows, session};
@@ -67,14 +68,18 @@ fn every_encoding_and_filter_agrees_with_the_library() {
 #[test]
 fn a_large_row_group_is_split_among_workers() {
     let (session, folder) = (session(), tempfile::tempdir().unwrap());
-    let source = "SELECT id, nullif(int(id % 1000), 7) AS code, array(id) AS list FROM range(300000)";
+    let source = "SELECT id, nullif(int(id % 1000), 7) AS code, array(id) AS list FROM range(600000)";
     let batches = session.sql(source).unwrap().collect().unwrap();
-    let path = folder.path().join("large.parquet");
-    write(&path, &zeolite::arrow::compute::concat_batches(batches[0].schema_ref(), &batches).unwrap(), None);
-    register(&session, &path);
-    assert_same(&session, "SELECT * FROM {} WHERE code IS NULL", VIEWS, 0);
-    let totals = rows(&session, "SELECT count(*), count(code), sum(id), sum(list[0]) FROM ours").unwrap();
-    assert_eq!(totals, ["300000\t299700\t44999850000\t44999850000"]);
+    let table = zeolite::arrow::compute::concat_batches(batches[0].schema_ref(), &batches).unwrap();
+    let one_page = WriterProperties::builder().set_data_page_row_count_limit(1 << 30).set_data_page_size_limit(1 << 30);
+    for (name, properties) in [("small", None), ("large", Some(one_page.set_dictionary_enabled(false).build()))] {
+        let path = folder.path().join(format!("{name}-pages.parquet"));
+        write(&path, &table, properties);
+        let query = |text: &str| rows(&session, &text.replace("{}", &format!("'{}'", path.display()))).unwrap();
+        let expected: Vec<String> = (7..600_000).step_by(1000).map(|id| format!("{id}\t[{id}]")).collect();
+        assert_eq!(query("SELECT id, list FROM {} WHERE code IS NULL"), expected);
+        assert_eq!(query("SELECT sum(code), sum(id) FROM {} WHERE id % 2 = 1"), ["149995800\t90000000000"]);
+    }
 }
 
 #[test]

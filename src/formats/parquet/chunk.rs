@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arrow::array::{Array, ArrayRef, BooleanBufferBuilder};
@@ -11,6 +12,7 @@ use arrow::datatypes::DataType;
 use super::body::{Body, Content};
 use super::file::damaged;
 use super::kernels::{BitTable, OVERRUN};
+use super::large_pages::LARGE_PAGE_BYTES;
 use super::pages::{Encoding, Header, PageKind, Pages};
 use super::rows::Rows;
 use super::schema::Storage;
@@ -29,6 +31,8 @@ pub struct Shape {
     /// What the statistics say, which may be wrong.
     pub expects_nulls: bool,
     pub rows: usize,
+    /// The position of its file in the table.
+    pub file: usize,
 }
 
 pub struct Chunk {
@@ -52,7 +56,7 @@ struct Dictionary {
 struct Page {
     rows: Range<usize>,
     header: Header,
-    body: Option<Body>,
+    body: Option<Arc<Body>>,
 }
 
 impl Chunk {
@@ -66,6 +70,19 @@ impl Chunk {
     /// Frees the pages that end before `row`. No row before it may be asked for again.
     pub fn release_before(&mut self, row: usize) {
         while self.known.pop_front_if(|page| page.rows.end <= row).is_some() {}
+    }
+
+    /// Reads the page of a row if it is large, unless another worker is at it.
+    pub fn read_large_page(&mut self, row: usize) -> Result<()> {
+        let index = self.find(row..row + 1)?.start;
+        let Page { header, body, .. } = &self.known[index];
+        if header.plain_bytes >= LARGE_PAGE_BYTES
+            && body.is_none()
+            && !self.pages.workspace.large_pages.is_being_read((self.shape.file, header.body_offset))
+        {
+            self.load(index)?;
+        }
+        Ok(())
     }
 
     /// The size of the dictionary, if it has all these rows.
@@ -213,11 +230,16 @@ impl Chunk {
     fn load(&mut self, index: usize) -> Result<&Body> {
         let page = &mut self.known[index];
         if page.body.is_none() {
-            let started = Instant::now();
-            page.body = Some(Body::read(&mut self.pages, &page.header, &self.shape)?);
+            let (started, header) = (Instant::now(), &page.header);
+            let shared = (header.plain_bytes >= LARGE_PAGE_BYTES).then(|| self.pages.workspace.large_pages.clone());
+            let mut read = || Body::read(&mut self.pages, header, &self.shape);
+            page.body = Some(match shared {
+                Some(shared) => shared.get_or_read((self.shape.file, header.body_offset), read)?,
+                None => Arc::new(read()?),
+            });
             self.load_time += started.elapsed();
         }
-        Ok(page.body.as_ref().expect("it was just loaded"))
+        Ok(page.body.as_deref().expect("it was just loaded"))
     }
 }
 

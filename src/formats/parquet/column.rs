@@ -95,7 +95,10 @@ impl ColumnReader {
                     (column.field.ty.to_arrow(), is_optional && chunk.statistics.nulls != Some(0));
                 reader.needs_widening = layout != field.ty.to_arrow();
                 let pages = Pages::new(input.clone(), &chunk, workspace.clone())?;
-                Decoder::Own(Chunk::new(pages, Shape { storage, layout, is_optional, expects_nulls, rows }))
+                Decoder::Own(Chunk::new(
+                    pages,
+                    Shape { storage, layout, is_optional, expects_nulls, rows, file: morsel.file },
+                ))
             }
             _ => Decoder::Arrow(Fallback::new(member, input, morsel, column, field.ty.clone(), workspace)),
         };
@@ -109,6 +112,13 @@ impl ColumnReader {
             Decoder::Arrow(fallback) => fallback.release_before(row),
             Decoder::Absent | Decoder::RowNumbers(_) => {}
         }
+    }
+
+    /// Workers that share a row group call this for each column that they are about to need. They then read different
+    /// large pages side by side, where all would wait for the same one.
+    pub fn read_large_page(&mut self, row: usize) -> Result<()> {
+        let Decoder::Own(chunk) = &mut self.decoder else { return Ok(()) };
+        chunk.read_large_page(row).map_err(|cause| self.blame(cause))
     }
 
     /// The values of one or more rows.

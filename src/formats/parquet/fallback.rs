@@ -64,7 +64,7 @@ impl Fallback {
             ty,
             reader: None,
             decoded: VecDeque::new(),
-            undecoded: morsel.rows.clone(),
+            undecoded: morsel.rows.start..member.file.footer.groups[morsel.group].rows,
             released_rows: 0,
         }
     }

@@ -47,7 +47,7 @@ pub struct Filter {
     history: History,
     /// Statistics show that the rows of this morsel all pass.
     is_redundant: bool,
-    /// For this morsel's dictionary, once it was tested. `None` inside if an entry made the test fail.
+    /// For this row group's dictionary, once it was tested. `None` inside if an entry made the test fail.
     verdicts: Option<Option<Verdicts>>,
 }
 
@@ -159,8 +159,9 @@ impl Filter {
         })
     }
 
-    pub fn start_morsel(&mut self, is_redundant: bool) {
-        (self.is_redundant, self.verdicts) = (is_redundant, None);
+    pub fn start_morsel(&mut self, is_redundant: bool, is_new_group: bool) {
+        self.is_redundant = is_redundant;
+        self.verdicts.take_if(|_| is_new_group);
     }
 
     /// The cost of each row that it rejects.

@@ -14,6 +14,7 @@ mod filter;
 mod footer;
 mod hybrid;
 mod kernels;
+mod large_pages;
 mod library;
 mod pages;
 mod rows;

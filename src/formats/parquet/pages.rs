@@ -10,6 +10,7 @@ use parquet::basic::CompressionCodec;
 use super::buffers::{Padded, Pool};
 use super::file::{Input, damaged};
 use super::footer::ChunkSummary;
+use super::large_pages::LargePages;
 use super::thrift::Value;
 use super::{library, snappy};
 use crate::error::Result;
@@ -24,7 +25,14 @@ const READ_AHEAD_BYTES: usize = 64 << 10;
 #[derive(Default)]
 pub struct Workspace {
     pub pool: Pool,
+    pub large_pages: Arc<LargePages>,
     zstd: Mutex<Option<zstd::bulk::Decompressor<'static>>>,
+}
+
+impl Workspace {
+    pub fn sharing(large_pages: Arc<LargePages>) -> Workspace {
+        Workspace { large_pages, ..Workspace::default() }
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -80,7 +88,7 @@ pub struct Header {
     stored_bytes: usize,
     checksum: Option<u32>,
     is_uncompressed: bool,
-    body_offset: u64,
+    pub body_offset: u64,
 }
 
 impl Header {

@@ -13,6 +13,7 @@ use super::bounds::{Bounds, Outcomes};
 use super::column::{ColumnReader, Morsel};
 use super::file::{Input, blame};
 use super::filter::{Filter, Test, select};
+use super::large_pages::LargePages;
 use super::pages::Workspace;
 use super::rows::Rows;
 use super::skipping;
@@ -38,6 +39,7 @@ pub struct Scan {
     morsels: Vec<Morsel>,
     claimed: AtomicUsize,
     lookahead: Mutex<Lookahead>,
+    large_pages: Arc<LargePages>,
 }
 
 impl Scan {
@@ -46,8 +48,8 @@ impl Scan {
             return Err(Error::internal("a part of a table does not know the numbers of its rows"));
         }
         let filters = Filter::plan(&request)?;
-        let (morsels, claimed, lookahead) = Default::default();
-        let mut scan = Scan { table, request, filters, morsels, claimed, lookahead };
+        let (morsels, claimed, lookahead, large_pages) = Default::default();
+        let mut scan = Scan { table, request, filters, morsels, claimed, lookahead, large_pages };
         let groups: Vec<Morsel> = files
             .into_iter()
             .flat_map(|file| scan.table.groups_of(file))
@@ -117,10 +119,11 @@ impl Source for Scan {
     fn reader(self: Arc<Self>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Worker {
             filters: self.filters.clone(),
+            workspace: Arc::new(Workspace::sharing(self.large_pages.clone())),
             scan: self,
-            workspace: Arc::default(),
             input: None,
             morsel: Morsel { file: 0, group: 0, rows: 0..0 },
+            shares_group: false,
             readers: Vec::new(),
             ruled_out: Vec::new(),
             selected: Rows::Range(0..0),
@@ -139,6 +142,8 @@ struct Worker {
     input: Option<Input>,
     /// Its rows are those that have not been filtered yet.
     morsel: Morsel,
+    shares_group: bool,
+    /// They serve all the morsels of a row group that this worker gets.
     readers: Vec<ColumnReader>,
     /// Rows that need not be looked at, the first last.
     ruled_out: Vec<Range<usize>>,
@@ -154,7 +159,7 @@ impl Worker {
     fn open_columns(&mut self) -> Result<()> {
         let Scan { table, request, .. } = &*self.scan;
         let member = &table.members[self.morsel.file];
-        for &(field, _) in &request.columns {
+        for &(field, _) in &request.columns[self.readers.len()..] {
             let input = match &mut self.input {
                 Some(input) => input,
                 closed => closed.insert(member.file.open()?),
@@ -199,8 +204,11 @@ impl Worker {
                 let (rows, next) = self.selected.piece(self.delivered, limit);
                 self.delivered = next;
                 if !rows.is_empty() {
-                    let readers = self.readers[..self.scan.request.output_width].iter_mut();
-                    let columns = readers.map(|reader| reader.read(&rows)).collect::<Result<_>>()?;
+                    let readers = &mut self.readers[..self.scan.request.output_width];
+                    if self.shares_group {
+                        readers.iter_mut().try_for_each(|reader| reader.read_large_page(rows.span().start))?;
+                    }
+                    let columns = readers.iter_mut().map(|reader| reader.read(&rows)).collect::<Result<_>>()?;
                     return Ok(Some(Batch::new(columns, rows.count())));
                 }
             }
@@ -222,6 +230,9 @@ impl Worker {
             let share_of_rest = stripe.len() as f64 / rest.len() as f64;
             rest.start = stripe.end;
             self.readers.iter_mut().for_each(|reader| reader.release_before(stripe.start));
+            for filter in self.filters.iter().filter(|filter| self.shares_group && !filter.is_redundant()) {
+                filter.columns.iter().try_for_each(|&column| self.readers[column].read_large_page(stripe.start))?;
+            }
             let selected = select(&mut self.filters, Rows::Range(stripe), &mut self.readers, share_of_rest)?;
             self.selected = selected.thinned();
             self.delivered = self.selected.span().start;
@@ -231,13 +242,21 @@ impl Worker {
 
 impl Reader for Worker {
     fn claim(&mut self) -> Result<Option<usize>> {
-        self.readers.clear();
         let number = self.scan.claimed.fetch_add(1, Ordering::Relaxed);
         self.follow_sort_bound()?;
-        let Some(morsel) = self.scan.morsels.get(number) else { return Ok(None) };
+        let Some(morsel) = self.scan.morsels.get(number) else {
+            self.readers.clear();
+            return Ok(None);
+        };
+        let is_new_group = (morsel.file, morsel.group) != (self.morsel.file, self.morsel.group);
+        if is_new_group {
+            self.readers.clear();
+        }
+        self.shares_group =
+            morsel.rows.len() < self.scan.table.members[morsel.file].file.footer.groups[morsel.group].rows;
         self.input = self.scan.fetched(number).or(self.input.take().filter(|_| morsel.file == self.morsel.file));
         for filter in &mut self.filters {
-            filter.start_morsel(self.scan.outcomes(morsel, filter).is_some_and(Outcomes::is_always_true));
+            filter.start_morsel(self.scan.outcomes(morsel, filter).is_some_and(Outcomes::is_always_true), is_new_group);
         }
         (self.morsel, self.selected, self.delivered) = (morsel.clone(), Rows::Range(0..0), 0);
         if self.sort_predicate.is_some() && self.scan.excluding(&self.filters, morsel).is_some() {

@@ -1,8 +1,7 @@
 //! The values of a dictionary or of a plain page, from which rows are picked by position.
 
-use std::cell::OnceCell;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{ArrayRef, BinaryViewArray, BooleanArray, StringViewArray};
 use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
@@ -36,7 +35,7 @@ pub struct Values {
     layout: DataType,
     slots: Slots,
     /// For a few decimals, a bound on the magnitude of their digits, which saves measuring each batch.
-    bound: OnceCell<u64>,
+    bound: OnceLock<u64>,
 }
 
 enum Slots {
@@ -56,7 +55,7 @@ impl Slots {
 
 impl Values {
     pub fn booleans() -> Values {
-        Values { count: 2, layout: DataType::Boolean, slots: Slots::Booleans, bound: OnceCell::new() }
+        Values { count: 2, layout: DataType::Boolean, slots: Slots::Booleans, bound: OnceLock::new() }
     }
 
     /// Reads `count` values in an encoding that needs no dictionary.
@@ -84,7 +83,7 @@ impl Values {
                     count,
                     layout: layout.clone(),
                     slots: Slots::views(views, bytes),
-                    bound: OnceCell::new(),
+                    bound: OnceLock::new(),
                 });
             }
             _ => None,
@@ -132,7 +131,7 @@ impl Values {
                 slots
             }
         };
-        Ok(Values { count, layout: layout.clone(), slots, bound: OnceCell::new() })
+        Ok(Values { count, layout: layout.clone(), slots, bound: OnceLock::new() })
     }
 
     pub fn take(&self, positions: Positions) -> Vector {

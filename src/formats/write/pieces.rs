@@ -118,7 +118,11 @@ impl Pieces {
 
     /// Adds a slot of `SIZE` bytes for each item, in which `write` puts the text and says where.
     #[inline(always)]
-    fn slots<const SIZE: usize, T>(&mut self, items: impl ExactSizeIterator<Item = T>, write: impl Fn(T, &mut [u8]) -> Span) {
+    fn slots<const SIZE: usize, T>(
+        &mut self,
+        items: impl ExactSizeIterator<Item = T>,
+        write: impl Fn(T, &mut [u8]) -> Span,
+    ) {
         let (start, room, spans) = self.extend(SIZE * items.len(), items.len());
         simd(
             #[inline(always)]
@@ -140,15 +144,24 @@ impl Pieces {
         // The first digit must be a zero, which makes room for a sign.
         match magnitude_bound(values).saturating_mul(10) {
             bound if bound < EIGHT => self.numbers_in::<1, 16>(values, scale, |value| [value]),
-            bound if bound < EIGHT * EIGHT => self.numbers_in::<2, 24>(values, scale, |value| [value / EIGHT, value % EIGHT]),
-            _ => self.numbers_in::<3, 32>(values, scale, |value| [value / EIGHT / EIGHT, value / EIGHT % EIGHT, value % EIGHT]),
+            bound if bound < EIGHT * EIGHT => {
+                self.numbers_in::<2, 24>(values, scale, |value| [value / EIGHT, value % EIGHT])
+            }
+            _ => self.numbers_in::<3, 32>(values, scale, |value| {
+                [value / EIGHT / EIGHT, value / EIGHT % EIGHT, value % EIGHT]
+            }),
         }
     }
 
     /// `split` cuts a magnitude into groups of eight digits. A slot has a word for each, and one for the digit that the
     /// point pushes out.
     #[inline(never)]
-    fn numbers_in<const GROUPS: usize, const SIZE: usize>(&mut self, values: &[i64], scale: u8, split: impl Fn(u64) -> [u64; GROUPS]) {
+    fn numbers_in<const GROUPS: usize, const SIZE: usize>(
+        &mut self,
+        values: &[i64],
+        scale: u8,
+        split: impl Fn(u64) -> [u64; GROUPS],
+    ) {
         let mut groups = vec![[0; GROUPS]; values.len()];
         simd(
             #[inline(always)]
@@ -169,7 +182,8 @@ impl Pieces {
                     let shown = if is_last { group | units } else { group };
                     let flags = (leading & !shown & shown.wrapping_sub(1)) >> 7;
                     let text = (group | ZEROS) - 3 * flags;
-                    words[index] = (if is_last { text & whole | point | (text & !whole) << 8 } else { text }).to_le_bytes();
+                    words[index] =
+                        (if is_last { text & whole | point | (text & !whole) << 8 } else { text }).to_le_bytes();
                     words[GROUPS] = (text >> 56).to_le_bytes();
                     (zeros, leading) = (zeros + flags.count_ones() as usize, if group == 0 { leading } else { 0 });
                 }

@@ -96,7 +96,8 @@ fn measure(spans: &[Span]) -> (usize, usize, usize) {
         || {
             let (mut total, mut longest, mut reach) = (0, 0, 0);
             for &Span { start, len } in spans {
-                (total, longest, reach) = (total + len as usize, len.max(longest), start.saturating_add(len).max(reach));
+                (total, longest, reach) =
+                    (total + len as usize, len.max(longest), start.saturating_add(len).max(reach));
             }
             (total, longest as usize, if reach == u32::MAX { usize::MAX - SLACK } else { reach as usize })
         },
@@ -109,7 +110,13 @@ fn measure(spans: &[Span]) -> (usize, usize, usize) {
 /// Each column must have `rows` spans, each with [`SLACK`] after it in `text`. `out` must have room for the lines, for a
 /// byte more in each, and for slack.
 #[inline(never)]
-unsafe fn join<const IS_OBJECT: bool>(columns: &[Column], end: &Label, text: &[u8], rows: usize, out: &mut [u8]) -> usize {
+unsafe fn join<const IS_OBJECT: bool>(
+    columns: &[Column],
+    end: &Label,
+    text: &[u8],
+    rows: usize,
+    out: &mut [u8],
+) -> usize {
     let start = out.as_mut_ptr();
     let mut to = start;
     // SAFETY: the caller's promises. No move reaches further than the slack, unless it is of an exact length.
