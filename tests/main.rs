@@ -24,3 +24,4 @@ mod parquet_files;
 mod shell;
 mod slt;
 mod spill;
+mod streaming;

@@ -11,7 +11,7 @@ use super::control::Request;
 use super::sinks::Start;
 use super::sources::{self, Source, Taken};
 use super::{BatchInfo, Clock, Control, Job, Rows, Sink, Store, StreamingQueryProgress, Trigger};
-use crate::error::{Result, bail};
+use crate::error::Result;
 
 /// How long to wait before looking for input again, without an interval to say so.
 const POLL: Duration = Duration::from_millis(5);
@@ -27,8 +27,6 @@ pub struct Schedule {
     pub checkpoint: Option<PathBuf>,
     pub clock: Clock,
     pub listeners: Vec<Listener>,
-    /// How long the stream may run.
-    pub timeout: Option<Duration>,
 }
 
 pub struct Driver {
@@ -37,7 +35,6 @@ pub struct Driver {
     sources: Vec<Box<dyn Source>>,
     checkpoint: Option<Checkpoint>,
     schedule: Schedule,
-    started: Instant,
     /// A batch that the last run started and did not commit.
     pending: Option<Planned>,
     next_batch: u64,
@@ -83,7 +80,7 @@ impl Driver {
             source.open(&start, pending.as_ref().or(last.as_ref()).and_then(|batch| batch.offsets.get(position)))?;
         }
         let (next_batch, last_time) = (start.next_batch, last.map_or(i64::MIN, |last| last.time));
-        Ok(Driver { job, sources, checkpoint, schedule, started: Instant::now(), pending, next_batch, last_time })
+        Ok(Driver { job, sources, checkpoint, schedule, pending, next_batch, last_time })
     }
 
     /// Runs batches until the trigger or `control` ends the stream. `opened` is the time at which it was started.
@@ -129,7 +126,7 @@ impl Driver {
     fn wait(&self, control: &Control, due: i64, pause: Duration) -> Result<Option<Request>> {
         let paused = Instant::now();
         loop {
-            self.check()?;
+            self.job.engine.cancellation.check()?;
             let left = self.schedule.clock.until(due).unwrap_or(pause.saturating_sub(paused.elapsed()));
             let request = control.sleep(left.min(LONGEST_SLEEP), Some(if pause.is_zero() { due } else { i64::MAX }));
             if request.is_some() || left.is_zero() {
@@ -137,13 +134,6 @@ impl Driver {
                 return Ok(request);
             }
         }
-    }
-
-    fn check(&self) -> Result<()> {
-        if let Some(timeout) = self.schedule.timeout.filter(|&timeout| self.started.elapsed() > timeout) {
-            bail!(QUERY_TIMEOUT, "the stream ran longer than the {timeout:?} that zeolite.statementTimeout allows");
-        }
-        self.job.engine.cancellation.check()
     }
 
     fn is_exhausted(&self) -> bool {
@@ -154,7 +144,7 @@ impl Driver {
     fn drain(&mut self, sink: &mut dyn Sink, control: &Control, interval: i64) -> Result<()> {
         self.sources.iter_mut().try_for_each(|source| source.look(true))?;
         while !control.is_stopping() && !self.is_exhausted() {
-            self.check()?;
+            self.job.engine.cancellation.check()?;
             let now = self.schedule.clock.now();
             let time = if interval > 0 { next_multiple(now.max(self.last_time), interval) } else { now };
             let step = self.step(time, false, sink, control)?;

@@ -15,7 +15,7 @@ fn log_files(rig: &Rig) -> Vec<PathBuf> {
 }
 
 fn refusal(rig: &Rig, query: &str) -> Error {
-    rig.run_once(&rig.sql(query).unwrap(), Update, &Output::default()).err().expect("it is refused")
+    rig.run_once(&rig.sql(query).unwrap(), Update, &Output::default()).unwrap_err()
 }
 
 fn with_two_batches() -> Rig {
@@ -122,8 +122,8 @@ fn a_batch_that_is_cut_off_anywhere_counts_once() {
         fs::write(&log, &whole[..length]).unwrap();
         fs::write(rig.path("ck/head"), &head).unwrap();
         let output = Output::default();
-        let query = rig.run_once(&rig.sql(SUMS).unwrap(), Update, &output).unwrap();
-        assert_eq!((output.take(), query.last_progress().unwrap().batch_id), (vec!["a|7".to_owned()], 2));
+        let reports = rig.run_once(&rig.sql(SUMS).unwrap(), Update, &output).unwrap();
+        assert_eq!((output.take(), reports[0].batch_id), (vec!["a|7".to_owned()], 2));
     }
 }
 

@@ -57,10 +57,10 @@ fn records_have_sparks_columns_and_come_in_bounded_batches() {
     cluster.send("t", [(0, "a"), (0, "b"), (2, "c")]);
     rig.sql(&cluster.view("subscribe 't', startingOffsets 'earliest', maxOffsetsPerTrigger 2")).unwrap();
     let frame = rig.sql("SELECT key, string(value), topic, partition, offset, timestamp FROM records").unwrap();
-    let query = rig.run_once(&frame, Append, &output).unwrap();
+    let reports = rig.run_once(&frame, Append, &output).unwrap();
     let time = "1970-01-01 00:00:05";
     assert_eq!(output.take(), ["a|t|0|0", "b|t|0|1", "c|t|2|0"].map(|record| format!("NULL|{record}|{time}")));
-    assert!(query.recent_progress().iter().all(|batch| batch.input_rows <= 2));
+    assert!(reports.iter().all(|batch| batch.input_rows <= 2));
 }
 
 #[test]

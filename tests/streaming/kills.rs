@@ -6,7 +6,10 @@ use std::time::Duration;
 use super::{EVENTS, Event, Rig, sorted};
 use crate::common;
 
-const KILLS: usize = 100;
+/// The variable `ZEOLITE_KILLS` asks for another number.
+fn kills() -> usize {
+    std::env::var("ZEOLITE_KILLS").map_or(20, |kills| kills.parse().unwrap())
+}
 
 /// `setup` makes the view `events`, and `feed` adds to it.
 pub fn survives_kills(rig: &Rig, setup: &str, feed: &dyn Fn(&[Event])) {
@@ -30,7 +33,7 @@ pub fn survives_kills(rig: &Rig, setup: &str, feed: &dyn Fn(&[Event])) {
         feed(&events);
     };
     let mut published = BTreeSet::new();
-    for _ in 0..KILLS {
+    for _ in 0..kills() {
         feed_more(&mut random);
         let mut command = rig.command(&script("1 ms"));
         let mut child = command

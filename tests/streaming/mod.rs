@@ -16,7 +16,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tempfile::TempDir;
-use zeolite::{Clock, DataFrame, DataStreamWriter, OutputMode, Result, Session, StreamingQuery, Trigger};
+use zeolite::{
+    Clock, DataFrame, DataStreamWriter, OutputMode, Result, Session, StreamingQuery, StreamingQueryProgress, Trigger,
+};
 
 use crate::common;
 
@@ -79,10 +81,10 @@ impl Rig {
         self.put(&format!("in/{number:06}.json"), &events.iter().map(|event| json(event) + "\n").collect::<String>());
     }
 
-    /// Runs a query over all that has been fed and that the checkpoint `ck` has not seen.
-    fn run_once(&self, frame: &DataFrame, mode: OutputMode, output: &Output) -> Result<StreamingQuery> {
+    /// Runs a query over all that has been fed and that the checkpoint `ck` has not seen, and gives its reports.
+    fn run_once(&self, frame: &DataFrame, mode: OutputMode, output: &Output) -> Result<Vec<StreamingQueryProgress>> {
         let query = output.of(frame, mode).checkpoint(self.path("ck")).trigger(Trigger::AvailableNow).start()?;
-        query.await_termination().map(|()| query)
+        query.await_termination().map(|()| query.recent_progress())
     }
 
     /// The command line, in the scratch folder.

@@ -47,10 +47,9 @@ fn a_burst_becomes_a_backlog() {
     ] {
         let (rig, output) = (Rig::new(), Output::default());
         (0..5).for_each(|value| rig.feed(&[("a", 0, value)]));
-        let query = rig
+        let progress = rig
             .run_once(&rig.sql(&format!("SELECT v FROM STREAM(events) WITH ({option})")).unwrap(), Append, &output)
             .unwrap();
-        let progress = query.recent_progress();
         assert_eq!(Vec::from_iter(progress.iter().map(|batch| batch.input_rows)), sizes);
         assert_eq!(progress[0].backlog, 5 - sizes[0]);
         assert_eq!(output.take_batches().concat(), ["0", "1", "2", "3", "4"]);

@@ -6,6 +6,7 @@ mod sinks;
 mod writer;
 
 use std::io::Write;
+use std::time::Duration;
 
 use query::Prepared;
 pub use query::{StreamingQuery, start_query};
@@ -25,7 +26,8 @@ impl Printer {
     /// the session is interrupted or a LIMIT is reached. Gives the number of rows.
     pub fn print_stream(&self, frame: &DataFrame, out: &mut dyn Write) -> Result<u64> {
         let mut sink = ConsoleSink::new(frame.session(), self.clone(), out)?;
-        Prepared::new(frame, None)?.run(Schedule::default(), &mut sink)?;
+        let running = frame.session().start_statement(Duration::ZERO);
+        Prepared::new(frame, None, running)?.run(Schedule::default(), &mut sink)?;
         Ok(sink.rows)
     }
 }

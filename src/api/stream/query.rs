@@ -66,8 +66,7 @@ impl Drop for StreamingQuery {
 /// A stream that is planned, and that its session can interrupt.
 pub(super) struct Prepared {
     job: Job,
-    session: Session,
-    _running: Arc<Cancellation>,
+    running: Arc<Cancellation>,
 }
 
 impl Snapshot {
@@ -78,38 +77,34 @@ impl Snapshot {
 
 impl Prepared {
     /// Without a mode, it takes the first that the query allows.
-    pub fn new(frame: &DataFrame, mode: Option<OutputMode>) -> Result<Prepared> {
-        Prepared::with(frame.session(), |cancellation| {
-            frame.planned(|snapshot, query| match mode {
-                Some(mode) => Job::plan(vec![query], mode, snapshot.stream_engine(cancellation.clone())),
-                None => Job::plan_in_any_mode(query, snapshot.stream_engine(cancellation.clone())),
-            })
-        })
-    }
-
-    fn with(session: &Session, plan: impl FnOnce(&Cancellation) -> Result<Job>) -> Result<Prepared> {
-        session.refuse_cluster("a stream")?;
-        let running = session.watch(Cancellation::default());
-        Ok(Prepared { job: plan(&running)?, session: session.clone(), _running: running })
+    pub fn new(frame: &DataFrame, mode: Option<OutputMode>, running: Arc<Cancellation>) -> Result<Prepared> {
+        frame.session().refuse_cluster("a stream")?;
+        let job = frame.planned(|snapshot, query| {
+            let engine = snapshot.stream_engine(Cancellation::clone(&running));
+            match mode {
+                Some(mode) => Job::plan(vec![query], mode, engine),
+                None => Job::plan_in_any_mode(query, engine),
+            }
+        })?;
+        Ok(Prepared { job, running })
     }
 
     pub fn job(&self) -> &Job {
         &self.job
     }
 
-    /// Runs the stream as a statement, on this thread.
+    /// Runs the stream on this thread.
     pub fn run(self, schedule: Schedule, sink: &mut dyn Sink) -> Result<()> {
-        let (opened, timeout) = (schedule.clock.now(), self.session.config().statement_timeout);
-        let (job, _running) = (self.job, self._running);
-        guarded(|| Driver::start(job, Schedule { timeout, ..schedule }, sink)?.run(sink, &Control::default(), opened))
+        let (Prepared { job, running }, opened) = (self, schedule.clock.now());
+        guarded(|| running.scope(|| Driver::start(job, schedule, sink)?.run(sink, &Control::default(), opened)))
     }
 
     pub fn spawn(self, schedule: Schedule, mut sink: Box<dyn Sink + Send>) -> Result<StreamingQuery> {
         let (clock, control) = (schedule.clock.clone(), Arc::new(Control::default()));
-        let (job, running, opened) = (self.job, self._running, clock.now());
+        let (Prepared { job, running }, opened) = (self, clock.now());
         let (driver, shared) = (guarded(|| Driver::start(job, schedule, &mut *sink))?, control.clone());
         let run = move || {
-            let outcome = guarded(|| driver.run(&mut *sink, &shared, opened));
+            let outcome = guarded(|| running.scope(|| driver.run(&mut *sink, &shared, opened)));
             // Whoever waits for the end may start the stream again at once.
             drop((sink, running));
             shared.end(outcome);
@@ -126,10 +121,9 @@ pub fn start_query(
     schedule: Schedule,
     sink: Box<dyn Sink + Send>,
 ) -> Result<StreamingQuery> {
-    let prepared = Prepared::with(session, |cancellation| {
-        let queries = inputs.iter().map(|input| input.planned(|_, query| Ok(query))).collect::<Result<Vec<Query>>>()?;
-        let engine = session.snapshot(Default::default()).stream_engine(cancellation.clone());
-        guarded(|| Job::plan(queries, OutputMode::Append, engine))
-    });
-    prepared?.spawn(schedule, sink)
+    session.refuse_cluster("a stream")?;
+    let running = session.watch(Cancellation::default());
+    let queries = inputs.iter().map(|input| input.planned(|_, query| Ok(query))).collect::<Result<Vec<Query>>>()?;
+    let engine = session.snapshot(Default::default()).stream_engine(Cancellation::clone(&running));
+    Prepared { job: guarded(|| Job::plan(queries, OutputMode::Append, engine))?, running }.spawn(schedule, sink)
 }

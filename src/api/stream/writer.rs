@@ -3,6 +3,8 @@
 use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
 use super::query::{Prepared, StreamingQuery};
 use super::sinks::{Callback, CallbackSink, ConsoleSink, GrowingTable, MemorySink};
@@ -11,6 +13,7 @@ use crate::api::{DataFrame, Printer};
 use crate::error::{Result, bail, error};
 use crate::formats::{self, Destination, SaveMode};
 use crate::plan::unresolved::Relation;
+use crate::runtime::Cancellation;
 use crate::streaming::sinks::{self, FileSink};
 use crate::streaming::{Clock, Job, OutputMode, Schedule, Sink, StreamingQueryProgress, Trigger};
 
@@ -52,7 +55,9 @@ impl DataFrame {
 
     /// Runs `COPY` of a stream, until it ends or is interrupted.
     pub(in crate::api) fn copy_stream(&self, destination: Destination) -> Result<()> {
-        let (prepared, schedule, mut sink) = DataStreamWriter { destination, ..self.write_stream() }.prepare()?;
+        let running = self.session().start_statement(Duration::ZERO);
+        let (prepared, schedule, mut sink) =
+            DataStreamWriter { destination, ..self.write_stream() }.prepare(running)?;
         prepared.run(schedule, &mut *sink)
     }
 }
@@ -122,7 +127,8 @@ impl DataStreamWriter {
 
     /// Starts a stream whose sink has no path. A query that cannot run, or a checkpoint that does not suit it, fails now.
     pub fn start(self) -> Result<StreamingQuery> {
-        let (prepared, schedule, sink) = self.prepare()?;
+        let running = self.frame.session().watch(Cancellation::default());
+        let (prepared, schedule, sink) = self.prepare(running)?;
         prepared.spawn(schedule, sink)
     }
 
@@ -132,7 +138,7 @@ impl DataStreamWriter {
         self.start()
     }
 
-    fn prepare(mut self) -> Result<(Prepared, Schedule, Box<dyn Sink + Send>)> {
+    fn prepare(mut self, running: Arc<Cancellation>) -> Result<(Prepared, Schedule, Box<dyn Sink + Send>)> {
         for (key, value) in std::mem::take(&mut self.destination.options) {
             match key.to_lowercase().replace('_', "").as_str() {
                 "checkpoint" | "checkpointlocation" => self.schedule.checkpoint = Some(formats::local_path(&value)?),
@@ -144,7 +150,7 @@ impl DataStreamWriter {
                 _ => self.destination.options.push((key, value)),
             }
         }
-        let prepared = Prepared::new(&self.frame, Some(self.mode))?;
+        let prepared = Prepared::new(&self.frame, Some(self.mode), running)?;
         let sink = self.sink(prepared.job())?;
         Ok((prepared, self.schedule, sink))
     }
