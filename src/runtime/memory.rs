@@ -12,6 +12,8 @@ use crate::error::{Result, bail};
 /// No operator fails while all of them hold less than this. A lower limit only makes them spill sooner.
 const LEAST_LIMIT: usize = 8 << 20;
 
+const LEAST_BATCH_LIMIT: usize = 256 << 20;
+
 /// A result that nobody reads counts as a query, so many of them must not starve the one that runs.
 const MOST_SHARES: usize = 8;
 
@@ -80,12 +82,16 @@ impl Drop for QueryShare {
     }
 }
 
-/// The limit on the bytes that one step makes for one column of a batch, if `bytes` pass it. They are not reserved, and
-/// a buffer that grows takes three times its size for a moment.
+/// The most bytes that a function makes for one batch. They are not reserved, and a buffer that grows takes three times
+/// its size for a moment.
+pub fn batch_limit() -> usize {
+    (memory_limit() / 4).clamp(LEAST_BATCH_LIMIT, 1 << 30)
+}
+
+/// That limit, if `bytes` pass it.
 #[inline]
 pub fn exceeded_batch_limit(bytes: usize) -> Option<usize> {
-    const LEAST: usize = 256 << 20;
-    (bytes > LEAST).then(|| (memory_limit() / 4).clamp(LEAST, 1 << 30)).filter(|&limit| bytes > limit)
+    (bytes > LEAST_BATCH_LIMIT).then(batch_limit).filter(|&limit| bytes > limit)
 }
 
 /// Whether rows that can go to disk should, to leave room for the tables and buffers that cannot.

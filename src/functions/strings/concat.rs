@@ -9,9 +9,9 @@ use arrow::datatypes::DataType;
 use super::{check_length, text_type};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
-use crate::functions::args::MAX_BYTES;
 use crate::functions::collections::Lists;
 use crate::functions::{Call, Function, Kernel};
+use crate::runtime::batch_limit;
 use crate::types::Type;
 use crate::vector::{Vector, concat_strings};
 
@@ -62,9 +62,9 @@ fn end_to_end<'a>(
         |part: &Vector| if let Vector::Constant { value, .. } = part { Ok(value.clone()) } else { part.to_array() };
     let arrays = parts.into_iter().map(array).collect::<Result<Vec<_>>>()?;
     let parts: Vec<_> = arrays.iter().map(AsArray::as_string_view).collect();
-    match concat_strings(&parts, rows, nulls, MAX_BYTES) {
+    match concat_strings(&parts, rows, nulls, batch_limit()) {
         Some(strings) => Ok(Vector::Flat(Arc::new(strings))),
-        None => bail!(EXCEED_LIMIT_LENGTH, "a result is longer than the limit of {MAX_BYTES} bytes"),
+        None => bail!(EXCEED_LIMIT_LENGTH, "a result is longer than the limit of {} bytes for a batch", batch_limit()),
     }
 }
 
