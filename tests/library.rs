@@ -326,6 +326,3 @@ fn structs_go_in_and_out() -> Result<()> {
     assert_eq!(frame.drop(["name"])?.collect_as::<Tree>().unwrap_err().class(), "SCHEMA_MISMATCH");
     Ok(())
 }
-
-#[path = "explain.rs"]
-mod explain;

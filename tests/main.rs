@@ -8,6 +8,7 @@ mod cluster;
 mod common;
 mod datasets;
 mod examples;
+mod explain;
 mod extensions;
 mod files;
 mod functions;
