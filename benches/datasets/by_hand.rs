@@ -1,4 +1,5 @@
-//! The same algorithms with rayon alone. They hold all input in memory, borrow from it, and index arrays by vertex.
+//! The same algorithms with rayon alone. They hold all input in memory, allocate only for a new word, and index arrays
+//! by vertex.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -27,8 +28,8 @@ fn with_pieces<R>(path: &Path, work: impl FnOnce(Vec<&str>) -> R) -> R {
 pub fn words(path: &Path) -> Result<String> {
     with_pieces(path, |pieces| {
         let counts = pieces.into_par_iter().map(|piece| {
-            let mut counts = HashMap::<&str, u64>::new();
-            piece.lines().flat_map(|line| line.split(' ')).for_each(|word| *counts.entry(word).or_default() += 1);
+            let mut counts = HashMap::<String, u64>::new();
+            piece.lines().flat_map(|line| line.split(' ')).for_each(|word| *counts.entry_ref(word).or_default() += 1);
             counts
         });
         let counts = counts.reduce_with(|mut all, more| {

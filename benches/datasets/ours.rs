@@ -51,8 +51,11 @@ pub fn kmeans(path: &Path) -> Result<String> {
 }
 
 pub fn components(path: &Path) -> Result<String> {
-    let edges = Session::new().text_file(path)?.map(|line| data::parse_edge(&line));
-    let neighbours = edges.flat_map(|(a, b)| [(a, b), (b, a)]).partition_by_key(64);
+    // So many partitions that the labels of one stay in the cache.
+    let session = Session::new();
+    session.set("spark.default.parallelism", "256")?;
+    let edges = session.text_file(path)?.map(|line| data::parse_edge(&line));
+    let neighbours = edges.flat_map(|(a, b)| [(a, b), (b, a)]).partition_by_key(256);
     let labels = neighbours.reduce_by_key(|first, _| first).map(|(vertex, _)| (vertex, vertex));
     let labels = Dataset::iterate_delta(
         &labels,

@@ -44,14 +44,14 @@ def read_points(spark: SparkSession, path: str) -> DataFrame:
 
 
 def kmeans_rdd(spark: SparkSession, path: str) -> str:
-    def parse(lines: Iterable[str]) -> Iterator[Any]:
+    def parse(lines: Iterable[str]) -> Iterator[np.ndarray]:
         yield np.loadtxt(list(lines), ndmin=2)
 
     blocks = spark.sparkContext.textFile(path, spark.sparkContext.defaultParallelism).mapPartitions(parse).cache()
     centroids = np.loadtxt(path, max_rows=CLUSTERS)
     for _ in range(ROUNDS):
 
-        def sums(points: Any, centroids: Any = centroids) -> Any:
+        def sums(points: np.ndarray, centroids: np.ndarray = centroids) -> np.ndarray:
             nearest = ((centroids**2).sum(axis=1) - 2 * points @ centroids.T).argmin(axis=1)
             return np.stack([np.bincount(nearest, weights, CLUSTERS) for weights in (*points.T, None)], axis=1)
 

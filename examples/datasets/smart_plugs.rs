@@ -21,7 +21,10 @@ fn parse(line: String) -> Result<Reading, Failure> {
 
 pub fn busy_houses(session: &Session, path: &str) -> Result<DataFrame> {
     session.text_file(path)?.try_map(parse).to_data_frame()?.create_or_replace_temp_view("readings")?;
-    session.sql("SELECT house, sum(value) AS watts FROM readings WHERE is_load GROUP BY house HAVING watts >= 350 ORDER BY house")
+    session.sql(
+        "SELECT house, sum(value) AS watts FROM readings WHERE is_load
+         GROUP BY house HAVING watts >= 350 ORDER BY house",
+    )
 }
 
 pub fn main(session: &Session, path: &str) -> Result<()> {

@@ -77,7 +77,8 @@ impl<T: Send + 'static> Dataset<T> {
         self.aggregate(zero, &fold, &fold)
     }
 
-    /// A state for each partition starts as `zero`, `add` puts each element into it, and `merge` joins the states in order.
+    /// A state for each partition starts as `zero`, `add` puts each element into it, and `merge` joins the states in
+    /// order.
     pub fn aggregate<S: Clone + Send + Sync>(
         &self,
         zero: S,

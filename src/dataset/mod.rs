@@ -40,7 +40,8 @@ pub use stream::{BatchTime, DStream, StreamingContext};
 use crate::api::Session;
 use crate::error::Result;
 
-/// An element that can be shuffled or kept, and so may go to disk. `#[derive(Clone, Serialize, Deserialize)]` makes one.
+/// An element that can be shuffled or kept, and so may go to disk. `#[derive(Clone, Serialize, Deserialize)]` makes
+/// one.
 ///
 /// The form on disk does not describe itself, which rules out serde's `flatten`, `untagged` and `skip_serializing_if`.
 pub trait Data: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {}

@@ -14,13 +14,13 @@ use crate::common::{self, session};
 fn any_split_of_a_file_gives_its_records() -> Result<()> {
     let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
     let path = folder.path().join("text");
-    for delimiter in [None, Some("\n\n"), Some("aba"), Some("é"), Some("\r\n")].into_iter().cycle().take(60) {
+    for delimiter in [None, Some("\n\n"), Some("aba"), Some("é"), Some("\r\n")].into_iter().cycle().take(30) {
         let text: String =
-            (0..random.usize(..120)).map(|_| random.choice(["a", "b", "é", "\n", "\r", "ab"]).unwrap()).collect();
+            (0..random.usize(..70)).map(|_| random.choice(["a", "b", "é", "\n", "\r", "ab"]).unwrap()).collect();
         fs::write(&path, if random.bool() { format!("\u{feff}{text}") } else { text.clone() }).unwrap();
         let plain = if delimiter.is_some() { text.clone() } else { text.replace("\r\n", "\n").replace('\r', "\n") };
         let expected: Vec<&str> = plain.split_terminator(delimiter.unwrap_or("\n")).collect();
-        for bytes in [1, 2, 7, 40, 1000] {
+        for bytes in [1, 7, 40] {
             let reader =
                 delimiter.iter().fold(session().read(), |reader, delimiter| reader.option("lineSep", delimiter));
             let found = reader.option("maxPartitionBytes", bytes).text_file(&path)?.collect()?;

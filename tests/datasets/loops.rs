@@ -12,6 +12,7 @@ use crate::common::session;
 fn a_thousand_rounds_grow_neither_lineage_nor_partitions() -> Result<()> {
     let session = session();
     session.set("spark.default.parallelism", "3")?;
+    session.set("zeolite.threads", "1")?;
     let ones = session.parallelize([(0, 1), (1, 1)]);
     let sums =
         ones.iterate(1000, |sums| Ok(sums.join(&ones).map(|(k, (a, b))| (k, a + b)).union(&sums.filter(|_| false))))?;
@@ -78,6 +79,7 @@ fn a_delta_round_touches_only_its_workset() -> Result<()> {
 
     let session = session();
     session.set("spark.default.parallelism", "2")?;
+    session.set("zeolite.threads", "1")?;
     let next = session.parallelize(0..5000).map(|n| (n, Counted(n + 1)));
     let (unvisited, start) = (session.parallelize(0..5000).map(|n| (n, Counted(0))), session.parallelize([(0, ())]));
     let (mut copies, calls) = (Vec::new(), Calls::default());

@@ -215,8 +215,16 @@ fn a_key_with_more_matches_than_a_chunk_holds() {
 }
 
 #[test]
+fn a_table_that_outgrows_the_cache_finds_its_keys() {
+    let texts = common::session().parallelize_into(0..100_000u32, 1).map(|n| ((n % 40_000).to_string(), n));
+    let sums = texts.partition_by_key(1).reduce_by_key(|a, b| a + b).collect().unwrap();
+    let sum = |n: u32| (n..100_000).step_by(40_000).sum::<u32>();
+    assert!(sums.into_iter().eq((0..40_000).map(|n| (n.to_string(), sum(n)))));
+}
+
+#[test]
 fn keys_that_start_to_repeat_late_are_combined_in_order() {
-    let numbers = common::session().parallelize_into(0..60_000u32, 1);
+    let numbers = common::session().parallelize_into(0..170_000u32, 1);
     let last = numbers.map(|n| (n % 25_000, n)).reduce_by_key(|_, later| later).collect().unwrap();
-    assert_eq!(sorted(last), sorted((35_000..60_000).map(|n| (n % 25_000, n)).collect()));
+    assert_eq!(sorted(last), sorted((145_000..170_000).map(|n| (n % 25_000, n)).collect()));
 }

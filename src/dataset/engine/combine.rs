@@ -1,14 +1,19 @@
 //! Folding the values of each key into one state, in as little memory as a task may use.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::{Blocks, CHUNK, Chunks, Disk, FAN_OUT, Keys, MAX_CUTS, Writer, bucket_of, bytes_of};
 use crate::dataset::{Data, Key};
 use crate::error::Result;
 use crate::runtime::Reservation;
+use crate::vector::prefetch;
 
 /// After how many pairs it is first judged whether combining before the shuffle pays.
-const FIRST_TRIAL_ROWS: usize = 16 << 10;
+const FIRST_TRIAL_ROWS: usize = 4 << 10;
+
+/// A table with more keys has outgrown a core's cache.
+const CACHED_KEYS: usize = 32 << 10;
 
 /// A state for each key.
 struct Table<K, S> {
@@ -23,18 +28,29 @@ struct Table<K, S> {
 }
 
 impl<K: Key, S: Data> Table<K, S> {
-    fn new() -> Table<K, S> {
+    fn new(capacity: usize) -> Table<K, S> {
+        let (keys, states) = (Keys::with_capacity(capacity), Vec::with_capacity(capacity));
         let memory = Reservation::new("grouping a dataset by key");
-        Table { keys: Keys::default(), states: Vec::new(), rows: 0, next_measure: 0, memory, is_over_limit: Ok(()) }
+        Table { keys, states, rows: 0, next_measure: 0, memory, is_over_limit: Ok(()) }
     }
 
     fn add<V>(&mut self, pairs: &mut Vec<(K, V)>, create: impl Fn(V) -> S, add: impl Fn(S, V) -> S) {
-        self.rows += pairs.len();
-        for (key, value) in pairs.drain(..) {
-            match self.states.get_mut(self.keys.number(key)) {
-                Some(state) => *state = state.take().map(|state| add(state, value)),
-                None => self.states.push(Some(create(value))),
+        let Table { keys, states, rows, .. } = self;
+        *rows += pairs.len();
+        let put = |states: &mut Vec<Option<S>>, number: usize, value| match states.get_mut(number) {
+            Some(state) => *state = state.take().map(|state| add(state, value)),
+            None => states.push(Some(create(value))),
+        };
+        if states.len() <= CACHED_KEYS {
+            for (key, value) in pairs.drain(..) {
+                put(states, keys.number(key), value);
             }
+            return;
+        }
+        let guesses = keys.guess(pairs.iter().map(|(key, _)| key));
+        guesses.iter().for_each(|guess| prefetch(states, guess.number));
+        for ((key, value), guess) in pairs.drain(..).zip(guesses) {
+            put(states, keys.number_guessed(key, guess), value);
         }
     }
 
@@ -48,7 +64,7 @@ impl<K: Key, S: Data> Table<K, S> {
 
     /// Leaves the table empty.
     fn take(&mut self) -> Chunks<(K, S)> {
-        let Table { keys, states, memory, .. } = std::mem::replace(self, Table::new());
+        let Table { keys, states, memory, .. } = std::mem::replace(self, Table::new(0));
         Chunks::of(keys.into_vec().into_iter().zip(states.into_iter().flatten())).holding(memory)
     }
 }
@@ -61,6 +77,8 @@ pub struct Combiner<K, V, S> {
     create: Box<Create<K, V, S>>,
     add: Box<Add<K, V, S>>,
     merge: Arc<Add<K, S, S>>,
+    /// How many keys the last partition had. The next has about as many, so its table need not grow.
+    last_keys: AtomicUsize,
 }
 
 impl<K: Key, V: Send + 'static, S: Data> Combiner<K, V, S> {
@@ -77,12 +95,13 @@ impl<K: Key, V: Send + 'static, S: Data> Combiner<K, V, S> {
             }),
             add: Box::new(move |table, pairs| table.add(pairs, &*first, &add)),
             merge: Arc::new(move |table, states| table.add(states, |state| state, &merge)),
+            last_keys: AtomicUsize::new(0),
         })
     }
 
     /// Combines what is worth it before a shuffle: a key may come out several times, in the order of its values.
     pub fn partly(self: Arc<Self>, mut input: Chunks<(K, V)>, working_bytes: usize) -> Chunks<(K, S)> {
-        let (mut table, mut pairs, mut leaving) = (Table::new(), Vec::new(), Chunks::empty());
+        let (mut table, mut pairs, mut leaving) = (Table::new(0), Vec::new(), Chunks::empty());
         let (mut trial_rows, mut rows_to_pass) = (FIRST_TRIAL_ROWS, 0usize);
         Chunks::new(move |output, wanted| {
             if leaving.fill(output, wanted)? {
@@ -111,12 +130,12 @@ impl<K: Key, V: Send + 'static, S: Data> Combiner<K, V, S> {
 
     /// Combines all the values of each key.
     pub fn values(&self, input: Chunks<(K, V)>, working_bytes: usize) -> Result<Chunks<(K, S)>> {
-        combine(input, &*self.add, &self.merge, working_bytes, 1)
+        combine(input, &*self.add, &self.merge, &self.last_keys, working_bytes, 1)
     }
 
     /// Combines all the states of each key.
     pub fn states(&self, input: Chunks<(K, S)>, working_bytes: usize) -> Result<Chunks<(K, S)>> {
-        combine(input, &*self.merge, &self.merge, working_bytes, 1)
+        combine(input, &*self.merge, &self.merge, &self.last_keys, working_bytes, 1)
     }
 }
 
@@ -125,10 +144,11 @@ fn combine<K: Key, V: Send + 'static, S: Data>(
     input: Chunks<(K, V)>,
     add: &Add<K, V, S>,
     merge: &Arc<Add<K, S, S>>,
+    last_keys: &AtomicUsize,
     working_bytes: usize,
     cut: u64,
 ) -> Result<Chunks<(K, S)>> {
-    let (mut table, mut overflow) = (Table::new(), None);
+    let (mut table, mut overflow) = (Table::new(last_keys.load(Relaxed).min(CACHED_KEYS)), None);
     let route = |(key, _): &(K, S)| bucket_of(key, FAN_OUT, cut);
     input.for_each(|pairs| {
         add(&mut table, pairs);
@@ -141,8 +161,11 @@ fn combine<K: Key, V: Send + 'static, S: Data>(
         let writer = overflow.get_or_insert_with(|| Writer::new(FAN_OUT, &Disk::default(), working_bytes));
         table.take().for_each(|states| writer.add(states, route))
     })?;
+    last_keys.store(table.states.len(), Relaxed);
     let Some(writer) = overflow else { return Ok(table.take()) };
     let (buckets, merge) = (Blocks::new(vec![writer.write(table.take(), route)?]), merge.clone());
-    let merged = move |bucket| combine(buckets.read(0..1, bucket), &*merge, &merge, working_bytes, cut + 1);
+    let merged = move |bucket| {
+        combine(buckets.read(0..1, bucket), &*merge, &merge, &AtomicUsize::new(0), working_bytes, cut + 1)
+    };
     Ok(Chunks::concat((0..FAN_OUT).map(merged)))
 }

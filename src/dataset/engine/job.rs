@@ -36,7 +36,8 @@ fn share_of_memory(config: &Config) -> usize {
 #[derive(Clone)]
 pub struct Job {
     config: Arc<Config>,
-    /// Whether it is workers that ask for the partitions. They must not wait for other workers, who may be waiting for them.
+    /// Whether it is workers that ask for the partitions. They must not wait for other workers, who may be waiting for
+    /// them.
     is_read_by_workers: bool,
     /// What to read in place of the dataset with this number.
     stand_in: Option<(u64, Arc<dyn Any + Send + Sync>)>,

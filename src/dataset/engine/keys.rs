@@ -1,6 +1,6 @@
 //! Hashing keys, to deal them out and to number them.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 
 use foldhash::fast::RandomState;
 use foldhash::quality::FixedState;
@@ -8,15 +8,17 @@ use hashbrown::HashTable;
 
 use super::bytes_of;
 use crate::dataset::Key;
+use crate::vector::prefetch;
 
-/// Which of so many buckets a key belongs in. A shuffle is cut 0, and each further cut deals independently of the others.
+/// Which of so many buckets a key belongs in. A shuffle is cut 0, and each further cut deals independently of the
+/// others.
 #[inline]
 pub fn bucket_of<K: Key>(key: &K, buckets: usize, cut: u64) -> usize {
     (((FixedState::with_seed(cut).hash_one(key) >> 32) * buckets as u64) >> 32) as usize
 }
 
-/// Numbers keys in the order in which they first come. So no result depends on the table's hash, and frequent keys, which
-/// come early, lie close together.
+/// Numbers keys in the order in which they first come. So no result depends on the table's hash, and frequent keys,
+/// which come early, lie close together.
 pub struct Keys<K> {
     numbers: HashTable<u32>,
     keys: Vec<K>,
@@ -29,7 +31,58 @@ impl<K> Default for Keys<K> {
     }
 }
 
+/// A key's hash, and the number of a key whose hash looks alike, if there is one.
+#[derive(Clone, Copy)]
+pub struct Guess {
+    hash: u64,
+    pub number: usize,
+}
+
+/// Hashing a key with this starts loading what the key holds on the heap.
+struct Prefetcher;
+
+impl Hasher for Prefetcher {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) {
+        prefetch(bytes, 0);
+    }
+
+    #[inline]
+    fn write_u8(&mut self, _: u8) {}
+
+    fn finish(&self) -> u64 {
+        0
+    }
+}
+
 impl<K: Key> Keys<K> {
+    pub fn with_capacity(keys: usize) -> Keys<K> {
+        Keys { numbers: HashTable::with_capacity(keys), keys: Vec::with_capacity(keys), ..Keys::default() }
+    }
+
+    /// Starts loading what these keys will be compared with. In a table that has outgrown the cache, their misses then
+    /// overlap.
+    pub fn guess<'a>(&self, keys: impl Iterator<Item = &'a K>) -> Vec<Guess> {
+        let mut guesses: Vec<_> = keys.map(|key| Guess { hash: self.hasher.hash_one(key), number: 0 }).collect();
+        for Guess { hash, number } in &mut guesses {
+            *number = self.numbers.find(*hash, |_| true).map_or(usize::MAX, |&number| number as usize);
+            prefetch(&self.keys, *number);
+        }
+        if std::mem::needs_drop::<K>() {
+            guesses.iter().filter_map(|guess| self.keys.get(guess.number)).for_each(|key| key.hash(&mut Prefetcher));
+        }
+        guesses
+    }
+
+    /// As [`Keys::number`].
+    #[inline]
+    pub fn number_guessed(&mut self, key: K, Guess { hash, number }: Guess) -> usize {
+        if self.keys.get(number) == Some(&key) {
+            return number;
+        }
+        self.find_hashed(&key, hash).unwrap_or_else(|| self.insert(key, hash))
+    }
+
     #[inline]
     pub fn find(&self, key: &K) -> Option<usize> {
         self.find_hashed(key, self.hasher.hash_one(key))
@@ -62,7 +115,8 @@ impl<K: Key> Keys<K> {
         self.keys
     }
 
+    /// It leaves out spare capacity, so that it depends on the keys alone.
     pub fn bytes(&self) -> usize {
-        bytes_of(&self.keys) + self.numbers.allocation_size()
+        bytes_of(&self.keys) + self.keys.len() * size_of::<u64>()
     }
 }

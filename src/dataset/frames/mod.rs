@@ -20,14 +20,14 @@ use crate::api::{DataFrame, DataFrameWriter};
 use crate::error::Result;
 
 impl<T: Serialize + DeserializeOwned + Send + 'static> Dataset<T> {
-    /// A DataFrame with a row for each element, which computes this dataset whenever a query reads it. The columns are the
-    /// fields of a struct, `_1` and so on for a tuple, and else the one column `value`.
+    /// A DataFrame with a row for each element, which computes this dataset whenever a query reads it. The columns are
+    /// the fields of a struct, `_1` and so on for a tuple, and else the one column `value`.
     ///
     /// ```
     /// let session = zeolite::Session::new();
     /// session.parallelize(1..=4).map(|n| (n % 2, n)).to_data_frame()?.create_temp_view("pairs")?;
-    /// let sums = session.sql("SELECT _1, sum(_2) FROM pairs GROUP BY _1 ORDER BY _1")?.to_dataset::<(i32, i64)>()?;
-    /// assert_eq!(sums.collect()?, [(0, 6), (1, 4)]);
+    /// let sums = session.sql("SELECT _1, sum(_2) FROM pairs GROUP BY _1 ORDER BY _1")?;
+    /// assert_eq!(sums.to_dataset::<(i32, i64)>()?.collect()?, [(0, 6), (1, 4)]);
     /// # Ok::<(), zeolite::Error>(())
     /// ```
     pub fn to_data_frame(&self) -> Result<DataFrame> {

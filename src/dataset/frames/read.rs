@@ -17,15 +17,16 @@ const PARTITION_ROWS: usize = 64 << 10;
 
 impl DataFrame {
     /// The rows as Rust values: structs by the names of their fields, tuples by position, and other types from the only
-    /// column. The query runs for each action, reads only the columns that the type has, and stops when the action does.
+    /// column. The query runs for each action, reads only the columns that the type has, and stops when the action
+    /// does.
     pub fn to_dataset<T: DeserializeOwned + Send + 'static>(&self) -> Result<Dataset<T>> {
         typed(self, false)
     }
 }
 
 impl DataFrameReader {
-    /// Reads CSV as Rust values, whose fields give the types of the columns. The fields of a struct are found by name if
-    /// the files have a header, and else in order.
+    /// Reads CSV as Rust values, whose fields give the types of the columns. The fields of a struct are found by name
+    /// if the files have a header, and else in order.
     ///
     /// ```
     /// #[derive(serde::Deserialize)]

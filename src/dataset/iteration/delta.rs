@@ -99,12 +99,12 @@ impl<K: Key, S: Data> Solution<K, S> {
 }
 
 impl<S: Data> Dataset<S> {
-    /// Improves a solution, which starts as this dataset, until there is no more work or `most_rounds` have run. The loop
-    /// runs now, and gives the solution's elements.
+    /// Improves a solution, which starts as this dataset, until there is no more work or `most_rounds` have run. The
+    /// loop runs now, and gives the solution's elements.
     ///
-    /// `step` gets the solution and the workset, and gives the changes and the next workset. After the round, each change
-    /// replaces the element that has its `key`, or is added. Nothing else of the solution is read or copied, so a round
-    /// costs what its workset costs. Invariants are as in [`iterate`](Self::iterate).
+    /// `step` gets the solution and the workset, and gives the changes and the next workset. After the round, each
+    /// change replaces the element that has its `key`, or is added. Nothing else of the solution is read or copied, so
+    /// a round costs what its workset costs. Invariants are as in [`iterate`](Self::iterate).
     ///
     /// ```
     /// use zeolite::Dataset;

@@ -11,10 +11,11 @@ use super::{Data, Dataset};
 use crate::error::Result;
 
 impl<T: Data> Dataset<T> {
-    /// Applies `step` so many times, starting from this dataset. The loop runs now, and gives the last round's elements.
+    /// Applies `step` so many times, starting from this dataset. The loop runs now, and gives the last round's
+    /// elements.
     ///
-    /// A dataset that was made before the loop is an invariant. Where `step` joins one, or hands it to any other operator
-    /// of two datasets, it is computed, shuffled and indexed only once.
+    /// A dataset that was made before the loop is an invariant. Where `step` joins one, or hands it to any other
+    /// operator of two datasets, it is computed, shuffled and indexed only once.
     ///
     /// ```
     /// let powers = zeolite::Session::new().parallelize([1, 3]).iterate(10, |numbers| Ok(numbers.map(|n| 2 * n)))?;
@@ -45,8 +46,8 @@ impl<T: Data> Dataset<T> {
         })
     }
 
-    /// Computes the elements now, and gives a dataset of them that has no lineage: they stay in memory or on disk for as
-    /// long as that is held.
+    /// Computes the elements now, and gives a dataset of them that has no lineage: they stay in memory or on disk for
+    /// as long as that is held.
     pub fn checkpoint(&self) -> Result<Dataset<T>> {
         Job::start(&self.session, |job| Ok(self.of_blocks("checkpoint".to_owned(), self.store(job)?)))
     }

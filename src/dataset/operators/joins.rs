@@ -14,8 +14,8 @@ fn present<T>(value: Option<T>) -> T {
 }
 
 impl<K: Key, V: Data> Dataset<(K, V)> {
-    /// Each value of this dataset with each of the other that has the same key. The smaller side is indexed, or else the
-    /// one that a loop does not change.
+    /// Each value of this dataset with each of the other that has the same key. The smaller side is indexed, or else
+    /// the one that a loop does not change.
     pub fn join<W: Data>(&self, other: &Dataset<(K, W)>) -> Dataset<(K, (V, W))> {
         self.join_as("join", other, [false, false], |left, right| (present(left), present(right)))
     }

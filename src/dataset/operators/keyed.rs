@@ -35,13 +35,14 @@ impl<K: Key, V: Data> Dataset<(K, V)> {
 }
 
 impl<K: Key, V: Send + 'static> Dataset<(K, V)> {
-    /// A state for each key. It starts as `zero`, `add` puts a value into it, and `merge` joins the states that different
-    /// tasks made.
+    /// A state for each key. It starts as `zero`, `add` puts a value into it, and `merge` joins the states that
+    /// different tasks made.
     ///
     /// ```
     /// let marks = zeolite::Session::new().parallelize([('a', 4.0), ('b', 1.0), ('a', 5.0)]);
-    /// let sums = marks.aggregate_by_key((0.0, 0.0), |(sum, n), mark| (sum + mark, n + 1.0), |a, b| (a.0 + b.0, a.1 + b.1));
-    /// assert_eq!(sums.map_values(|(sum, n)| sum / n).collect_as_map()?[&'a'], 4.5);
+    /// let add = |a: (f64, f64), b: (f64, f64)| (a.0 + b.0, a.1 + b.1);
+    /// let sums = marks.aggregate_by_key((0.0, 0.0), move |sum, mark| add(sum, (mark, 1.0)), add);
+    /// assert_eq!(sums.map_values(|(sum, count)| sum / count).collect_as_map()?[&'a'], 4.5);
     /// # Ok::<(), zeolite::Error>(())
     /// ```
     pub fn aggregate_by_key<S: Data>(

@@ -143,8 +143,8 @@ impl<T: Send + 'static> Dataset<T> {
         })
     }
 
-    /// All that `f` gives the collector for each element. Unlike an iterator that [`flat_map`](Self::flat_map) gets, the
-    /// closure can borrow from the element, and so needs no vector in between.
+    /// All that `f` gives the collector for each element. Unlike an iterator that [`flat_map`](Self::flat_map) gets,
+    /// the closure can borrow from the element, and so needs no vector in between.
     ///
     /// ```
     /// let lines = zeolite::Session::new().parallelize(["to be".to_owned(), "or not".to_owned()]);

@@ -54,7 +54,8 @@ impl<T: Send + 'static> Dataset<T> {
     ///
     /// ```
     /// let numbers = zeolite::Session::new().parallelize_into(1..=6, 2);
-    /// assert_eq!(numbers.map_partitions(|numbers| [(numbers.partition(), numbers.sum())]).collect()?, [(0, 6), (1, 15)]);
+    /// let sums = numbers.map_partitions(|numbers| [(numbers.partition(), numbers.sum::<i32>())]);
+    /// assert_eq!(sums.collect()?, [(0, 6), (1, 15)]);
     /// # Ok::<(), zeolite::Error>(())
     /// ```
     pub fn map_partitions<I>(&self, f: impl Fn(Elements<T>) -> I + Send + Sync + 'static) -> Dataset<I::Item>
@@ -139,8 +140,8 @@ impl<T: Data> Dataset<T> {
         })
     }
 
-    /// What `f` makes of each element and all of a small dataset, which is computed first. This is how the elements of a
-    /// loop's invariant meet those that the loop changes, as points meet centroids.
+    /// What `f` makes of each element and all of a small dataset, which is computed first. This is how the elements of
+    /// a loop's invariant meet those that the loop changes, as points meet centroids.
     ///
     /// ```
     /// let numbers = zeolite::Session::new().parallelize([1, 2, 3]);

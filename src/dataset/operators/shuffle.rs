@@ -11,8 +11,8 @@ use crate::error::Result;
 const MAX_PARTITIONS: usize = 1 << 16;
 
 impl<T: Data> Dataset<T> {
-    /// Ends a stage. `write` gives the blocks and the number of their buckets, which are the new partitions. As in Spark,
-    /// they serve all later actions too.
+    /// Ends a stage. `write` gives the blocks and the number of their buckets, which are the new partitions. As in
+    /// Spark, they serve all later actions too.
     pub(super) fn stage(
         &self,
         name: impl Into<Cow<'static, str>>,

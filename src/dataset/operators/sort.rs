@@ -12,7 +12,8 @@ use crate::runtime::Reservation;
 /// About how many bytes of elements one sampled key stands for, if memory is plentiful.
 const SAMPLE_BYTES: usize = 64 << 10;
 
-/// A key with the partition and the position of its element. That makes all different, so a range can end among equal keys.
+/// A key with the partition and the position of its element. That makes all different, so a range can end among equal
+/// keys.
 type Place<K> = (K, usize, usize);
 
 impl<T: Data> Dataset<T> {

@@ -103,7 +103,8 @@ impl StreamingContext {
         self.stream(&self.registry.session.read_stream().text(folder)?.select(["value"])?)
     }
 
-    /// Runs the streams on a thread of their own, until the result is stopped or dropped.
+    /// Runs the streams on a thread of their own, until the result is stopped or dropped. Giving a stream an output, a
+    /// window or a state after this panics.
     pub fn start(self) -> Result<StreamingQuery> {
         let (Registry { session, interval, .. }, mut graph) = (self.registry, std::mem::take(&mut *self.graph.lock()));
         graph.mistake.take().map_or(Ok(()), Err)?;

@@ -35,7 +35,8 @@ pub fn bytes_in(batch: &Batch, column: usize) -> Result<BinaryViewArray> {
     Ok(batch.project(&[column]).to_arrays()?[0].as_binary_view().clone())
 }
 
-/// The structure of a type, by which a checkpoint that was written with another is refused; its name if serde cannot tell.
+/// The structure of a type, by which a checkpoint that was written with another is refused; its name if serde cannot
+/// tell.
 pub fn describe<T: DeserializeOwned>() -> String {
     let options = TracingOptions::default().map_as_struct(false).allow_null_fields(true);
     Vec::<FieldRef>::from_type::<Item<T>>(options)

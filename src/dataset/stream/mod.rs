@@ -153,8 +153,8 @@ impl<T: Send + 'static> DStream<T> {
         self.transform(move |batch| Ok(batch.session.parallelize(batch.reduce(&reduce)?)))
     }
 
-    /// Calls `f` with each interval's dataset, on the stream's thread. An error ends the stream. After a crash, the last
-    /// batch may come again, with the same [`BatchTime`].
+    /// Calls `f` with each interval's dataset, on the stream's thread. An error ends the stream. After a crash, the
+    /// last batch may come again, with the same [`BatchTime`].
     pub fn for_each_batch(&self, mut f: impl FnMut(&Dataset<T>, BatchTime) -> Result<(), Failure> + Send + 'static) {
         let input = self.clone();
         self.context.add_output(Box::new(move |tick| {

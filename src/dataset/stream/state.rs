@@ -15,8 +15,8 @@ use crate::vector::Batch;
 type Change = (Vec<u8>, Option<Vec<u8>>);
 
 impl<K: Key, V: Data> DStream<(K, V)> {
-    /// For each interval, every key with its state. As in Spark, `update` gets each key's new values, which may be none,
-    /// and its state if it has one; and gives the new state, or `None` to drop the key.
+    /// For each interval, every key with its state. As in Spark, `update` gets each key's new values, which may be
+    /// none, and its state if it has one; and gives the new state, or `None` to drop the key.
     ///
     /// Each batch visits all keys. Where there are many, use [`map_with_state`](Self::map_with_state).
     pub fn update_state_by_key<S: Data>(
@@ -38,8 +38,8 @@ impl<K: Key, V: Data> DStream<(K, V)> {
         })
     }
 
-    /// For each interval, what `f` makes of each key that has new values. It gets those and the key's state, which it can
-    /// set, change or take. Other keys are not visited, so a batch costs what its own size does.
+    /// For each interval, what `f` makes of each key that has new values. It gets those and the key's state, which it
+    /// can set, change or take. Other keys are not visited, so a batch costs what its own size does.
     pub fn map_with_state<S: Data, U: Data>(
         &self,
         f: impl Fn(K, Vec<V>, &mut Option<S>) -> U + Send + Sync + 'static,

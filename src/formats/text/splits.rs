@@ -128,8 +128,8 @@ impl TextSplits {
     }
 }
 
-/// The first separator that no earlier one overlaps. Of three line feeds, only reading from the start can tell which two
-/// are the separator `\n\n`, unless the first is in sight.
+/// The first separator that no earlier one overlaps. Of three line feeds, only reading from the start can tell which
+/// two are the separator `\n\n`, unless the first is in sight.
 fn sure_separator(bytes: &[u8], separator: &[u8]) -> Option<usize> {
     let (finder, mut from, mut clear_from) = (memmem::Finder::new(separator), 0, separator.len() - 1);
     loop {
