@@ -49,17 +49,27 @@ fn parquet_is_fetched_in_few_requests_and_only_where_needed() {
 }
 
 #[test]
-fn a_long_file_is_fetched_as_it_is_read() {
-    let scratch = Scratch::new();
-    let (line, lines) = (format!("{}\n", "x".repeat(999)), 70_000);
-    let text = line.repeat(lines).into_bytes();
+#[cfg(feature = "cli")]
+fn a_file_longer_than_the_memory_is_fetched_as_it_is_read() {
+    let text = format!("{}\n", "x".repeat(999)).repeat(30_000).into_bytes();
     let server = Server::start(move |request| request.part_of(&text));
-    let fetched = || server.requests().iter().map(|request| request.range().unwrap().len()).sum::<usize>();
-    let table = format!("'http://{}/t.txt'", server.host);
-    assert_eq!(scratch.rows(&format!("SELECT count(*), min(octet_length(value)) FROM {table}")), ["70000|999"]);
-    assert!(fetched() < 1000 * lines * 11 / 10);
-    assert_eq!(scratch.rows(&format!("FROM {table} LIMIT 1")).len(), 1);
-    assert!(fetched() < 1000 * lines / 2);
+    let run = |sql: &str| {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_zeolite"));
+        command.args(["--memory-limit", "20MB", "--format", "tsv", "--no-header", "-c"]);
+        let output = command.arg(sql.replace("{}", &format!("'http://{}/t.txt'", server.host))).output().unwrap();
+        let fetched: usize = server.requests().iter().map(|request| request.range().unwrap().len()).sum();
+        (String::from_utf8(output.stdout).unwrap(), fetched / 1_000_000)
+    };
+    assert_eq!(run("SELECT count(*), min(octet_length(value)) FROM {}"), ("30000\t999\n".to_owned(), 30));
+    let (first, megabytes) = run("SELECT octet_length(value) FROM {} LIMIT 1");
+    assert!(first == "999\n" && megabytes < 15, "{first} after {megabytes} MB");
+}
+
+#[test]
+fn a_silent_server_does_not_outlast_the_timeout() {
+    let (scratch, silent) = (Scratch::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    scratch.rows("SET zeolite.statementTimeout = 500ms");
+    scratch.fails(&format!("FROM 'http://{}/t.csv'", silent.local_addr().unwrap()), &["QUERY_TIMEOUT"]);
 }
 
 #[test]

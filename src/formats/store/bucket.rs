@@ -14,7 +14,7 @@ use object_store::{Attribute, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, 
 use serde::{Deserialize, Serialize};
 
 use super::file::Access;
-use super::network::{Failure, run};
+use super::network::{Failure, run, to_the_end};
 use super::{DataFile, Location, connect};
 use crate::config::Config;
 use crate::error::{Error, Result, error};
@@ -178,7 +178,7 @@ impl Bucket {
     {
         let requests: Vec<F> = uploads.iter().map(|upload| work(self.store.clone(), upload.clone())).collect();
         let outcomes = stream::iter(requests).buffer_unordered(REQUESTS_AT_ONCE).collect::<Vec<_>>();
-        self.request(target, |_, _| async move { outcomes.await.into_iter().collect() })
+        to_the_end(|| self.request(target, |_, _| async move { outcomes.await.into_iter().collect() }))
     }
 }
 

@@ -10,9 +10,11 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::bucket::Note;
+use super::network::to_the_end;
 use super::{Bucket, SUCCESS, Upload};
-use crate::error::{Result, bail, error};
+use crate::error::{Error, Result, bail, error};
 use crate::formats::{SaveMode, is_hidden, unique_id};
+use crate::runtime::check_cancelled;
 
 pub const COMMIT: &str = "_commit";
 const VERSION: u32 = 1;
@@ -72,6 +74,7 @@ pub fn publish(bucket: &Bucket, folder: &str, uploads: &[Upload], mode: SaveMode
     let (folder, holder) = (Folder { bucket, key: folder }, unique_id());
     let mut commit = Commit { version: VERSION, holder: holder.clone(), adds, ..Commit::default() };
     let version = folder.take_turn(&mut commit)?;
+    to_the_end(|| {
     let outcome = folder.change(commit, &version, uploads, mode);
     // The answer to a request may have been lost, so only the bucket knows how far the write got.
     let ended = folder.read().and_then(|found| match found {
@@ -79,6 +82,7 @@ pub fn publish(bucket: &Bucket, folder: &str, uploads: &[Upload], mode: SaveMode
         _ => Ok(false),
     });
     if ended.unwrap_or(false) { Ok(true) } else { outcome }
+    })
 }
 
 struct Folder<'a> {
@@ -94,7 +98,7 @@ impl Folder<'_> {
 
     fn write(&self, commit: &mut Commit, old: Option<&str>) -> Result<Option<String>> {
         commit.lease_seconds = (LEASE + LEASE_PER_FILE * (commit.adds.len() + commit.replaces.len()) as u32).as_secs();
-        let text = serde_json::to_vec(commit).map_err(crate::error::Error::internal)?;
+        let text = serde_json::to_vec(commit).map_err(Error::internal)?;
         self.bucket.swap_note(&join(self.key, COMMIT), old, text)
     }
 
@@ -112,6 +116,7 @@ impl Folder<'_> {
                     if watched.1.elapsed().as_secs().max(least_age.max(0) as u64) >= other.lease_seconds {
                         self.end(other, &note.version)?;
                     } else {
+                        check_cancelled()?;
                         std::thread::sleep(Duration::from_millis(fastrand::u64(10..100)));
                     }
                 }

@@ -2,10 +2,15 @@
 
 use std::error::Error;
 use std::sync::LazyLock;
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::AbortHandle;
+
+use crate::runtime::{Cancellation, check_cancelled};
+
+const CANCELLATION_DELAY: Duration = Duration::from_millis(40);
 
 static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).div_ceil(4).max(2);
@@ -27,9 +32,15 @@ impl<T: Send + 'static> Task<T> {
 }
 
 impl<T> Task<Result<T, Failure>> {
-    /// Unlike Tokio's own ways to wait, this also works on a thread of the caller's runtime.
+    /// Stops if the query does. Unlike Tokio's own ways to wait, this also works on a thread of the caller's runtime.
     pub fn wait(self) -> Result<T, Failure> {
-        self.outcome.recv().unwrap_or_else(|_| Err(Failure::new("the threads for the network failed")))
+        loop {
+            match self.outcome.recv_timeout(CANCELLATION_DELAY) {
+                Ok(outcome) => return outcome,
+                Err(RecvTimeoutError::Timeout) => check_cancelled().map_err(|stop| Failure::new(stop.message()))?,
+                Err(RecvTimeoutError::Disconnected) => return Err(Failure::new("the threads for the network failed")),
+            }
+        }
     }
 }
 
@@ -42,6 +53,11 @@ impl<T> Drop for Task<T> {
 /// Runs `work` on the network's threads, and waits for it.
 pub fn run<T: Send + 'static>(work: impl Future<Output = Result<T, Failure>> + Send + 'static) -> Result<T, Failure> {
     Task::start(work).wait()
+}
+
+/// Does `work` even if the query is cancelled: for commits and clean-up.
+pub fn to_the_end<R>(work: impl FnOnce() -> R) -> R {
+    Cancellation::default().scope(work)
 }
 
 /// Why a request failed. Libraries quote URLs and servers quote requests, either of which may hold credentials, so this
