@@ -273,3 +273,32 @@ fn text_has_a_row_for_each_line() {
         ["90000|abcde"]
     );
 }
+
+/// Runs of short numbers are read by vector instructions, which must refuse all that is not plain.
+#[test]
+fn numbers_agree_with_the_standard_library() {
+    let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(1));
+    let mut number = |most_places: usize| {
+        let whole = random.u64(..10u64.pow(random.clone().u32(1..=9)));
+        let fraction: String = (0..random.usize(..=most_places)).map(|_| random.digit(10)).collect();
+        let sign = ["", "-"][random.usize(..2)];
+        format!("{sign}{}{}{fraction}", whole / 10u64.pow(random.u32(..7)), if fraction.is_empty() { "" } else { "." })
+    };
+    let rows: Vec<[String; 2]> = (0..5000).map(|_| [number(0), number(4)]).collect();
+    let text: String = rows.iter().map(|[integer, double]| format!("{integer},{double}\r\n")).collect();
+    let read = scratch.put("t.csv", format!("a,b\r\n{text}")).rows("FROM '@t.csv'");
+    assert_eq!(read.len(), rows.len());
+    for (row, [integer, double]) in read.iter().zip(&rows) {
+        let bits = |text: &str| text.parse::<f64>().unwrap().to_bits();
+        let (a, b) = row.split_once('|').unwrap();
+        assert_eq!((a.parse::<i64>().unwrap(), bits(b)), (integer.parse().unwrap(), bits(double)), "{integer},{double}");
+    }
+    for odd in ["-", ".", "-.", "1.2.3", "1..2", "1-2", "--1", "1:2", "1/2", "1é", "1 2"] {
+        scratch.put("t.csv", format!("a\n7\n{odd}\n{}", "7\n".repeat(70)));
+        for ty in ["BIGINT", "DOUBLE"] {
+            scratch.view(&format!("(a {ty}) USING csv OPTIONS (path '@t.csv')")).fails("FROM t", &["line 3", odd]);
+        }
+    }
+    scratch.put("t.csv", format!("a,b\n{}", with_late_line("7.5,~\n", "-01.5,x\n")));
+    assert_eq!(scratch.rows("SELECT min(a) FROM '@t.csv'"), ["-01.5"]);
+}

@@ -31,12 +31,15 @@ impl Grid {
     /// The start and end of a column's field in each row.
     #[inline(always)]
     pub fn column<'a>(&'a self, text: &'a [u8], column: usize) -> impl ExactSizeIterator<Item = (usize, usize)> + 'a {
+        (0..self.rows).map(move |row| self.span(text, column, row))
+    }
+
+    #[inline(always)]
+    pub fn span(&self, text: &[u8], column: usize, row: usize) -> (usize, usize) {
         let trims = self.has_returns && column + 1 == self.width;
-        (0..self.rows).map(move |row| {
-            let &[before, end] = self.ends[row * self.width + column..].first_chunk().expect("each field has an end");
-            let (start, end) = (before.wrapping_add(1) as usize, end as usize);
-            (start, end - usize::from(trims && end > start && text[end - 1] == b'\r'))
-        })
+        let &[before, end] = self.ends[row * self.width + column..].first_chunk().expect("each field has an end");
+        let (start, end) = (before.wrapping_add(1) as usize, end as usize);
+        (start, end - usize::from(trims && end > start && text[end - 1] == b'\r'))
     }
 
     /// The place of a row in the block.

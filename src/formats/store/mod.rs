@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 pub use web::find_on_web;
 
 use crate::config::without_credentials;
-use crate::error::{Error, Result, bail};
+use crate::error::{Result, bail};
 
 /// The marker that other programs take to mean that a folder is complete.
 pub const SUCCESS: &str = "_SUCCESS";
@@ -111,6 +111,6 @@ impl fmt::Debug for Location {
 pub fn local_path(path: &str) -> Result<PathBuf> {
     match Location::parse(path)? {
         Location::Local(path) => Ok(path),
-        other => Err(Error::unsupported(format!("using {other} where a local path is needed"))),
+        other => bail!(UNSUPPORTED_FEATURE, "this must be a local path, and cannot be {other}"),
     }
 }

@@ -1,9 +1,13 @@
 //! The fields of a block as typed columns.
 
+mod short;
+
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray};
 use arrow::buffer::NullBuffer;
+use fearless_simd::Level;
+use short::{Fields, LANES, Reader};
 
 use super::dialect::{Dialect, NO_QUOTE, RawField};
 use super::evidence::{Evidence, Judge, Reading};
@@ -76,32 +80,33 @@ impl<'a> Values<'a> {
             Reading::Int => {
                 let quick = |cell: Cell| cell.integer()?.try_into().ok();
                 let (values, nulls) =
-                    self.parse(column, quick, &|text| Notation::Plain.plain(text)?.integer()?.try_into().ok())?;
+                    self.parse(column, None, quick, &|text| Notation::Plain.plain(text)?.integer()?.try_into().ok())?;
                 i32::array(values.into(), nulls, &layout)
             }
             Reading::BigInt(notation) => {
-                let (values, nulls) = self.parse(column, Cell::integer, &|text| notation.plain(text)?.integer())?;
+                let (values, nulls) = self.parse(column, Some(Fields::integers), Cell::integer, &|text| notation.plain(text)?.integer())?;
                 i64::array(values.into(), nulls, &layout)
             }
             Reading::Double(notation) => {
                 let is_plain = notation != Notation::DecimalComma && self.judge.words.is_empty();
+                let many = is_plain.then_some(Fields::doubles as Reader<f64>);
                 let quick = |cell: Cell| cell.double().filter(|_| is_plain);
-                let (values, nulls) = self.parse(column, quick, &|text| self.judge.double(text, notation))?;
+                let (values, nulls) = self.parse(column, many, quick, &|text| self.judge.double(text, notation))?;
                 f64::array(values.into(), nulls, &layout)
             }
             Reading::Decimal(precision, scale) => return self.decimals(column, precision, scale),
             Reading::Boolean => {
-                let (values, nulls) = self.parse(column, Cell::boolean, &spelling::boolean)?;
+                let (values, nulls) = self.parse(column, None, Cell::boolean, &spelling::boolean)?;
                 Arc::new(BooleanArray::new(values.into(), nulls))
             }
             Reading::Date(order) => {
                 let quick = |cell: Cell| cell.date().filter(|_| order == Order::Evident);
-                let (values, nulls) = self.parse(column, quick, &|text| spelling::date(text, order))?;
+                let (values, nulls) = self.parse(column, None, quick, &|text| spelling::date(text, order))?;
                 i32::array(values.into(), nulls, &layout)
             }
             Reading::Timestamp(order) => {
                 let quick = |cell: Cell| cell.timestamp(zone).filter(|_| order == Order::Evident);
-                let (values, nulls) = self.parse(column, quick, &|text| spelling::timestamp(text, order, zone))?;
+                let (values, nulls) = self.parse(column, None, quick, &|text| spelling::timestamp(text, order, zone))?;
                 i64::array(values.into(), nulls, &layout)
             }
             Reading::PatternDate | Reading::PatternTimestamp => match self.read_as_spark(column, &reading.ty()) {
@@ -134,39 +139,77 @@ impl<'a> Values<'a> {
             text::parse_decimal(&number.text, precision, scale).filter(|_| !number.has_exponent)
         };
         if precision > 18 {
-            let (values, nulls) = self.parse(column, |_| None, &exact)?;
+            let (values, nulls) = self.parse(column, None, |_| None, &exact)?;
             return Ok(i128::array(values.into(), nulls, &Type::Decimal(precision, scale).to_arrow()).into());
         }
         let limit = 10u64.pow(precision.into());
         let quick = |cell: Cell| cell.decimal(scale.into()).filter(|digits| digits.unsigned_abs() < limit);
-        let (values, nulls) = self.parse(column, quick, &|text| exact(text).map(|digits| digits as i64))?;
+        let (values, nulls) = self.parse(column, None, quick, &|text| exact(text).map(|digits| digits as i64))?;
         Ok(Vector::Narrow(Narrow::new(values.into(), nulls, precision, scale)))
     }
 
+    /// Tries each reader in turn: `many` for a run of rows, then `quick` and `general` for a row.
     #[inline(never)]
     fn parse<T: Copy + Default>(
         &self,
         column: usize,
+        many: Option<Reader<T>>,
         quick: impl Fn(Cell<'a>) -> Option<T>,
         general: &dyn Fn(&str) -> Option<T>,
     ) -> Result<(Vec<T>, Option<NullBuffer>), Misfit> {
         let (mut values, mut nulls) = (vec![T::default(); self.grid.rows], Nulls::new(self.grid.rows));
-        let (padded, quote) = (self.block.padded(), self.dialect.quote.unwrap_or(NO_QUOTE));
         // A word for NULL such as -999 must not be taken for a value.
         let is_quick = self.null.is_none_or(|null| general(null).is_none());
-        for (row, (slot, (start, end))) in values.iter_mut().zip(self.spans(column)).enumerate() {
-            let quotes = usize::from(padded[start] == quote);
-            if is_quick && let Some(value) = quick(Cell::new(padded, start + quotes, end - quotes)) {
-                *slot = value;
-                continue;
-            }
-            std::hint::cold_path();
-            match self.unquoted((start, end)).map(|field| self.text(field).trim()) {
-                Some(text) if !self.is_missing(text) => *slot = general(text).ok_or(row)?,
-                _ => nulls.set(row),
+        let (quick, mut done) = (is_quick.then_some(&quick), 0);
+        let is_in_numbers = |quote: u8| quote.is_ascii_digit() || quote == b'-';
+        if let Some(many) = many.filter(|_| is_quick && !self.dialect.quote.is_some_and(is_in_numbers)) {
+            let (mut fields, padded, level) = (Fields::EMPTY, self.block.padded(), Level::new());
+            for slots in values.as_chunks_mut().0 {
+                fields.load(padded, |lane| self.grid.span(padded, column, done + lane));
+                let mut unread = many(&fields, level, slots);
+                // These numbers are long or quoted, or there are few of them.
+                if unread.count_ones() as usize > LANES / 2 {
+                    break;
+                }
+                while unread != 0 {
+                    let lane = unread.trailing_zeros() as usize;
+                    slots[lane] = self.parse_one(column, done + lane, quick, general, &mut nulls)?;
+                    unread &= unread - 1;
+                }
+                done += LANES;
             }
         }
+        for (slot, row) in values[done..].iter_mut().zip(done..) {
+            *slot = self.parse_one(column, row, quick, general, &mut nulls)?;
+        }
         Ok((values, nulls.finish()))
+    }
+
+    #[inline(always)]
+    fn parse_one<T: Default>(
+        &self,
+        column: usize,
+        row: usize,
+        quick: Option<&impl Fn(Cell<'a>) -> Option<T>>,
+        general: &dyn Fn(&str) -> Option<T>,
+        nulls: &mut Nulls,
+    ) -> Result<T, Misfit> {
+        let padded = self.block.padded();
+        let (start, end) = self.grid.span(padded, column, row);
+        let quotes = usize::from(padded[start] == self.dialect.quote.unwrap_or(NO_QUOTE));
+        if let Some(quick) = quick
+            && let Some(value) = quick(Cell::new(padded, start + quotes, end - quotes))
+        {
+            return Ok(value);
+        }
+        std::hint::cold_path();
+        match self.unquoted((start, end)).map(|field| self.text(field).trim()) {
+            Some(text) if !self.is_missing(text) => general(text).ok_or(row),
+            _ => {
+                nulls.set(row);
+                Ok(T::default())
+            }
+        }
     }
 
     /// The value of a field, if it is not the text between its quotes.
