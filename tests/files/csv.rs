@@ -291,7 +291,11 @@ fn numbers_agree_with_the_standard_library() {
     for (row, [integer, double]) in read.iter().zip(&rows) {
         let bits = |text: &str| text.parse::<f64>().unwrap().to_bits();
         let (a, b) = row.split_once('|').unwrap();
-        assert_eq!((a.parse::<i64>().unwrap(), bits(b)), (integer.parse().unwrap(), bits(double)), "{integer},{double}");
+        assert_eq!(
+            (a.parse::<i64>().unwrap(), bits(b)),
+            (integer.parse().unwrap(), bits(double)),
+            "{integer},{double}"
+        );
     }
     for odd in ["-", ".", "-.", "1.2.3", "1..2", "1-2", "--1", "1:2", "1/2", "1é", "1 2"] {
         scratch.put("t.csv", format!("a\n7\n{odd}\n{}", "7\n".repeat(70)));

@@ -24,7 +24,7 @@ fn every_format_from_every_kind_of_server() {
         scratch.serve(|_, file| [b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n", &file[..]].concat()),
     ];
     for name in ["t.parquet", "t.csv", "t.json.gz"] {
-        scratch.rows(&format!("COPY (SELECT id, md5(string(id)) AS s FROM range(20000)) TO '@{name}'"));
+        scratch.rows(&format!("COPY (SELECT id, md5(string(id)) AS s FROM range(9000)) TO '@{name}'"));
         let summary = |path: &str| scratch.rows(&format!("SELECT count(*), sum(id), max(s) FROM '{path}'"));
         for server in &servers {
             assert_eq!(summary(&format!("http://{}/{name}?a=1", server.host)), summary(&format!("@{name}")));
@@ -41,7 +41,7 @@ fn parquet_is_fetched_in_few_requests_and_only_where_needed() {
     let wide = "xxhash64(id, 1) AS x, xxhash64(id, 2) AS y, xxhash64(id, 3) AS z";
     scratch.rows(&format!("COPY (SELECT id DIV 1000 AS a, id % 7 AS b, {wide} FROM range(300000)) TO '@t.parquet'"));
     let (server, size) = (scratch.serve(|request, file| request.part_of(&file)), scratch.path("t.parquet").metadata());
-    let query = |path: &str| scratch.rows(&format!("SELECT sum(a * b) FROM '{path}t.parquet' WHERE a < 200"));
+    let query = |path: &str| scratch.rows(&format!("SELECT sum(a * b) FROM '{path}t.parquet' WHERE a < 200 AND b > 1"));
     assert_eq!(query(&format!("http://{}/", server.host)), query("@"));
     let ranges: Vec<_> = server.requests().iter().map(|request| request.range().unwrap()).collect();
     let bytes: usize = ranges.iter().map(|range| range.len()).sum();

@@ -172,6 +172,8 @@ impl Worker {
             let (&[column], Some(input)) = (&filter.columns[..], &self.input) else { continue };
             let field = request.columns[column].0;
             let ranges = match table.fields.get(field) {
+                // Each index would cost a request, and the pages are on their way already.
+                Some(_) if member.file.source.is_remote() => None,
                 Some(Field { ty, .. }) => skipping::ruled_out(member, input, self.morsel.group, (field, ty), filter),
                 None => Some(skipping::unwanted_rows(&self.morsel.rows, member.first_rows[self.morsel.group], filter)),
             };

@@ -20,6 +20,8 @@ use crate::config::Config;
 use crate::error::{Error, Result, error};
 use crate::runtime::memory_limit;
 
+pub const ACCESS_DENIED: &str = "S3_ACCESS_DENIED";
+
 const PART_BYTES: u64 = 8 << 20;
 /// S3 takes no more for one object.
 const MAX_PARTS: u64 = 10_000;
@@ -80,7 +82,11 @@ impl Bucket {
             _ if failure.reason.contains("region") => "; set AWS_REGION or fs.s3a.endpoint.region",
             _ => "",
         };
-        let class = if failure.status == Some(404) { "PATH_NOT_FOUND" } else { "FAILED_S3_REQUEST" };
+        let class = match failure.status {
+            Some(404) => "PATH_NOT_FOUND",
+            Some(401 | 403) => ACCESS_DENIED,
+            _ => "FAILED_S3_REQUEST",
+        };
         Error::new(class, format!("cannot use {}: {}{advice}", self.location(key), failure.reason))
     }
 

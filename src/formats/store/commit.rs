@@ -75,13 +75,13 @@ pub fn publish(bucket: &Bucket, folder: &str, uploads: &[Upload], mode: SaveMode
     let mut commit = Commit { version: VERSION, holder: holder.clone(), adds, ..Commit::default() };
     let version = folder.take_turn(&mut commit)?;
     to_the_end(|| {
-    let outcome = folder.change(commit, &version, uploads, mode);
-    // The answer to a request may have been lost, so only the bucket knows how far the write got.
-    let ended = folder.read().and_then(|found| match found {
-        Some((note, Some(commit))) if commit.holder == holder => folder.end(commit, &note.version),
-        _ => Ok(false),
-    });
-    if ended.unwrap_or(false) { Ok(true) } else { outcome }
+        let outcome = folder.change(commit, &version, uploads, mode);
+        // The answer to a request may have been lost, so only the bucket knows how far the write got.
+        let ended = folder.read().and_then(|found| match found {
+            Some((note, Some(commit))) if commit.holder == holder => folder.end(commit, &note.version),
+            _ => Ok(false),
+        });
+        if ended.unwrap_or(false) { Ok(true) } else { outcome }
     })
 }
 

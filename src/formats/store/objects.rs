@@ -4,7 +4,7 @@ use glob::{MatchOptions, Pattern};
 use hashbrown::HashSet;
 use object_store::ObjectMeta;
 
-use super::bucket::Note;
+use super::bucket::{ACCESS_DENIED, Note};
 use super::commit::{COMMIT, Commit, inside, join};
 use super::{Bucket, DataFile, Kind, SUCCESS};
 use crate::error::{Result, bail, error};
@@ -67,17 +67,21 @@ fn committed(bucket: &Bucket, folder: &str) -> Result<Vec<ObjectMeta>> {
     while root.rsplit('/').next().is_some_and(|name| name.contains('=')) {
         root = root.rsplit_once('/').map_or("", |(parent, _)| parent);
     }
-    // It may be out of reach, if only a partition may be read.
-    let read_note =
-        || bucket.read_note(&join(root, COMMIT)).or_else(|error| (root != folder).then_some(None).ok_or(error));
+    // Those who may list only some folders are refused a key that does not exist. The listing shows one that does.
+    let read_note = || match bucket.read_note(&join(root, COMMIT)) {
+        Err(error) if error.class() == ACCESS_DENIED => Ok(None),
+        other => other,
+    };
     let (mut before, mut earlier) = (read_note(), Vec::<ObjectMeta>::new());
     for _ in 0..LISTINGS {
         let mut objects = bucket.list(folder)?;
         let (note, after) = (before?, read_note()?);
         hide(&mut objects, root, note.as_ref())?;
         if note == after || only_grew(&earlier, &mut objects, root, note.as_ref())? {
-            for (table, key) in unfinished_tables(&objects, root) {
-                hide(&mut objects, &table, bucket.read_note(&key)?.as_ref())?;
+            for (table, key) in unfinished_tables(&objects) {
+                if table != root || after.is_none() {
+                    hide(&mut objects, &table, bucket.read_note(&key)?.as_ref())?;
+                }
             }
             return Ok(objects);
         }
@@ -94,11 +98,11 @@ fn hide(objects: &mut Vec<ObjectMeta>, root: &str, note: Option<&Note>) -> Resul
     Ok(())
 }
 
-/// The folders further down that are being written, each with the key of its note.
-fn unfinished_tables(objects: &[ObjectMeta], root: &str) -> Vec<(String, String)> {
+/// The folders that are being written, each with the key of its note.
+fn unfinished_tables(objects: &[ObjectMeta]) -> Vec<(String, String)> {
     let notes = objects.iter().filter(|object| object.size > 0).map(|object| object.location.as_ref());
     let table = |key: &str| Some((key.strip_suffix(COMMIT)?.strip_suffix('/')?.to_owned(), key.to_owned()));
-    notes.filter_map(table).filter(|(table, _)| table != root).collect()
+    notes.filter_map(table).collect()
 }
 
 /// Lets a folder be read under a steady stream of appends. A write of which the `earlier` listing saw any file, and

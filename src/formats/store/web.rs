@@ -5,12 +5,14 @@ use std::io::Write;
 use std::sync::Arc;
 
 use object_store::path::Path;
-use object_store::{GetOptions, ObjectStore};
+use object_store::{Attribute, GetOptions, ObjectStore};
 use url::Url;
 
 use super::network::{Failure, run};
 use super::{DataFile, Location, connect};
 use crate::error::{Result, error};
+
+const PAGE: &str = "text/html";
 
 /// A file that the server cannot give in parts is downloaded.
 pub fn find_on_web(url: &str) -> Result<DataFile> {
@@ -27,8 +29,10 @@ async fn find(location: Location, url: Url) -> Result<DataFile, Failure> {
     // Not HEAD, for which a signed URL does not hold.
     let first_byte = GetOptions { range: Some((0..1).into()), ..GetOptions::default() };
     match store.get_opts(&Path::default(), first_byte).await {
-        Ok(answer) => Ok(DataFile::stored(location, store, answer.meta)),
-        Err(_) => Ok(DataFile::copied(location, Arc::new(download(url).await?))?),
+        Ok(answer) if !answer.attributes.get(&Attribute::ContentType).is_some_and(|kind| kind.starts_with(PAGE)) => {
+            Ok(DataFile::stored(location, store, answer.meta))
+        }
+        _ => Ok(DataFile::copied(location, Arc::new(download(url).await?))?),
     }
 }
 
@@ -38,7 +42,7 @@ async fn download(url: Url) -> Result<File, Failure> {
     if !status.is_success() {
         return Err(Failure { status: Some(status.as_u16()), reason: format!("the server answered {status}") });
     }
-    let is_page = answer.headers().get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
+    let is_page = answer.headers().get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(PAGE.as_bytes()));
     let (mut copy, mut is_first) = (tempfile::tempfile()?, true);
     while let Some(bytes) = answer.chunk().await? {
         if std::mem::take(&mut is_first) && is_page && bytes.trim_ascii_start().starts_with(b"<") {

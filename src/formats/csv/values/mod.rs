@@ -84,7 +84,8 @@ impl<'a> Values<'a> {
                 i32::array(values.into(), nulls, &layout)
             }
             Reading::BigInt(notation) => {
-                let (values, nulls) = self.parse(column, Some(Fields::integers), Cell::integer, &|text| notation.plain(text)?.integer())?;
+                let (values, nulls) =
+                    self.parse(column, Some(Fields::integers), Cell::integer, &|text| notation.plain(text)?.integer())?;
                 i64::array(values.into(), nulls, &layout)
             }
             Reading::Double(notation) => {
@@ -106,7 +107,8 @@ impl<'a> Values<'a> {
             }
             Reading::Timestamp(order) => {
                 let quick = |cell: Cell| cell.timestamp(zone).filter(|_| order == Order::Evident);
-                let (values, nulls) = self.parse(column, None, quick, &|text| spelling::timestamp(text, order, zone))?;
+                let (values, nulls) =
+                    self.parse(column, None, quick, &|text| spelling::timestamp(text, order, zone))?;
                 i64::array(values.into(), nulls, &layout)
             }
             Reading::PatternDate | Reading::PatternTimestamp => match self.read_as_spark(column, &reading.ty()) {
