@@ -101,3 +101,17 @@ fn a_query_that_runs_out_of_time_leaves_the_others_alone() {
         }
     });
 }
+
+#[test]
+fn a_query_ends_while_an_endless_one_has_every_worker() -> Result<()> {
+    let (session, (running, started)) = (session(), mpsc::sync_channel(1));
+    session.register_function("tell", move |n: i64| n + i64::from(n == 1_000_000 && running.send(()).is_err()))?;
+    let mut endless = session.sql(&format!("SELECT max(tell(id)) FROM {ENDLESS}"))?.stream()?;
+    let handle = endless.cancellation();
+    let reader = std::thread::spawn(move || endless.next().unwrap().unwrap_err().class());
+    started.recv().unwrap();
+    assert_eq!(rows(&session, "SELECT count(DISTINCT id % 70000) FROM range(200000)")?, ["70000"]);
+    handle.cancel();
+    assert_eq!(reader.join().unwrap(), "QUERY_CANCELLED");
+    Ok(())
+}

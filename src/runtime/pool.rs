@@ -1,8 +1,9 @@
 //! The worker threads.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rayon::prelude::*;
@@ -16,6 +17,9 @@ const STACK_BYTES: usize = 64 << 20;
 
 /// How often a thread that waits looks whether its query is cancelled, and how long it then gives the work to end.
 const PATIENCE: Duration = Duration::from_millis(40);
+
+/// How long a query keeps the threads while another waits for them, if its steps are shorter.
+const TURN: Duration = Duration::from_millis(5);
 
 /// The pool of so many threads, which starts on first use and is shared by all sessions; `None` if the system gives
 /// no more threads.
@@ -34,17 +38,24 @@ fn pool(threads: usize) -> Option<Arc<ThreadPool>> {
 
 /// Runs `work` on a pool of so many threads, or else on the caller's.
 pub fn install<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
-    let query = Cancellation::current();
+    let (query, queued) = (Cancellation::current(), Queued::new());
+    let work = || {
+        drop(queued);
+        query.scope(work)
+    };
     match pool(threads) {
-        Some(pool) => pool.install(|| query.scope(work)),
+        Some(pool) => pool.install(work),
         None => work(),
     }
 }
 
 /// As [`install`], without waiting for the result. `work` must not panic.
 pub fn in_background<R: Send + 'static>(threads: usize, work: impl FnOnce() -> R + Send + 'static) -> Receiver<R> {
-    let (sender, receiver) = channel();
-    let work = move || _ = sender.send(work());
+    let ((sender, receiver), queued) = (channel(), Queued::new());
+    let work = move || {
+        drop(queued);
+        _ = sender.send(work());
+    };
     match pool(threads) {
         Some(pool) => pool.spawn(work),
         None => work(),
@@ -98,26 +109,60 @@ pub fn take_turns<W: Send>(
 ) -> Result<()> {
     let query = Cancellation::current();
     let step = |worker: &mut W| query.check().and_then(|()| query.scope(|| step(worker)));
-    if let [only] = workers {
-        while step(only)? {}
+    let Some(pool) = (workers.len() > 1).then(|| pool(threads)).flatten() else {
+        for worker in workers {
+            while step(worker)? {}
+        }
         return Ok(());
+    };
+    let mut unfinished: Vec<&mut W> = workers.iter_mut().collect();
+    while !unfinished.is_empty() {
+        let turns = Turns { step: &step, started: Instant::now(), paused: Mutex::default(), failure: Mutex::default() };
+        // The caller waits outside the pool: on one of its threads it would be stuck under what that took up next.
+        pool.in_place_scope_fifo(|scope| {
+            unfinished.into_iter().for_each(|worker| turns.spawn(scope, worker, Some(Queued::new())));
+        });
+        unfinished = turns.failure.into_inner().map_or(Ok(turns.paused.into_inner()), Err)?;
     }
-    let turns = Turns { step: &step, failure: Mutex::new(None) };
-    install(threads, || rayon::scope_fifo(|scope| workers.iter_mut().for_each(|worker| turns.spawn(scope, worker))));
-    turns.failure.into_inner().map_or(Ok(()), Err)
+    Ok(())
 }
 
-struct Turns<'a, W> {
+struct Turns<'a, 'w, W> {
     step: &'a (dyn Fn(&mut W) -> Result<bool> + Sync),
+    started: Instant,
+    /// The workers that have made way for another query, and are to queue up behind it.
+    paused: Mutex<Vec<&'w mut W>>,
     failure: Mutex<Option<Error>>,
 }
 
-impl<W: Send> Turns<'_, W> {
-    fn spawn<'scope>(&'scope self, scope: &ScopeFifo<'scope>, worker: &'scope mut W) {
-        scope.spawn_fifo(move |scope| match (self.step)(worker) {
-            Ok(true) if self.failure.lock().is_none() => self.spawn(scope, worker),
-            Ok(_) => {}
-            Err(error) => _ = self.failure.lock().get_or_insert(error),
+impl<'w, W: Send> Turns<'_, 'w, W> {
+    fn spawn<'scope>(&'scope self, scope: &ScopeFifo<'scope>, worker: &'w mut W, queued: Option<Queued>) {
+        scope.spawn_fifo(move |scope| {
+            drop(queued);
+            match (self.step)(worker) {
+                Err(error) => _ = self.failure.lock().get_or_insert(error),
+                Ok(more) if !more || self.failure.lock().is_some() => {}
+                Ok(_) if QUEUED.load(Relaxed) > 0 && self.started.elapsed() > TURN => self.paused.lock().push(worker),
+                Ok(_) => self.spawn(scope, worker, None),
+            }
         });
+    }
+}
+
+/// A task from outside the pool that has not started. Rayon starts none while its threads have tasks of their own.
+struct Queued;
+
+static QUEUED: AtomicUsize = AtomicUsize::new(0);
+
+impl Queued {
+    fn new() -> Queued {
+        QUEUED.fetch_add(1, Relaxed);
+        Queued
+    }
+}
+
+impl Drop for Queued {
+    fn drop(&mut self) {
+        QUEUED.fetch_sub(1, Relaxed);
     }
 }
