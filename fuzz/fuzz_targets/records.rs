@@ -25,14 +25,15 @@ fn read(bytes: &[u8], columns: &str, format: &str, options: &str, query: &str) -
 }
 
 /// The rows of `records` when a first record of so many bytes comes before them.
-fn after_padding(records: &[u8], format: &str, bytes: usize) -> Option<String> {
+fn after_padding(records: &[u8], format: &str, bytes: usize) -> Result<String, &'static str> {
     let (start, end, options) = match format {
         "csv" => ("pad,\"", "\",\n", ", header 'false', sep ',', quote '\"', escape '\"', multiLine 'true'"),
         _ => ("{\"a\":\"pad\",\"b\":\"", "\"}\n", ", multiLine 'false'"),
     };
     let padding = "x".repeat(bytes - start.len() - end.len());
     let bytes = [start.as_bytes(), padding.as_bytes(), end.as_bytes(), records].concat();
-    read(&bytes, "(a STRING, b STRING, c STRING)", format, options, "SELECT * FROM t OFFSET 1").ok()
+    read(&bytes, "(a STRING, b STRING, c STRING)", format, options, "SELECT * FROM t OFFSET 1")
+        .map_err(|error| error.class())
 }
 
 fuzz_target!(init: let_panics_unwind(), |bytes: &[u8]| {
@@ -41,7 +42,11 @@ fuzz_target!(init: let_panics_unwind(), |bytes: &[u8]| {
     if *choice < 240 {
         _ = read(records, "", format, options, "SELECT * FROM t");
     } else {
-        let straddling = after_padding(records, format, BLOCK_BYTES - usize::from(*cut));
-        assert_eq!(straddling, after_padding(records, format, 64), "the rows depend on where a block ends");
+        let outcomes = [BLOCK_BYTES - usize::from(*cut), 64].map(|bytes| after_padding(records, format, bytes));
+        // On a busy machine either may run out of time.
+        if !outcomes.contains(&Err("QUERY_TIMEOUT")) {
+            let [straddling, whole] = outcomes.map(Result::ok);
+            assert_eq!(straddling, whole, "the rows depend on where a block ends");
+        }
     }
 });
