@@ -22,7 +22,7 @@ const CONSOLE_ROWS: usize = 20;
 /// Describes how a stream runs and where its rows go.
 ///
 /// ```
-/// use zeolite::dsl::{count, window};
+/// use zeolite::dsl::{count, lit, window};
 /// use zeolite::{OutputMode, Trigger};
 ///
 /// # let folder = tempfile::tempdir().unwrap();
@@ -30,7 +30,7 @@ const CONSOLE_ROWS: usize = 20;
 /// std::fs::write(events.join("1.json"), r#"{"page": "/", "at": "2030-01-01 10:07:00"}"#).unwrap();
 /// let session = zeolite::Session::new();
 /// let visits = session.read_stream().schema("page STRING, at TIMESTAMP").json(events)?;
-/// let counts = visits.group_by([window("at", "5 minutes"), "page".into()]).agg([count(1)])?;
+/// let counts = visits.group_by([window("at", lit("5 minutes")), "page".into()]).agg([count(1)])?;
 /// let writer = counts.write_stream().output_mode(OutputMode::Complete).trigger(Trigger::AvailableNow);
 /// writer.format("memory").query_name("counts").start()?.await_termination()?;
 /// assert_eq!(session.table("counts")?.count()?, 1);

@@ -17,7 +17,7 @@ pub struct Elements<T> {
 
 impl<T: Send + 'static> Elements<T> {
     /// The number of the partition, from 0.
-    pub fn partition(&self) -> usize {
+    pub fn partition_number(&self) -> usize {
         self.partition
     }
 
@@ -54,7 +54,7 @@ impl<T: Send + 'static> Dataset<T> {
     ///
     /// ```
     /// let numbers = zeolite::Session::new().parallelize_into(1..=6, 2);
-    /// let sums = numbers.map_partitions(|numbers| [(numbers.partition(), numbers.sum::<i32>())]);
+    /// let sums = numbers.map_partitions(|numbers| [(numbers.partition_number(), numbers.sum::<i32>())]);
     /// assert_eq!(sums.collect()?, [(0, 6), (1, 15)]);
     /// # Ok::<(), zeolite::Error>(())
     /// ```
