@@ -44,7 +44,7 @@ pub use ordinals::{Ordinals, float_ordinal, has_ordinals};
 pub use simd::{prefetch, simd};
 pub use sort::{count_bounds, sort_by_id, sort_order};
 pub use view_builder::{ViewBuilder, ascii_case, concat_strings};
-pub use views::{INLINE_BYTES, detach, is_bytes};
+pub use views::{INLINE_BYTES, bytes_onward, comparable_bytes, detach, is_bytes};
 
 use crate::error::Result;
 use crate::types::Scalar;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::*;
 use fastrand::Rng;
+use fearless_simd::Level;
 
 use super::{Coded, Vector, take};
 use crate::types::Type;
@@ -18,6 +19,16 @@ pub const TYPES: [Type; 8] = [
     Type::String,
     Type::Date,
 ];
+
+/// Each instruction set that a kernel can be dispatched to on this processor.
+pub fn simd_levels() -> Vec<Level> {
+    let best = Level::new();
+    #[cfg(target_arch = "x86_64")]
+    let between = [best.as_sse4_2().map(Level::Sse4_2), best.as_avx2().map(Level::Avx2)];
+    #[cfg(not(target_arch = "x86_64"))]
+    let between: [Option<Level>; 0] = [];
+    [Level::baseline(), best].into_iter().chain(between.into_iter().flatten()).collect()
+}
 
 fn random_array(random: &mut Rng, ty: &Type, rows: usize) -> ArrayRef {
     let (spread, has_nulls) = (1i64 << random.choice([1, 4, 11, 30, 62]).unwrap(), random.bool());

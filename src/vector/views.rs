@@ -1,9 +1,10 @@
 //! Strings, and values of any other wide type, as bytes.
 
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, ListArray, MapArray, StructArray, make_array};
-use arrow::buffer::OffsetBuffer;
+use arrow::buffer::{Buffer, OffsetBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
 
 use super::{comparable_rows, take};
@@ -14,6 +15,16 @@ pub const INLINE_BYTES: usize = 12;
 
 pub fn is_bytes(layout: &DataType) -> bool {
     matches!(layout, DataType::Utf8View | DataType::BinaryView)
+}
+
+/// The bytes of a string and all that follow them where it lies, so that it can be moved in whole vectors.
+#[inline(always)]
+pub fn bytes_onward<'a>(views: &'a ScalarBuffer<u128>, buffers: &'a [Buffer], row: usize) -> &'a [u8] {
+    let (view, inline) = (views[row], views.inner());
+    let is_inline = view as u32 as usize <= INLINE_BYTES;
+    let buffer = buffers.get(select_unpredictable(is_inline, 0, (view >> 64) as u32 as usize)).unwrap_or(inline);
+    &select_unpredictable(is_inline, inline, buffer)
+        [select_unpredictable(is_inline, row * 16 + 4, (view >> 96) as usize)..]
 }
 
 /// Bytes that are equal and ordered as the values are, with the same NULLs. Those of strings are not copied.

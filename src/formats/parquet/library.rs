@@ -65,3 +65,23 @@ pub fn decompress(codec: CompressionCodec, stored: Bytes, len: usize) -> Option<
     };
     Some(guarded(round_trip).ok()??.buffer().clone()).filter(|plain| plain.len() == len)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    /// It runs itself again as a process of its own, to see what that prints.
+    #[test]
+    fn only_guarded_panics_are_silent() {
+        if std::env::var_os("PANIC_NOW").is_some() {
+            assert!(guarded::<()>(|| panic!("within the guard")).is_err());
+            panic!("after the guard");
+        }
+        let arguments = ["only_guarded_panics_are_silent", "--nocapture"];
+        let output = Command::new(std::env::current_exe().unwrap()).args(arguments).env("PANIC_NOW", "1").output();
+        let printed = String::from_utf8(output.unwrap().stderr).unwrap();
+        assert!(printed.contains("after the guard") && !printed.contains("within the guard"), "{printed}");
+    }
+}

@@ -40,7 +40,6 @@ use file::{ParquetFile, blame};
 use footer::ChunkSummary;
 use scan::Scan;
 use schema::{StoredColumn, StoredSchema};
-pub use strings::bytes_onward;
 pub use write::{Encoder, FileWriter, RowGroup};
 
 use super::{DataFile, FileTable};

@@ -2,8 +2,6 @@
 
 use std::hint::select_unpredictable;
 
-use arrow::buffer::{Buffer, ScalarBuffer};
-
 use super::buffers::Padded;
 use super::file::damaged;
 use crate::error::{Error, Result};
@@ -26,16 +24,6 @@ fn view(head: u128, offset: usize) -> u128 {
     let len = head as u32 as usize;
     let offset = select_unpredictable(len > INLINE_BYTES, offset, 0);
     head & KEPT_BITS[len.min(INLINE_BYTES + 1)] | (offset as u128) << 96
-}
-
-/// The bytes of a string and all that follow them where it lies, so that it can be moved in whole vectors.
-#[inline(always)]
-pub fn bytes_onward<'a>(views: &'a ScalarBuffer<u128>, buffers: &'a [Buffer], row: usize) -> &'a [u8] {
-    let (view, inline) = (views[row], views.inner());
-    let is_inline = view as u32 as usize <= INLINE_BYTES;
-    let buffer = buffers.get(select_unpredictable(is_inline, 0, (view >> 64) as u32 as usize)).unwrap_or(inline);
-    &select_unpredictable(is_inline, inline, buffer)
-        [select_unpredictable(is_inline, row * 16 + 4, (view >> 96) as usize)..]
 }
 
 /// Views of strings that lie end to end, and an empty view after them.

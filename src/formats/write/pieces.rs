@@ -88,9 +88,14 @@ fn put_date(digits: u64, slot: &mut [u8]) {
 }
 
 impl Pieces {
-    pub fn clear(&mut self) {
+    pub fn used(&self) -> usize {
+        self.used
+    }
+
+    /// Drops the spans, and all bytes but the first so many.
+    pub fn clear_after(&mut self, bytes: usize) {
         self.spans.clear();
-        self.used = 0;
+        self.used = bytes;
     }
 
     /// The bytes with slack after them, unless they are too many for spans.

@@ -4,10 +4,9 @@ use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::DataType;
 
 use super::numbers::Numbers;
-use super::strings::as_bytes;
 use crate::error::Result;
 use crate::formats::parquet::statistics::{distinct_draws, population};
-use crate::vector::{KeyTable, Native, Vector, simd};
+use crate::vector::{KeyTable, Native, Vector, comparable_bytes, simd};
 
 /// With so many values for each entry there is always a dictionary, since readers filter it instead of the values.
 const VALUES_PER_ENTRY: usize = 16;
@@ -55,7 +54,7 @@ pub fn of_numbers(numbers: &Numbers) -> Result<Option<Dictionary<ScalarBuffer<i6
 /// The entries take at most about `most_bytes`.
 pub fn of_strings(parts: &[Vector], most_bytes: usize) -> Result<Option<Dictionary<Vector>>> {
     let Some(longest) = parts.iter().max_by_key(|part| part.len()) else { return Ok(None) };
-    let sample = as_bytes(&longest.slice(0, longest.len().min(SAMPLE)))?;
+    let sample = comparable_bytes(&longest.slice(0, longest.len().min(SAMPLE)).to_array()?)?;
     let bits = 8.0 * sample.lengths().map(f64::from).sum::<f64>() / sample.views().len() as f64;
     let count = parts.iter().map(Vector::len).sum();
     hashed(parts, most_entries(count, bits + 8.0, bits + 32.0).max(count / 8), most_bytes)
@@ -89,6 +88,7 @@ fn dense(parts: &[ScalarBuffer<i64>], (low, high): (i64, i64), limit: usize) -> 
 fn hashed(parts: &[Vector], limit: usize, most_bytes: usize) -> Result<Option<Dictionary<Vector>>> {
     let count = parts.iter().map(Vector::len).sum();
     let (mut table, mut codes) = (KeyTable::new([parts[0].data_type()]), Vec::with_capacity(count));
+    table.expect(count);
     // Values drawn from so many would just about reach the limit. Those that repeat less are given up early.
     let population = population(limit as f64, count as f64);
     for part in parts {

@@ -215,12 +215,13 @@ fn literal(bytes: &[u8], out: &mut [u8]) -> usize {
 mod tests {
     use super::*;
     use crate::formats::parquet::snappy::tests::compressible;
+    use crate::vector::testing::simd_levels;
 
     #[test]
     fn the_library_decompresses_what_every_level_compresses() {
         let (mut random, mut compressor) = (fastrand::Rng::with_seed(1), Compressor::default());
         let (mut ours, mut theirs) = (0, 0);
-        for round in 0..300 {
+        for round in 0..120 {
             let mut plain = compressible(&mut random);
             let len = plain.len();
             match round % 6 {
@@ -230,12 +231,14 @@ mod tests {
                 3 => (REACH..len).for_each(|at| plain[at] = plain[at - REACH]),
                 _ => {}
             }
-            let [best, baseline] = [Level::new(), Level::baseline()].map(|level| {
+            let mut best = Vec::new();
+            compressor.compress(&plain, &mut best);
+            assert!(snap::raw::Decoder::new().decompress_vec(&best).unwrap() == plain);
+            for level in simd_levels() {
                 let mut stored = Vec::new();
                 compressor.compress_at(level, &plain, &mut stored);
-                stored
-            });
-            assert!(best == baseline && snap::raw::Decoder::new().decompress_vec(&best).unwrap() == plain);
+                assert!(stored == best);
+            }
             (ours, theirs) =
                 (ours + best.len(), theirs + snap::raw::Encoder::new().compress_vec(&plain).unwrap().len());
         }

@@ -2,14 +2,12 @@
 
 use std::ops::Range;
 
-use arrow::array::{AsArray, BinaryViewArray};
 use parquet::data_type::ByteArray;
 use parquet::file::statistics::Statistics;
 
 use super::flat::statistics_of;
 use crate::error::Result;
-use crate::formats::parquet::bytes_onward;
-use crate::vector::{Vector, simd};
+use crate::vector::{Vector, bytes_onward, comparable_bytes, simd};
 
 /// Statistics keep no more of a string.
 const STATISTIC_BYTES: usize = 64;
@@ -22,11 +20,6 @@ pub struct Strings {
     bytes: Vec<u8>,
     /// Where each starts, and where the last ends.
     starts: Vec<usize>,
-}
-
-pub fn as_bytes(column: &Vector) -> Result<BinaryViewArray> {
-    let array = column.to_array()?;
-    Ok(array.as_string_view_opt().map_or_else(|| array.as_binary_view().clone(), |text| text.clone().to_binary_view()))
 }
 
 /// Inlined, it would be merged with the short case into one call of `memcpy`.
@@ -49,7 +42,7 @@ fn append(source: &[u8], len: usize, out: &mut Vec<u8>) {
 impl Strings {
     /// No part has NULLs.
     pub fn new(parts: &[Vector]) -> Result<Strings> {
-        let arrays = parts.iter().map(as_bytes).collect::<Result<Vec<_>>>()?;
+        let arrays = parts.iter().map(|part| comparable_bytes(&part.to_array()?)).collect::<Result<Vec<_>>>()?;
         let (mut starts, mut end) = (Vec::with_capacity(parts.iter().map(Vector::len).sum::<usize>() + 1), 0);
         starts.push(0);
         for array in &arrays {

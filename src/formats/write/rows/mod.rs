@@ -144,36 +144,46 @@ impl RowEncoder {
     pub fn encode<'a>(&self, batches: &[Batch], buffers: &'a mut EncoderBuffers) -> Result<&'a [u8]> {
         let EncoderBuffers { pieces, lines, text } = buffers;
         lines.clear();
-        for chunk in batches.iter().flat_map(|batch| batch.chunks(CHUNK_ROWS)) {
-            pieces.clear();
-            for (column, field) in chunk.columns.iter().zip(&self.fields) {
-                self.column(column, field, pieces, text)?;
+        for batch in batches {
+            pieces.clear_after(0);
+            let columns = || batch.columns.iter().zip(&self.fields);
+            let entries = columns().map(|(column, field)| self.entries(column, field, pieces, text));
+            let (entries, entry_bytes) = (entries.collect::<Result<Vec<_>>>()?, pieces.used());
+            for start in (0..batch.rows).step_by(CHUNK_ROWS) {
+                let rows = CHUNK_ROWS.min(batch.rows - start);
+                pieces.clear_after(entry_bytes);
+                for ((column, field), entries) in columns().zip(&entries) {
+                    match (column, &entries[..]) {
+                        (_, []) => self.column(&column.slice(start, rows), field, pieces, text)?,
+                        (Vector::Coded(coded), _) => {
+                            pieces.spans.extend(coded.codes[start..][..rows].iter().map(|&code| entries[code as usize]))
+                        }
+                        (_, &[only, ..]) => pieces.spans.extend(std::iter::repeat_n(only, rows)),
+                    }
+                }
+                let Some(bytes) = pieces.padded() else {
+                    bail!(UNSUPPORTED_FEATURE, "{CHUNK_ROWS} rows take more than 4 GB of text");
+                };
+                lines.append(&self.frame, bytes, &pieces.spans, rows);
             }
-            let Some(bytes) = pieces.padded() else {
-                bail!(UNSUPPORTED_FEATURE, "{CHUNK_ROWS} rows take more than 4 GB of text");
-            };
-            lines.append(&self.frame, bytes, &pieces.spans, chunk.rows);
         }
         Ok(lines.as_slice())
+    }
+
+    /// The pieces of a constant or of a short dictionary, which serve a whole batch. Other columns have none.
+    fn entries(&self, column: &Vector, field: &Field, pieces: &mut Pieces, text: &mut String) -> Result<Vec<Span>> {
+        let values = match column {
+            Vector::Constant { value, .. } => value,
+            Vector::Coded(coded) if coded.values.len() < coded.codes.len() => &coded.values,
+            _ => return Ok(Vec::new()),
+        };
+        self.column(&values.clone().into(), field, pieces, text)?;
+        Ok(pieces.spans.drain(..).collect())
     }
 
     /// Adds a piece for each row. `text` is room to work in.
     fn column(&self, column: &Vector, field: &Field, pieces: &mut Pieces, text: &mut String) -> Result<()> {
         let first = pieces.spans.len();
-        match column {
-            Vector::Constant { value, rows } => {
-                self.column(&value.clone().into(), field, pieces, text)?;
-                pieces.spans.resize(first + rows, pieces.spans[first]);
-                return Ok(());
-            }
-            Vector::Coded(coded) if coded.values.len() < coded.codes.len() => {
-                self.column(&coded.values.clone().into(), field, pieces, text)?;
-                let entries = pieces.spans.split_off(first);
-                pieces.spans.extend(coded.codes.iter().map(|&code| entries[code as usize]));
-                return Ok(());
-            }
-            _ => {}
-        }
         match column.to_narrow().filter(|narrow| self.is_usual && narrow.scale <= MAX_SCALE) {
             Some(narrow) => pieces.numbers(&narrow.values, narrow.scale),
             None if self.is_usual
@@ -272,7 +282,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::vector::testing::{TYPES, random_column};
+    use crate::vector::testing::{TYPES, random_column, simd_levels};
 
     /// Of all lengths around those of vectors, and with few special characters, so that each may be the only one.
     fn strings(random: &mut fastrand::Rng, rows: usize) -> Vector {
@@ -297,15 +307,18 @@ mod tests {
             let (rows, ty) = (random.choice([1, 9, CHUNK_ROWS + 30]).unwrap(), types[round % types.len()]);
             let fields = [Field::new("n".repeat(random.usize(1..50)), ty.clone()), Field::new("text", Type::String)];
             let batch = [Batch::new(vec![random_column(&mut random, ty, rows), strings(&mut random, rows)], rows)];
+            let flat = [Batch::from_arrays(batch[0].to_arrays().unwrap(), rows)];
             let options = choices.iter().filter(|_| random.u8(..4) == 0);
             let options: Vec<_> = options.map(|(key, value)| (key.to_string(), value.to_string())).collect();
             for new in [RowEncoder::csv, RowEncoder::json] {
                 let encode = |is_usual, level| {
+                    let batch = if is_usual { &batch } else { &flat };
                     let encoder = RowEncoder { is_usual, level, ..new(&fields, &options, &config).unwrap() };
-                    String::from_utf8(encoder.encode(&batch, &mut Default::default()).unwrap().to_vec()).unwrap()
+                    String::from_utf8(encoder.encode(batch, &mut Default::default()).unwrap().to_vec()).unwrap()
                 };
-                for level in [Level::new(), Level::baseline()] {
-                    assert_eq!(encode(true, level), encode(false, level), "{options:?}");
+                let expected = encode(false, Level::new());
+                for level in simd_levels() {
+                    assert_eq!(encode(true, level), expected, "{options:?}");
                 }
             }
         }

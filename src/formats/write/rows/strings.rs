@@ -5,8 +5,8 @@ use std::hint::select_unpredictable;
 use arrow::array::StringViewArray;
 use fearless_simd::{Level, Simd, SimdBase, SimdMask, dispatch, u8x64};
 
-use crate::formats::parquet::bytes_onward;
 use crate::formats::write::pieces::{Pieces, Span};
+use crate::vector::bytes_onward;
 
 const BLOCK: usize = 64;
 
