@@ -15,11 +15,11 @@ import local_cluster
 import numpy as np
 import pyarrow as pa
 import pyarrow.fs
+from zeolite_sql import Session
+
 from harness.answers import Reference, check
 from harness.model import Failure
 from harness.suites.tpc import TPCDS, TPCH
-
-from zeolite_sql import Session
 
 GB = 1 << 30
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import signal
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -27,8 +28,7 @@ class Cluster:
 
     def __init__(self, functions: Mapping[str, Function]) -> None:
         if not ray.is_initialized():
-            # "auto" is the cluster that RAY_ADDRESS names, or else one that runs here. It never starts one.
-            ray.init(address="auto", logging_level=logging.ERROR)
+            join()
         self._functions = functions
         self._run = ray.remote(num_cpus=1, max_retries=4)(run_task)
 
@@ -54,6 +54,15 @@ class Cluster:
 
     def cancel(self, block: Reference) -> None:
         ray.cancel(block)
+
+
+def join() -> None:
+    handler = signal.getsignal(signal.SIGTERM)
+    # "auto" is the cluster that RAY_ADDRESS names, or else one that runs here. It never starts one.
+    ray.init(address="auto", logging_level=logging.ERROR)
+    # Ray's own handler is Python code, which would wait for the `zeolite` command to end.
+    if signal.getsignal(signal.SIGTERM) is not handler:
+        signal.signal(signal.SIGTERM, handler)
 
 
 def run_task(plan: bytes, settings: bytes, outputs: int, functions: list[Function], *inputs: pa.Buffer) -> object:

@@ -30,7 +30,11 @@ class Nodes:
         self._node = {"node_ip_address": "127.0.0.1", "include_dashboard": False}
         self._worker = {"num_cpus": 1, "memory": memory, "object_store_memory": store}
         # A killed node is missed after 2 seconds, and not 30.
-        checks = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500, "health_check_failure_threshold": 4}
+        checks = {
+            "health_check_initial_delay_ms": 0,
+            "health_check_period_ms": 500,
+            "health_check_failure_threshold": 4,
+        }
         self.cluster = Cluster()
         self.cluster.add_node(num_cpus=0, _system_config=checks, **self._node)
         self.workers: list[Any] = []

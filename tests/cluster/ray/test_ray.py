@@ -13,7 +13,6 @@ import pyarrow as pa
 import pytest
 import ray
 from local_cluster import Nodes
-
 from zeolite_sql import Error, Session
 
 DATA = Path(__file__).resolve().parents[3] / "data"
@@ -147,6 +146,8 @@ def test_a_node_dies_in_the_middle_of_a_write(session: Session, nodes: Nodes, tm
 
 def test_tasks_spill_beyond_their_share(session: Session) -> None:
     # The limit is the process's, so it is set in one of its own.
-    sql = "SELECT count(*), count(DISTINCT text) FROM (SELECT repeat(string(id), 9) AS text FROM range(1000000, 2000000))"
+    sql = (
+        "SELECT count(*), count(DISTINCT text) FROM (SELECT repeat(string(id), 9) AS text FROM range(1000000, 2000000))"
+    )
     command = [sys.executable, "-m", "zeolite_sql", "--master=ray", "--memory-limit=24MB", "--format=tsv", "-c", sql]
     assert "1000000\t1000000" in subprocess.run(command, check=True, capture_output=True, text=True).stdout
