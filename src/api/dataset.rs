@@ -10,6 +10,8 @@ use crate::error::Result;
 use crate::plan::Table;
 use crate::plan::unresolved::{Files, Relation};
 
+const CLOSURES: &str = "the Rust closures of a dataset";
+
 impl Session {
     pub(crate) fn settings(&self) -> Arc<Config> {
         self.config()
@@ -17,10 +19,12 @@ impl Session {
 
     /// An action is interrupted, and runs out of time, as a statement does.
     pub(crate) fn run_action<R>(&self, action: impl FnOnce() -> Result<R>) -> Result<R> {
+        self.refuse_cluster(CLOSURES)?;
         self.watched(action)
     }
 
     pub(crate) fn read_table(&self, name: &str, table: Arc<dyn Table>) -> Result<DataFrame> {
+        self.refuse_cluster(CLOSURES)?;
         self.frame(Relation::Provided { name: name.to_owned(), table })
     }
 

@@ -47,6 +47,14 @@ fn a_stream_is_refused() {
 }
 
 #[test]
+fn a_dataset_is_refused() {
+    let doubled = session().0.parallelize(1..=4).map(|n: i32| (n, n * 2));
+    for error in [doubled.count().unwrap_err(), doubled.to_data_frame().unwrap_err()] {
+        assert_eq!(error.message(), "running the Rust closures of a dataset on a cluster is not supported");
+    }
+}
+
+#[test]
 fn credentials_are_in_no_plan() {
     let (session, cluster) = session();
     session.set("fs.s3a.secret.key", "open sesame").unwrap();
