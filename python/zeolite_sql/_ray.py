@@ -90,5 +90,7 @@ def buffer_of(block: _Stream) -> pa.Buffer:
 
 
 def stream_of(block: pa.Buffer) -> _Stream:
-    batch: _Stream = pa.record_batch([pa.Array.from_buffers(pa.uint8(), block.size, [None, block])], ["bytes"])
-    return batch
+    batch = pa.record_batch([pa.Array.from_buffers(pa.uint8(), block.size, [None, block])], ["bytes"])
+    # The batch's own stream would leave it out if it had no rows.
+    stream: _Stream = pa.RecordBatchReader.from_batches(batch.schema, [batch])
+    return stream

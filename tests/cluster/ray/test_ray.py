@@ -18,6 +18,7 @@ from zeolite_sql import Error, Session
 DATA = Path(__file__).resolve().parents[3] / "data"
 
 QUERIES = [
+    "SELECT id FROM range(300000) WHERE hash(id) = id",
     "SELECT carrier, count(*), count(DISTINCT tailnum), max(dep_delay) FROM flights GROUP BY 1 ORDER BY 1",
     "SELECT name, sum(distance) FROM flights JOIN airlines USING (carrier) GROUP BY 1 ORDER BY 2 DESC LIMIT 5",
     "SELECT count(*), sum(a.id) FROM range(900000) a FULL JOIN range(0, 2000000, 3) b ON a.id = b.id",
