@@ -96,6 +96,7 @@ def spark_seconds(folder: Path) -> float:
     from pyspark.sql import SparkSession, functions
 
     builder = SparkSession.builder.master("local[*]").config("spark.ui.enabled", False)
+    builder = builder.config("spark.ui.showConsoleProgress", False)
     builder = builder.config("spark.sql.shuffle.partitions", os.cpu_count()).config("spark.driver.memory", "4g")
     spark = builder.config("spark.sql.session.timeZone", "UTC").getOrCreate()
     spark.sparkContext.setLogLevel("ERROR")

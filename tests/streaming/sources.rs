@@ -86,6 +86,7 @@ fn later_files_must_have_the_inferred_columns() {
         ("json", r#"{"a": 1, "s": {"x": 1}}"#, r#"{"a": 2}"#, r#"{"a": 3, "b": 4}"#, "STREAM_SCHEMA_CHANGED"),
         ("json", r#"{"a": 1, "s": {"x": 1}}"#, r#"{"a": 2}"#, r#"{"s": {"y": 1}}"#, "STREAM_SCHEMA_CHANGED"),
         ("json", r#"{"a": 1}"#, r#"{"a": 2}"#, r#"{"a": 2.5}"#, "MALFORMED_RECORD_IN_PARSING"),
+        ("csv", "a,b\n1,5\n", "a,b\n2,\n", "a,b\n3,007\n", "STREAM_SCHEMA_CHANGED"),
         ("csv", "a,b\n1,5\n", "a,b\n2,6\n", "b,a\n7,3\n", "STREAM_SCHEMA_CHANGED"),
     ];
     for (format, first, alike, other, class) in cases {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use arrow::array::AsArray;
 use parking_lot::Mutex;
 
 use crate::analyzer::Unbounded;
@@ -123,7 +124,30 @@ pub fn check_columns(source: &Unbounded, file: &DataFile, skips_malformed: bool,
             "{name} has the columns ({found}), but the stream inferred ({known}): declare its columns"
         );
     }
+    for (position, field) in found.iter().enumerate().filter(|_| is_positional) {
+        if field.ty == Type::String && known[position].ty.is_numeric() && has_leading_zeros(&table, position, &config)? {
+            let (name, column) = (&file.name, &field.name);
+            bail!(STREAM_SCHEMA_CHANGED, "{name} has leading zeros in `{column}`, which the stream inferred to be a number: declare its columns");
+        }
+    }
     Ok(())
+}
+
+/// Whether a column of text has a value such as `007`, which a number would not keep.
+fn has_leading_zeros(table: &Arc<dyn Table>, field: usize, config: &Config) -> Result<bool> {
+    let columns = vec![(field, Column { id: ColumnId(0), name: "".into(), ty: Type::String })];
+    let (filters, key_filters, sort_bound) = Default::default();
+    let request = ScanRequest { columns, output_width: 1, filters, key_filters, sort_bound, batch_rows: config.batch_rows };
+    let mut reader = table.clone().scan(request)?.reader()?;
+    while reader.claim()?.is_some() {
+        while let Some(batch) = reader.next_batch()? {
+            let is_padded = |text: &str| matches!(text.trim().as_bytes(), [b'0', b'0'..=b'9', ..]);
+            if batch.columns[0].to_array()?.as_string_view().iter().flatten().any(is_padded) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
 /// Whether `known` has each field of `found`, at any depth.
