@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -237,5 +238,31 @@ fn mistakes_and_other_streams_checkpoints_are_refused() -> Result<()> {
     query.stop()?;
     let message = refusal(&rig, |s| s.update_state_by_key(|_, _| Some(1i64)).print());
     assert!(message.contains("a UInt64 for each UInt8"), "{message}");
+    Ok(())
+}
+
+/// Counts 0, 1, 2 and on, two for each second, and sums them in a window of three seconds and in a state.
+fn start_counting(checkpoint: &Path, clock: &Clock, seen: &Seen) -> Result<StreamingQuery> {
+    let session = session();
+    let context = session.streaming_context(SECOND).clock(clock.clone()).checkpoint(checkpoint);
+    let frame = session.read_stream().format("rate").option("rowsPerSecond", 2).load()?.select(["value"])?;
+    let pairs = context.stream::<i64>(&frame)?.map(|n| (7, n));
+    let window = pairs.reduce_by_key_and_window_with_inverse(|a, b| a + b, |a, b| a - b, 3 * SECOND, SECOND);
+    let state = pairs.update_state_by_key(|new, old| Some(old.unwrap_or(0) + new.iter().sum::<i64>()));
+    seen.watch("sums", &window.union(&state));
+    context.start()
+}
+
+/// The sample is the checkpoint of `start_counting` after three batches.
+#[test]
+fn the_sample_of_version_1_is_resumed() -> Result<()> {
+    let (folder, clock, seen) = (tempfile::tempdir().unwrap(), Clock::manual(3_000_000), Seen::default());
+    for entry in fs::read_dir("tests/datasets/sample-1").unwrap().map(Result::unwrap) {
+        fs::copy(entry.path(), folder.path().join(entry.file_name())).unwrap();
+    }
+    let query = start_counting(folder.path(), &clock, &seen)?;
+    clock.advance(SECOND);
+    query.await_idle()?;
+    assert_eq!(seen.take("sums", 3), Some(vec![(7, (2..8).sum()), (7, (0..8).sum())]));
     Ok(())
 }
