@@ -125,9 +125,13 @@ pub fn check_columns(source: &Unbounded, file: &DataFile, skips_malformed: bool,
         );
     }
     for (position, field) in found.iter().enumerate().filter(|_| is_positional) {
-        if field.ty == Type::String && known[position].ty.is_numeric() && has_leading_zeros(&table, position, &config)? {
+        if field.ty == Type::String && known[position].ty.is_numeric() && has_leading_zeros(&table, position, &config)?
+        {
             let (name, column) = (&file.name, &field.name);
-            bail!(STREAM_SCHEMA_CHANGED, "{name} has leading zeros in `{column}`, which the stream inferred to be a number: declare its columns");
+            bail!(
+                STREAM_SCHEMA_CHANGED,
+                "{name} has leading zeros in `{column}`, which the stream inferred to be a number: declare its columns"
+            );
         }
     }
     Ok(())
@@ -137,7 +141,8 @@ pub fn check_columns(source: &Unbounded, file: &DataFile, skips_malformed: bool,
 fn has_leading_zeros(table: &Arc<dyn Table>, field: usize, config: &Config) -> Result<bool> {
     let columns = vec![(field, Column { id: ColumnId(0), name: "".into(), ty: Type::String })];
     let (filters, key_filters, sort_bound) = Default::default();
-    let request = ScanRequest { columns, output_width: 1, filters, key_filters, sort_bound, batch_rows: config.batch_rows };
+    let request =
+        ScanRequest { columns, output_width: 1, filters, key_filters, sort_bound, batch_rows: config.batch_rows };
     let mut reader = table.clone().scan(request)?.reader()?;
     while reader.claim()?.is_some() {
         while let Some(batch) = reader.next_batch()? {
