@@ -63,8 +63,12 @@ impl Deal {
                     let values = self.values(arrays.iter().map(|array| T::values(array).iter().copied()));
                     T::array(values.into(), nulls(), &layout)
                 },
-                _ => return Vector::concat(parts)?.take(self.origins.get_or_init(|| self.values([0..self.places.len() as u32])))),
+                _ => return Vector::concat(parts)?.take(self.origins())),
         }))
+    }
+
+    fn origins(&self) -> &[u32] {
+        self.origins.get_or_init(|| self.values(std::iter::once(0..self.places.len() as u32)))
     }
 
     fn values<T: Copy + Default>(&self, parts: impl IntoIterator<Item = impl ExactSizeIterator<Item = T>>) -> Vec<T> {
