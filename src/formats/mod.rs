@@ -73,7 +73,6 @@ pub fn list(files: &Files, config: &Config) -> Result<Vec<DataFile>> {
 }
 
 /// As [`open`], for some files that [`list`] gave, perhaps in another process.
-#[allow(dead_code)]
 pub fn open_listed(files: &Files, mut listed: Vec<DataFile>, config: &Config) -> Result<Arc<dyn Table>> {
     listed.iter_mut().try_for_each(|file| file.reconnect(config))?;
     Ok(Arc::new(folder_of(files, listed, config)?))
