@@ -67,7 +67,11 @@ def print_costs(session: Session, runs: int) -> None:
     branches = " UNION ALL ".join(f"SELECT id FROM range({n}, 100000) WHERE id = {n}" for n in range(200))
     print(f"a task of many, on each node: {timed(session, branches, runs)[0] / 100 * 1e3:.1f} ms")
     rows = "(SELECT id, id + 1 AS a, id + 2 AS b, id + 3 AS c FROM range(20000000))"
-    print(session.sql(f"SELECT sum(a + b + c) FROM {rows} JOIN range(20000000) USING (id)").explain("analyze"))
+    join = f"SELECT sum(hash(a, b, c, r.id)) FROM {rows} l JOIN range(1000) r ON l.id % 1000 = r.id"
+    broadcast, _ = timed(session, join, runs)
+    session.sql("SET spark.sql.autoBroadcastJoinThreshold = -1")
+    print(f"a join: {broadcast:.2f} s with a broadcast, {timed(session, join, runs)[0]:.2f} s with a shuffle")
+    print(session.sql(join).explain("analyze"))
 
 
 def main() -> int:
