@@ -68,7 +68,13 @@ impl Driver {
             }
             Operator::Expand(_) => Open::new(self.cut(&plan.inputs[0])?.under(plan).tasks),
             Operator::Join(join) => self.join(plan, join)?,
-            Operator::Aggregate(aggregate) => self.aggregate(plan, aggregate)?,
+            Operator::Aggregate(aggregate) => {
+                // A task that stopped at enough keys would never check where its text was cut, while the next one's
+                // rows, which count on that check, would be used.
+                let mut aggregate = aggregate.clone();
+                aggregate.limit.take_if(|limit| limit.order.is_none());
+                self.aggregate(plan, &aggregate)?
+            }
             Operator::Window(window) => self.window(plan, window)?,
             Operator::Sort(keys) => self.sort(plan, keys)?,
             Operator::Top(top) => self.top(plan, top)?,

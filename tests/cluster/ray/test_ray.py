@@ -152,3 +152,13 @@ def test_tasks_spill_beyond_their_share(session: Session) -> None:
     )
     command = [sys.executable, "-m", "zeolite_sql", "--master=ray", "--memory-limit=24MB", "--format=tsv", "-c", sql]
     assert "1000000\t1000000" in subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def test_distinct_with_a_limit_checks_where_text_was_cut(session, tmp_path):
+    half = "".join(f"real{row % 50},plain text\n" for row in range(400_000))
+    inner_lines = "".join(f"inner{row % 50},looks like a row\n" for row in range(9000))
+    path = tmp_path / "notes.csv"
+    path.write_text(f'k,note\n{half}real0,"{inner_lines}end"\n{half}')
+    keys = session.sql(f"SELECT DISTINCT k FROM '{path}' LIMIT 20").to_arrow()["k"].to_pylist()
+    assert len(set(keys)) == 20
+    assert all(key.startswith("real") for key in keys)
