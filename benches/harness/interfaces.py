@@ -1,7 +1,9 @@
-"""The same work through different interfaces: Python beside the command line, and printing beside DuckDB's shell."""
+"""The same work through different interfaces, beside each other and beside the peers."""
 
 import argparse
 import importlib
+import json
+import os
 import subprocess
 import sys
 import time
@@ -11,7 +13,10 @@ from importlib.metadata import distribution
 from pathlib import Path
 from statistics import geometric_mean
 
-from .__main__ import BENCHES, build, generated
+from .__main__ import BENCHES, GIGABYTE, build, chosen, generated
+from .features.run import INTERFACES, Programs, compare
+from .features.workload import FEATURES, TRIPS
+from .model import Options
 from .report import verdict
 from .suites.tpc import TPCH
 
@@ -48,9 +53,13 @@ def python(binary: Path, data: Path, scale: float, runs: int) -> None:
     print(f"Python takes {ratio:.3f} times as long{verdict('1.05', ratio <= 1.05)}")
 
 
+def duckdb_shell() -> Path:
+    """The program itself, without the time of the Python script that starts it."""
+    return Path(str(distribution("duckdb-cli").locate_file("duckdb_cli/duckdb")))
+
+
 def printing(binary: Path, data: Path, runs: int) -> None:
-    # The program itself, without the time of the Python script that starts it.
-    duckdb = distribution("duckdb-cli").locate_file("duckdb_cli/duckdb")
+    duckdb = duckdb_shell()
     path = str(data / "lineitem.parquet").replace("'", "''")
     sql = f"SELECT * FROM '{path}' LIMIT {PRINTED_ROWS}"
     print(f"{'format':8}{'zeolite':>10}{'duckdb':>10}")
@@ -67,21 +76,46 @@ def expect_lines(command: Sequence[object], lines: int) -> None:
         sys.exit(f"{command[0]} printed {counted} lines of {lines}, and ended with status {process.returncode}")
 
 
+def build_driver() -> Path:
+    command = ["cargo", "build", "--release", "--locked", "--bench", "features", "--message-format", "json"]
+    messages = map(json.loads, subprocess.check_output(command, cwd=BENCHES.parent).splitlines())
+    return next(Path(it["executable"]) for it in messages if it.get("target", {}).get("name") == "features")
+
+
+def features(binary: Path, arguments: argparse.Namespace) -> bool:
+    def options(rows: int) -> Options:
+        data = generated(TRIPS, rows / 1e6, arguments.data)
+        return Options(data, threads=os.cpu_count() or 1, runs=1, timeout=120, memory_limit=12 * GIGABYTE)
+
+    programs = Programs(binary.resolve(), arguments.driver or build_driver(), duckdb_shell())
+    sizes = {rows: options(rows) for rows in arguments.rows}
+    return compare(programs, sizes, chosen(FEATURES, arguments.features), arguments.interfaces)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("benches/run interfaces", description=__doc__)
     add = parser.add_argument
-    add("comparison", choices=["python", "printing"])
-    add("--scale", type=float, default=TPCH.scale, help="of TPC-H (default: 10)")
+    add("comparison", choices=["features", "python", "printing"])
     add("--binary", type=Path, help="time this zeolite and the package that Python finds (default: build both)")
-    add("--data", type=Path, default=BENCHES / ".work/data", metavar="DIR", help="holds the folder tpch-SCALE")
+    add("--data", type=Path, default=BENCHES / ".work/data", metavar="DIR", help="holds the generated folders")
+    add = parser.add_argument_group("features").add_argument
+    add("--rows", type=int, nargs="+", default=[1000, 20_000_000], help="(default: 1000 20000000)")
+    add("--features", metavar="NAMES", help=f"comma-separated, of {', '.join(it.name for it in FEATURES)}")
+    add("--interfaces", nargs="+", choices=INTERFACES, default=INTERFACES, help="(default: all)")
+    add("--driver", type=Path, help="the program of benches/features.rs (default: build it)")
+    add = parser.add_argument_group("python and printing").add_argument
+    add("--scale", type=float, default=TPCH.scale, help="of TPC-H (default: 10)")
     add("--runs", type=int, default=3, help="the best of so many counts (default: 3)")
     arguments = parser.parse_args()
-    binary, data = arguments.binary or build(), generated(TPCH, arguments.scale, arguments.data)
+    binary = arguments.binary or build()
+    if arguments.comparison != "printing" and not arguments.binary:
+        subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", f"{BENCHES.parent}[ray]"], check=True)
+        importlib.invalidate_caches()
+    if arguments.comparison == "features":
+        sys.exit(0 if features(binary, arguments) else 1)
+    data = generated(TPCH, arguments.scale, arguments.data)
     if arguments.comparison == "printing":
         return printing(binary, data, arguments.runs)
-    if not arguments.binary:
-        subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", BENCHES.parent], check=True)
-        importlib.invalidate_caches()
     python(binary, data, arguments.scale, arguments.runs)
 
 
