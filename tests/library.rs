@@ -326,3 +326,17 @@ fn structs_go_in_and_out() -> Result<()> {
     assert_eq!(frame.drop(["name"])?.collect_as::<Tree>().unwrap_err().class(), "SCHEMA_MISMATCH");
     Ok(())
 }
+
+#[test]
+fn repartition_gives_the_number_of_files() -> Result<()> {
+    let (session, folder) = (session(), tempfile::tempdir().unwrap());
+    for (count, parts, lengths) in [(10_000, 3, "3334 3333 3333"), (2, 5, "1 1"), (0, 2, "")] {
+        let path = folder.path().join(count.to_string());
+        session.range(0..count)?.repartition(parts)?.filter(col("id").ge(0))?.write().parquet(&path)?;
+        let files = session.read().parquet(&path)?.select([expr("input_file_name()").alias("file"), col("id")])?;
+        assert_eq!(lines(&files.group_by(["file"]).count()?.sort(["file"])?.select(["count"])?)?.join(" "), lengths);
+        assert!(files.select(["id"])?.collect_as::<(i64,)>()?.into_iter().map(|(id,)| id).eq(0..count));
+    }
+    assert_eq!(session.range(0..1)?.repartition(0).unwrap_err().class(), "INVALID_PARAMETER_VALUE");
+    Ok(())
+}

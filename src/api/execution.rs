@@ -10,7 +10,7 @@ use super::stack::{Deep, guarded};
 use crate::config::Config;
 use crate::error::Result;
 use crate::exec;
-use crate::formats::{Destination, MemoryTable};
+use crate::formats::{Destination, MemoryTable, Write};
 use crate::physical;
 use crate::plan::unresolved::Relation;
 use crate::plan::{Plan, Query, Table, Tree};
@@ -97,6 +97,34 @@ impl Execution {
     /// Writes all the rows, of which none has been read, under the names of `fields`, and counts them.
     pub fn write(&mut self, destination: &Destination, fields: &[Field], config: &Config) -> Result<u64> {
         guarded(|| self.stream.write(destination, fields, config))
+    }
+
+    /// As [`Execution::write`], for so many rows, with a task for each of their equal parts.
+    pub fn write_parts(
+        &mut self,
+        destination: &Destination,
+        rows: usize,
+        parts: usize,
+        config: &Config,
+    ) -> Result<u64> {
+        let fields = self.fields.clone();
+        let Some(write) = Write::begin(destination, &fields, config)? else { return Ok(0) };
+        let (parts, mut rest) = (if write.job().is_one_file() { 1 } else { parts.min(rows).max(1) }, None);
+        let write_part = |part| {
+            let mut wanted = rows / parts + usize::from(part < rows % parts);
+            let mut batches = std::iter::from_fn(|| {
+                let batch = (wanted > 0).then(|| rest.take().map(Ok).or_else(|| self.next()))??;
+                Some(batch.map(|batch: Batch| {
+                    let taken = batch.rows.min(wanted);
+                    rest = (taken < batch.rows).then(|| batch.slice(taken, batch.rows - taken));
+                    wanted -= taken;
+                    batch.slice(0, taken)
+                }))
+            });
+            write.job().write(part, &fields, &mut batches, config)
+        };
+        let written = (0..parts).map(write_part).collect::<Result<_>>()?;
+        write.commit(written)
     }
 
     pub fn has_guesses(&self) -> bool {

@@ -37,9 +37,15 @@ impl DataFrame {
     }
 
     pub(super) fn write_to(&self, destination: &Destination) -> Result<()> {
-        let written = self.planned(|snapshot, query| {
+        // Equal parts need the number of rows first.
+        let frame = if self.parts.is_some() { self.cache()? } else { self.clone() };
+        let cut = self.parts.map(|parts| frame.count().map(|rows| (rows as usize, parts))).transpose()?;
+        let written = frame.planned(|snapshot, query| {
             let mut execution = snapshot.execute(query)?;
-            let written = execution.write(destination, &execution.fields.clone(), snapshot.config());
+            let written = match cut {
+                Some((rows, parts)) => execution.write_parts(destination, rows, parts, snapshot.config()),
+                None => execution.write(destination, &execution.fields.clone(), snapshot.config()),
+            };
             // Only a failure that a guessed schema could explain is worth another attempt.
             if execution.has_guesses() { written.map(Ok) } else { Ok(written) }
         })?;

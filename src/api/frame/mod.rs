@@ -54,6 +54,8 @@ pub struct DataFrame {
     purpose: Purpose,
     /// What parsing and analyzing its text took, which counts towards the timeout.
     spent: Duration,
+    /// Into how many parts a write cuts the rows, if [`repartition`](Self::repartition) has said.
+    pub(super) parts: Option<usize>,
 }
 
 struct Plans {
@@ -77,7 +79,7 @@ impl DataFrame {
             let analysis = Arc::new(snapshot.analyzer().analyze(&relation)?);
             let plans = Arc::new(Deep::new(Plans { relation: relation.clone(), analysis }));
             let snapshot = Arc::new(snapshot.clone());
-            Ok(DataFrame { snapshot, plans, calls: 1, purpose: Purpose::Rows, spent: Duration::ZERO })
+            Ok(DataFrame { snapshot, plans, calls: 1, purpose: Purpose::Rows, spent: Duration::ZERO, parts: None })
         })
     }
 
@@ -110,7 +112,7 @@ impl DataFrame {
             bail!(QUERY_TOO_DEEP, "a DataFrame can stand on at most {MAX_CALLS} calls");
         }
         let snapshot = self.snapshot.renewed();
-        Ok(DataFrame { calls, ..self.session().watched(|| snapshot.frame(relation))? })
+        Ok(DataFrame { calls, parts: self.parts, ..self.session().watched(|| snapshot.frame(relation))? })
     }
 
     /// Each column that the user sees, with an expression that means only that one.

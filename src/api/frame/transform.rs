@@ -11,6 +11,8 @@ use crate::plan::unresolved::{Expr, Relation, Select, Unpivot};
 
 /// The name of a column that a call adds for its own use, and removes again.
 const SCRATCH: &str = "__zeolite_scratch";
+/// The names of more files would not sort in their order.
+const MAX_PARTS: usize = 100_000;
 
 impl DataFrame {
     /// Computes these columns.
@@ -164,8 +166,17 @@ impl DataFrame {
         (0..weights.len()).map(part).collect()
     }
 
+    /// Makes a later write to a folder cut the rows, in their order, into so many files of equal length. It changes no
+    /// answer, and a query uses all threads without it.
+    pub fn repartition(&self, parts: usize) -> Result<DataFrame> {
+        if !(1..=MAX_PARTS).contains(&parts) {
+            bail!(INVALID_PARAMETER_VALUE, "there can be from 1 to {MAX_PARTS} partitions, not {parts}");
+        }
+        Ok(DataFrame { parts: Some(parts), ..self.clone() })
+    }
+
     /// Asks that rows with the same keys be together, as `DISTRIBUTE BY` does. It changes no answer.
-    pub fn repartition(&self, keys: impl IntoIterator<Item = impl Into<Column>>) -> Result<DataFrame> {
+    pub fn repartition_by(&self, keys: impl IntoIterator<Item = impl Into<Column>>) -> Result<DataFrame> {
         self.then(Relation::Repartition { input: self.input(), keys: exprs(keys)? })
     }
 
