@@ -36,6 +36,10 @@ impl Frame {
         })
     }
 
+    fn count(&self, py: Python<'_>) -> PyResult<u64> {
+        self.run(py, DataFrame::count)
+    }
+
     fn stream<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
         let mut batches = self.run(py, DataFrame::stream)?;
         let (schema, query) = (batches.schema(), batches.cancellation());

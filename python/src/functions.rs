@@ -1,7 +1,9 @@
 //! Python functions that SQL calls.
 
+use std::cell::Cell;
 use std::sync::{PoisonError, RwLock};
 
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use zeolite::arrow::array::{ArrayRef, RecordBatch};
 use zeolite::{Error, Result};
@@ -10,6 +12,15 @@ use crate::exchange::{Batches, import};
 
 /// Read for the length of each call, since Python aborts if it ends while a worker is inside it.
 static PYTHON_IS_EXITING: RwLock<bool> = RwLock::new(false);
+
+thread_local! {
+    static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
+}
+
+/// A worker that waited for another query could wait for itself.
+pub fn refuse_within_call() -> PyResult<()> {
+    if IS_IN_CALL.get() { Err(PyRuntimeError::new_err("a function that SQL calls cannot run a query")) } else { Ok(()) }
+}
 
 /// Waits for the calls that are under way, and refuses any more.
 #[pyfunction]
@@ -27,7 +38,9 @@ pub fn call(name: &str, function: &Py<PyAny>, arguments: &[ArrayRef]) -> Result<
         return Err(failed("Python is exiting"));
     }
     let result = Python::attach(|py| {
+        IS_IN_CALL.set(true);
         let result = function.bind(py).call1((arguments,)).and_then(|result| import(&result));
+        IS_IN_CALL.set(false);
         result.map(|mut result| result.next()).map_err(|exception| {
             let traceback = exception.traceback(py).and_then(|traceback| traceback.format().ok());
             failed(format!("{exception}\n{}", traceback.unwrap_or_default()).trim_end())

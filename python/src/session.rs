@@ -72,6 +72,21 @@ impl Session {
         Ok(Frame { frame, statement: Some(statement) })
     }
 
+    fn read(
+        &self,
+        py: Python<'_>,
+        paths: Vec<PathBuf>,
+        format: Option<String>,
+        schema: Option<String>,
+        options: Vec<(String, String)>,
+    ) -> PyResult<Frame> {
+        let reader = options.iter().fold(self.0.read(), |reader, (key, value)| reader.option(key, value));
+        let reader = format.iter().fold(reader, |reader, format| reader.format(format));
+        let reader = schema.iter().fold(reader, |reader, schema| reader.schema(schema));
+        let frame = wait(py, &self.0, None, move || reader.load_all(paths))?;
+        Ok(Frame { frame, statement: None })
+    }
+
     /// The stream is read on the caller's thread, to which the Python code behind it may be tied.
     fn read_arrow(&self, py: Python<'_>, rows: &Bound<'_, PyAny>) -> PyResult<Frame> {
         let reader = exchange::import(rows)?;

@@ -38,6 +38,7 @@ pub struct Task<T> {
 
 impl<T: Send + 'static> Task<T> {
     pub fn start(session: &Session, work: impl FnOnce(SyncSender<T>) + Send + 'static) -> PyResult<Task<T>> {
+        crate::functions::refuse_within_call()?;
         let (sender, results) = sync_channel(AHEAD);
         let thread = thread::Builder::new().spawn(|| work(sender))?.thread().id();
         Ok(Task { session: session.clone(), thread, query: None, results })

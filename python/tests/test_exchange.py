@@ -115,3 +115,10 @@ def test_an_error_reaches_the_reader_of_a_stream(session: Session) -> None:
     result = session.sql("SELECT if(id < 50000, id, raise_error(?)) FROM range(60000)", ["no\0more"])
     with pytest.raises(pa.ArrowInvalid, match=r"USER_RAISED_EXCEPTION.*no\\0more"):
         pa.table(result)
+
+
+def test_a_later_change_to_a_pandas_frame_is_not_seen(session: Session) -> None:
+    frame = pd.DataFrame({"n": [1, 2]})
+    session.register("t", frame)
+    frame.loc[0, "n"] = 40
+    assert session.sql("SELECT sum(n) FROM t").collect() == [(3,)]

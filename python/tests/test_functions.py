@@ -62,3 +62,9 @@ def test_a_name_keeps_its_types(session: Session) -> None:
     with pytest.raises(Error, match="FLOATY"):
         session.register_function("g", pc.negate, ["FLOATY"], "INT")
     assert session.sql("SELECT f(7)").to_polars().item() == 1
+
+
+def test_a_function_cannot_run_a_query(session: Session) -> None:
+    session.register_function("nested", lambda _: session.sql("SELECT 1").to_arrow()[0], ["BIGINT"], "INT")
+    with pytest.raises(Error, match="cannot run a query"):
+        session.sql("SELECT nested(id) FROM range(1)").to_arrow()

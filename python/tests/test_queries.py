@@ -128,3 +128,13 @@ def test_a_warehouse_keeps_tables(tmp_path: Path) -> None:
     for _ in range(2):
         Session(warehouse=tmp_path).sql("FROM range(4)").write_table("numbers", mode="append")
     assert Session(warehouse=tmp_path).sql("SELECT sum(id) FROM numbers").to_polars().item() == 12
+
+
+def test_reads_files_with_options_and_gives_named_tuples(tmp_path: Path) -> None:
+    for name, text in ("a.dat", "1;x\n"), ("b.dat", "2;-\n"):
+        (tmp_path / name).write_text(text)
+    paths = sorted(tmp_path.iterdir())
+    rows = Session().read(*paths, format="csv", schema="id INT, `a b` STRING", header=False, sep=";", nullValue="-")
+    assert rows.count() == 2
+    assert rows.collect() == [(1, "x"), (2, None)]
+    assert rows.collect()[1].id == 2

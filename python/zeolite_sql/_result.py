@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import namedtuple
 from collections.abc import Sequence
 from os import PathLike
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native
 from ._values import setting
@@ -30,6 +31,16 @@ class Result:
     def schema(self) -> list[tuple[str, str]]:
         """The name and the SQL type of each column."""
         return self._frame.schema()
+
+    def count(self) -> int:
+        """The number of rows."""
+        return self._frame.count()
+
+    def collect(self) -> list[Any]:
+        """All the rows as named tuples. It needs pyarrow."""
+        table = self.to_arrow()
+        row = namedtuple("Row", table.column_names, rename=True)  # type: ignore[misc]
+        return list(map(row._make, zip(*(column.to_pylist() for column in table.columns), strict=True)))
 
     def to_arrow(self) -> pyarrow.Table:
         """All the rows. Strings are `large_string`, and not the views that the stream protocol gives."""

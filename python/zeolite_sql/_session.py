@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from . import _native
 from ._functions import Function
-from ._result import Result
+from ._result import FileFormat, Result
 from ._values import parameter, setting, table
 
 if TYPE_CHECKING:
@@ -28,8 +28,9 @@ class Session:
         warehouse: str | PathLike[str] | None = None,
         settings: Mapping[str, object] | None = None,
     ) -> None:
-        """Each file or subfolder of `data` becomes a table. `warehouse` keeps what `CREATE` makes, and `settings` are
-        those of `SET`. `master` is `local[N]` for so many threads, or `ray` for the cluster that the environment names.
+        """`data` is a file, or a folder of files and subfolders, each of which becomes a table. `warehouse` keeps what
+        `CREATE` makes, and `settings` are those of `SET`. `master` is `local[N]` for so many threads, or `ray` for the
+        cluster that the environment names.
         """
         self._native = _native.Session(warehouse)
         self._functions: dict[str, Function] = {}
@@ -49,6 +50,19 @@ class Session:
         params = () if params is None else params
         names, values = (list(params), params.values()) if isinstance(params, Mapping) else ([], params)
         return Result(self._native.sql(query, [parameter(value) for value in values], names))
+
+    def read(
+        self,
+        *paths: str | PathLike[str],
+        format: FileFormat | None = None,
+        schema: str | None = None,
+        **options: object,
+    ) -> Result:
+        """Files, folders, globs or URLs as one table, which `register` can name.
+
+        `schema` declares the columns, as in `id INT, name STRING`. `options` are Spark's, such as `sep`.
+        """
+        return Result(self._native.read(paths, format, schema, [(key, setting(it)) for key, it in options.items()]))
 
     def register(self, name: str, rows: _Stream) -> None:
         """Makes a temporary view, in place of any of that name, of a pandas, Polars or pyarrow table, or of whatever

@@ -24,8 +24,10 @@ def table(rows: _Stream) -> _Stream:
     if _is_frame_of("pandas", frame):
         import pyarrow
 
-        # Its own stream would make a column of the row numbers that a filter has left.
-        rows = pyarrow.Table.from_pandas(frame, preserve_index=any(name is not None for name in frame.index.names))
+        # Its own stream would make a column of the row numbers that a filter has left, and would share memory that
+        # pandas changes in place.
+        has_names = any(name is not None for name in frame.index.names)
+        rows = pyarrow.Table.from_pandas(frame.copy(), preserve_index=has_names)
     elif _is_frame_of("polars", frame) and "Null" in str(frame.dtypes):
         # Its own stream gives that type a buffer, which the format forbids.
         rows = frame.to_arrow()
