@@ -13,6 +13,26 @@ use crate::plan::unresolved::{self as ast, ExprKind, Name};
 use crate::plan::{Bound, Expr, Named};
 use crate::types::Type;
 
+/// What other dialects call a function, and Spark's nearest to it, which no likeness of the names would find.
+const FOREIGN_NAMES: &[(&[&str], &str)] = &[
+    (&["arg_max", "argmax"], "max_by"),
+    (&["arg_min", "argmin"], "min_by"),
+    (&["epoch"], "unix_seconds"),
+    (&["generate_series"], "sequence"),
+    (&["group_concat"], "listagg"),
+    (&["json_extract", "json_extract_string"], "get_json_object"),
+    (&["list"], "collect_list"),
+    (&["list_contains"], "array_contains"),
+    (&["quantile", "quantile_cont"], "percentile"),
+    (&["regexp_matches"], "regexp_like"),
+    (&["strftime"], "date_format"),
+    (&["string_split", "str_split"], "split"),
+    (&["strpos"], "instr"),
+    (&["strptime"], "to_timestamp"),
+    (&["today"], "current_date"),
+    (&["unnest"], "explode"),
+];
+
 pub(super) enum Callee<'a> {
     /// With the name that it was called by, in lower case.
     Builtin(String, &'static Function),
@@ -45,7 +65,9 @@ impl<'a> Resolver<'a> {
         let builtins = functions::all().filter(|function| !function.doc.is_empty()).flat_map(|function| function.names);
         let known = self.catalog.functions().map(|(key, _)| key.name.as_str()).chain(builtins.map(|name| &**name));
         let known = known.chain(self.context.registered.names().map(|name| -> &str { name }));
-        let advice = did_you_mean(name.last().map_or("", String::as_str), known);
+        let last = name.last().map_or("", String::as_str);
+        let foreign = FOREIGN_NAMES.iter().find(|(names, _)| names.iter().any(|name| name.eq_ignore_ascii_case(last)));
+        let advice = foreign.map_or_else(|| did_you_mean(last, known), |(_, ours)| format!("; did you mean `{ours}`?"));
         error!(UNRESOLVED_ROUTINE, "there is no function {}{advice}", quoted(name))
     }
 

@@ -80,7 +80,11 @@ impl Resolver<'_> {
             }
             _ if call.name.is_any(&["sql_keywords", "collations"]) => Err(Error::unsupported(quoted(&parts))),
             Some(_) => bail!(NOT_A_TABLE_FUNCTION, "{} gives a value, not a table", quoted(&parts)),
-            None => bail!(UNRESOLVABLE_TABLE_VALUED_FUNCTION, "there is no table function {}", quoted(&parts)),
+            None => {
+                let reads = parts.last().is_some_and(|name| name.to_lowercase().starts_with("read_"));
+                let advice = if reads { "; a quoted path is a table, as in FROM 'file.csv'" } else { "" };
+                bail!(UNRESOLVABLE_TABLE_VALUED_FUNCTION, "there is no table function {}{advice}", quoted(&parts))
+            }
         }
     }
 

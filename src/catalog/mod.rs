@@ -179,7 +179,12 @@ impl Catalog {
     /// The error for a missing table. `others` are further names that it could have been meant for.
     pub fn no_such_table<'a>(&'a self, name: &[String], others: impl IntoIterator<Item = &'a str>) -> Error {
         let known = self.tables.keys().map(|key| key.name.as_str()).chain(others);
-        let advice = did_you_mean(name.last().map_or("", String::as_str), known);
+        let advice = match name {
+            [_, .., last] if ["csv", "tsv", "json", "jsonl", "parquet", "gz"].contains(&last.as_str()) => {
+                format!("; a file needs quotes, as in '{}'", name.join("."))
+            }
+            _ => did_you_mean(name.last().map_or("", String::as_str), known),
+        };
         error!(TABLE_OR_VIEW_NOT_FOUND, "there is no table or view {}{advice}", quoted(name))
     }
 
