@@ -209,3 +209,60 @@ fn prints_html_and_prose() {
     assert_eq!(html, "<table>\n<tr><td style=\"text-align:left\">&lt;&amp;&gt;</td></tr>\n</table>\n");
     assert!(output(&["-c", "DESCRIBE FUNCTION round"]).starts_with("Function: round\n"));
 }
+
+#[test]
+fn an_error_does_not_repeat_credentials() {
+    let cases = [
+        "FROM 'http://me:hush@127.0.0.1:1/a.csv?sig=hushé' x y",
+        "FROM csv.`HTTPS://127.0.0.1:1/a b.csv?a=1&sig=hush` x y",
+        "SHOW 'http://127.0.0.1:1/?hush'",
+        "SET fs.s3a.secret.key = hush/hush; SELECT 1 x y",
+        "SET `spark.hadoop.fs.s3a.access.key`='a;hush'; SELECT 1 x y",
+        "CREATE TEMP VIEW v USING kafka OPTIONS ('kafka.sasl.password' 'hush') y",
+    ];
+    for sql in cases {
+        let stderr = run(&["-c", sql]).stderr;
+        assert!(stderr.starts_with("error[PARSE_SYNTAX_ERROR]") && !stderr.contains("hush"), "{stderr}");
+    }
+    let stderr = run(&["-c", "FROM 'http://127.0.0.1:1/a?b=c' x y"]).stderr;
+    assert!(
+        stderr.contains(&format!("1 | FROM 'http://127.0.0.1:1/a?***' x y\n  | {}^\n", " ".repeat(34))),
+        "{stderr}"
+    );
+}
+
+#[test]
+fn files_and_folders_become_tables_but_documents_do_not() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["README", "LICENSE.txt", "notes.md", "orders.sql", "orders.tsv", "export.dat"] {
+        std::fs::write(folder.path().join(name), "n\n1\n").unwrap();
+    }
+    let args = [folder.path().to_str().unwrap(), "data/airlines.json", "-c", "SHOW TABLES"];
+    let listing = output(&[&TSV[..], &args].concat());
+    assert_eq!(
+        listing.lines().filter_map(|line| line.split('\t').nth(1)).collect::<Vec<_>>(),
+        ["airlines", "export", "orders"]
+    );
+    assert!(run(&["examples/flights.sql"]).stderr.contains("is no file of data"));
+}
+
+#[test]
+fn output_goes_to_a_file_until_it_is_shown_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("my rows.csv");
+    let script = format!(".mode csv\n.output '{}'\nSELECT 1 a;\nSELECT 2 b;\n.output\nSELECT 3 c;", path.display());
+    assert_eq!(output(&["-c", &script]), "c\n3\n");
+    assert_eq!(std::fs::read_to_string(path).unwrap(), "a\n1\nb\n2\n");
+    assert!(run(&["-c", ".output no/such/folder"]).stderr.starts_with("error[CANNOT_WRITE_OUTPUT]"));
+}
+
+#[test]
+fn the_habits_of_other_dialects_get_advice() {
+    for (sql, advice) in [
+        ("FROM read_csv('a.csv')", "a quoted path is a table"),
+        ("FROM orders.csv", "needs quotes, as in 'orders.csv'"),
+        ("SELECT strftime(current_date, '%Y')", "did you mean `date_format`?"),
+    ] {
+        assert!(run(&["-c", sql]).stderr.contains(advice), "{sql}");
+    }
+}

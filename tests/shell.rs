@@ -89,9 +89,22 @@ fn takes_several_lines_survives_errors_and_remembers() {
     assert_has(&answer, "│     42 │ ;\\n    │");
     assert_has(&answer, "1 row in 0.");
     terminal.enter("SET fs.s3a.secret.key = hush;");
+    terminal.enter("SELECT 'https://example.org/a?hush' AS url;");
+    assert_has(&terminal.enter("\x1b[A"), "a?hush │");
     terminal.press("\x04");
     assert!(terminal.child.wait().unwrap().success());
     assert_has(&Terminal::plain(&home, 80).enter("\x1b[A"), "│     42 │");
+}
+
+#[test]
+fn later_lines_have_a_prompt_that_is_no_part_of_the_statement() {
+    let home = TempDir::new().unwrap();
+    let mut terminal = Terminal::plain(&home, 80);
+    terminal.press("SELECT 4\r");
+    terminal.read_until("    ...> ");
+    // Backspace joins the lines again.
+    assert_has(&terminal.enter("\x7f2 AS n;"), " 42 │");
+    assert_has(&terminal.enter("SELECT\rnothing;"), "2 | nothing;");
 }
 
 #[test]

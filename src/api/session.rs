@@ -164,8 +164,8 @@ impl Session {
         guarded(|| self.snapshot(Parameters::new()).local(fields, batches))
     }
 
-    /// Makes each file or subfolder of `folder` a table, named by its stem. Nothing is opened until a query uses it, and
-    /// no warehouse keeps it.
+    /// Makes each file or subfolder of `folder` a table, named by its stem, but for documents and programs. Given a file,
+    /// it makes that one table. Nothing is opened until a query uses it, and no warehouse keeps it.
     pub fn register_folder(&self, folder: impl AsRef<Path>) -> Result<()> {
         self.change_catalog(|catalog| catalog.add_folder(folder.as_ref()))
     }

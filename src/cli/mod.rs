@@ -4,6 +4,7 @@ mod output;
 mod plot;
 mod report;
 mod script;
+mod secrets;
 mod shell;
 
 use std::ffi::OsString;
@@ -21,6 +22,8 @@ use crate::{Error, Format, Printer, Result, Session};
 
 /// The rows of a table that a terminal shows at first.
 const TERMINAL_ROWS: usize = 40;
+/// With one stack as large as the library wants, no statement maps its own.
+const STACK_BYTES: usize = 128 << 20;
 
 /// Spark's SQL over Parquet, CSV and JSON files.
 ///
@@ -28,14 +31,17 @@ const TERMINAL_ROWS: usize = 40;
 #[derive(Parser)]
 #[command(name = "zeolite", version, after_help = "Example:\n  zeolite -c \"SELECT count(*) FROM 'events/*.parquet'\"")]
 struct Arguments {
+    /// Files and folders to query, as for --data.
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
     /// Run these statements.
     #[arg(short, long, value_name = "SQL", allow_hyphen_values = true)]
     command: Vec<String>,
     /// Run the statements in a file.
     #[arg(short, long)]
     file: Vec<PathBuf>,
-    /// Make each file or subfolder of a folder a table, named by its stem.
-    #[arg(long, value_name = "DIR")]
+    /// Make a file, or each file and subfolder of a folder, a table named by its stem.
+    #[arg(long, value_name = "PATH")]
     data: Vec<PathBuf>,
     /// Keep databases, tables and views in this folder, so that they last.
     #[arg(long, value_name = "DIR")]
@@ -83,7 +89,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
 pub fn run_with_ray(args: impl IntoIterator<Item = OsString>, join_ray: JoinRay) -> ExitCode {
     let matches = Arguments::command().get_matches_from(args);
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    arguments.run(&matches, join_ray).unwrap_or_else(|error| {
+    stacker::grow(STACK_BYTES, || arguments.run(&matches, join_ray)).unwrap_or_else(|error| {
         report::plain(&error);
         ExitCode::FAILURE
     })
@@ -131,7 +137,7 @@ impl Arguments {
         for (key, value) in settings {
             value.iter().try_for_each(|value| session.set(key, value))?;
         }
-        self.data.iter().try_for_each(|folder| session.register_folder(folder))?;
+        self.data.iter().chain(&self.paths).try_for_each(|path| session.register_folder(path))?;
         Ok(session)
     }
 

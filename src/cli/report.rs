@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet, Title};
 
 use super::output::has_color;
+use super::secrets;
 use crate::Error;
 
 /// The text in which a statement stands.
@@ -19,7 +20,11 @@ pub struct Place<'a> {
 }
 
 pub fn plain(error: &Error) {
-    write(&[annotate_snippets::Group::with_title(Level::ERROR.primary_title(error.message()).id(error.class()))]);
+    write(&[annotate_snippets::Group::with_title(title(error))]);
+}
+
+fn title(error: &Error) -> Title<'_> {
+    Level::ERROR.primary_title(secrets::hidden_in_message(error.message())).id(error.class())
 }
 
 /// Writes the error with a caret under its place. One that has no place in a file points at its statement.
@@ -31,9 +36,8 @@ pub fn located(error: &Error, place: Place) {
     let Some(range) = range.or_else(|| place.file.map(|_| place.offset..place.offset + first_word())) else {
         return plain(error);
     };
-    let snippet = Snippet::source(place.lines).line_start(place.first_line).path(place.file);
-    let title = Level::ERROR.primary_title(error.message()).id(error.class());
-    write(&[title.element(snippet.annotation(AnnotationKind::Primary.span(range)))]);
+    let snippet = Snippet::source(secrets::hidden(place.lines)).line_start(place.first_line).path(place.file);
+    write(&[title(error).element(snippet.annotation(AnnotationKind::Primary.span(range)))]);
 }
 
 /// Tells the person at the shell something that is no result.

@@ -107,7 +107,7 @@ fn steps(text: &str, mut start: usize, is_last: bool) -> Vec<Range<usize>> {
 fn run_step(shell: &mut Shell, text: &str, report: impl Fn(&Error)) -> Result<(), Stop> {
     let outcome = match commands::parse(text) {
         Some(("quit" | "exit", _)) => return Err(Stop::Quit),
-        Some(("read", path)) if !path.is_empty() => return run_file(shell, path.trim_matches(['\'', '"']).as_ref()),
+        Some(("read", path)) if !path.is_empty() => return run_file(shell, &commands::path_in(path)),
         Some((name, argument)) => shell.command(name, argument),
         None => shell.execute(text),
     };

@@ -4,6 +4,7 @@ mod svg;
 mod terminal;
 
 use super::output;
+use super::shell::commands::path_in;
 use crate::arrow::array::AsArray;
 use crate::arrow::datatypes::Float64Type;
 use crate::dsl::{col, lit};
@@ -51,7 +52,7 @@ pub fn plot(frame: &DataFrame, arguments: &str) -> Result<()> {
     };
     let chart = Chart::read(&chosen, kind)?;
     match file {
-        Some(file) => std::fs::write(file, svg::draw(&chart))
+        Some(file) => std::fs::write(path_in(file), svg::draw(&chart))
             .map_err(|cause| Error::new("CANNOT_WRITE_OUTPUT", format!("cannot write {file}: {cause}"))),
         None => output::say(&terminal::draw(&chart)),
     }

@@ -1,6 +1,8 @@
 //! The shell's own commands, which start with a dot.
 
 use std::fmt::Write;
+use std::fs::File;
+use std::path::PathBuf;
 
 use clap::ValueEnum;
 
@@ -17,6 +19,7 @@ pub const COMMANDS: &[(&str, &str, &str)] = &[
     ("schema", "[TABLE]", "List the columns of a table or a file, or of all tables"),
     ("read", "FILE", "Run the statements in a file"),
     ("mode", "[FORMAT]", "Print rows as table, vertical, markdown, html, csv, tsv or json"),
+    ("output", "[FILE]", "Write results to a file, or show them again"),
     ("headers", "on|off", "Start a table, CSV or TSV with the names of its columns"),
     ("maxrows", "N|all", "Show at most so many rows of a table: the first and the last"),
     ("timer", "on|off", "Say how long each statement took"),
@@ -31,6 +34,12 @@ pub fn parse(input: &str) -> Option<(&str, &str)> {
     let command = input.strip_prefix('.').or(["quit", "exit", "help"].contains(&input).then_some(input))?;
     let (name, argument) = command.split_once(char::is_whitespace).unwrap_or((command, ""));
     Some((name, argument.trim()))
+}
+
+/// The file that a command names, perhaps in quotes or from `~/`.
+pub fn path_in(argument: &str) -> PathBuf {
+    let path = argument.trim_matches(['\'', '"']);
+    path.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 
 impl Shell {
@@ -50,6 +59,11 @@ impl Shell {
             ("mode", mode) => {
                 let format = Format::from_str(mode, true).ok().filter(|format| *format != Format::Arrow);
                 self.printer.format = format.ok_or_else(|| usage(name))?;
+            }
+            ("output", "" | "stdout") => self.output = None,
+            ("output", path) => {
+                let failed = |cause| Error::new("CANNOT_WRITE_OUTPUT", format!("cannot write {path}: {cause}"));
+                self.output = Some(File::create(path_in(path)).map_err(failed)?);
             }
             ("maxrows", "all") => self.printer.max_rows = None,
             ("maxrows", rows) => self.printer.max_rows = Some(rows.parse().map_err(|_| usage(name))?),

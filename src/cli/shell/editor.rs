@@ -8,7 +8,7 @@ use rustyline::hint::Hinter;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Context, Helper};
 
-use super::{commands, completion};
+use super::{commands, completion, margin};
 use crate::cli::script;
 use crate::{Lexeme, Session};
 
@@ -66,7 +66,7 @@ impl Completer for Assistant {
         let in_string = Lexeme::scan(&line[..cursor])
             .last()
             .is_some_and(|(kind, range)| kind == Lexeme::String && range.end == cursor);
-        if in_string || line[..cursor].starts_with(".read ") {
+        if in_string || [".read ", ".output "].iter().any(|command| line[..cursor].starts_with(command)) {
             return self.paths.complete_path(line, cursor);
         }
         let (start, words) = completion::complete(&self.session, line, cursor);
@@ -76,11 +76,12 @@ impl Completer for Assistant {
 
 impl Highlighter for Assistant {
     fn highlight<'a>(&self, line: &'a str, _cursor: usize) -> Cow<'a, str> {
-        if !self.color || commands::parse(line).is_some() {
+        if commands::parse(line).is_some() {
             return line.into();
         }
         let mut colored = String::new();
-        let mut paint = |text: &str, color: Option<&str>| match color.filter(|_| !text.trim().is_empty()) {
+        let mut paint = |text: &str, color: Option<&str>| match color.filter(|_| self.color && !text.trim().is_empty())
+        {
             Some(color) => colored.extend(["\x1b[", color, "m", text, "\x1b[0m"]),
             None => colored.push_str(text),
         };
@@ -94,11 +95,11 @@ impl Highlighter for Assistant {
                 Lexeme::String => Some(STRING_COLOR),
                 Lexeme::Symbol => None,
             };
-            paint(&line[done..range.start], Some(COMMENT_COLOR));
+            paint(&margin::drawn(&line[done..range.start]), Some(COMMENT_COLOR));
             paint(text, color);
             done = range.end;
         }
-        paint(&line[done..], Some(COMMENT_COLOR));
+        paint(&margin::drawn(&line[done..]), Some(COMMENT_COLOR));
         colored.into()
     }
 

@@ -3,9 +3,11 @@
 pub mod commands;
 mod completion;
 mod editor;
+mod margin;
 mod progress;
 
-use std::io;
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Instant;
@@ -13,11 +15,12 @@ use std::time::Instant;
 use editor::Assistant;
 use progress::Progress;
 use rustyline::error::ReadlineError;
-use rustyline::{CompletionType, Config, Editor};
+use rustyline::history::{FileHistory, History};
+use rustyline::{ColorMode, CompletionType, Config, Editor, EventHandler, KeyCode, KeyEvent, Modifiers};
 
 use super::output::{self, fitted};
-use super::report;
 use super::script::{self, Stop};
+use super::{report, secrets};
 use crate::{DataFrame, Error, Printer, Result, Session};
 
 /// The most rows of a table that go to the pager.
@@ -28,6 +31,8 @@ pub struct Shell {
     printer: Printer,
     /// The last query that gave rows.
     last: Option<DataFrame>,
+    /// Where results go in place of standard output.
+    output: Option<File>,
     timer: bool,
     pager: bool,
     is_interactive: bool,
@@ -43,6 +48,7 @@ impl Shell {
             session,
             printer,
             last: None,
+            output: None,
             timer: false,
             pager: false,
             is_interactive: false,
@@ -66,31 +72,44 @@ impl Shell {
     fn converse(&mut self) -> Result<(), ReadlineError> {
         let session = self.session.clone();
         ctrlc::set_handler(move || session.interrupt_all()).map_err(io::Error::other)?;
-        let config = Config::builder().completion_type(CompletionType::List).max_history_size(10_000)?.build();
-        let mut editor = Editor::with_config(config)?;
+        // The highlighter also draws the margin, so it must run where colours are unwanted too.
+        let highlight = if io::stdout().is_terminal() { ColorMode::Forced } else { ColorMode::Disabled };
+        let config = Config::builder().completion_type(CompletionType::List).color_mode(highlight);
+        let config = config.max_history_size(10_000)?.build();
+        // The editor recalls all input, but only what has no credentials is saved.
+        let (mut saved, mut editor) = (FileHistory::with_config(&config), Editor::with_config(config)?);
+        for key in [KeyCode::Enter, KeyCode::Backspace] {
+            editor.bind_sequence(KeyEvent(key, Modifiers::NONE), EventHandler::Conditional(Box::new(margin::Keys)));
+        }
         editor.set_helper(Some(Assistant::new(self.session.clone(), self.printer.color)));
         let history = history_file();
         // The shell works without a history, so a home that cannot be read or written is no reason to stop.
-        history.iter().for_each(|file| _ = editor.load_history(file));
+        history.iter().for_each(|file| _ = editor.load_history(file).and_then(|()| saved.load(file)));
         eprintln!("Zeolite {}. End a statement with a semicolon; .help lists the commands.", env!("CARGO_PKG_VERSION"));
         loop {
-            let input = match editor.readline("zeolite> ") {
+            let input = match editor.readline(margin::PROMPT) {
                 Ok(input) => input,
                 Err(ReadlineError::Interrupted) => continue,
                 Err(ReadlineError::Eof) => return Ok(()),
                 Err(cause) => return Err(cause),
             };
-            if !may_hold_secret(&input) {
-                editor.add_history_entry(&input)?;
-                history.iter().for_each(|file| _ = editor.append_history(file));
+            editor.add_history_entry(&input)?;
+            if !secrets::has_any(&input) {
+                saved.add(&input)?;
+                history.iter().for_each(|file| _ = saved.append(file));
             }
-            if script::run(self, None, &mut input.as_bytes()) == Err(Stop::Quit) {
+            if script::run(self, None, &mut margin::removed(&input).as_bytes()) == Err(Stop::Quit) {
                 return Ok(());
             }
         }
     }
 
     fn print(&self, frame: &DataFrame, progress: Progress) -> Result<Option<u64>> {
+        if let Some(file) = &self.output {
+            let mut printer = self.printer.clone();
+            (printer.max_rows, printer.color) = (None, false);
+            return output::print(&printer, frame, &mut BufWriter::new(file));
+        }
         if !self.pager || frame.columns().is_empty() || frame.is_streaming() {
             return output::print(&fitted(&self.printer), frame, &mut progress.until_written(output::stdout()?));
         }
@@ -131,15 +150,6 @@ impl Shell {
         }
         Ok(())
     }
-}
-
-/// Whether the input names a setting such as `fs.s3a.secret.key`.
-fn may_hold_secret(input: &str) -> bool {
-    let is_secret = |rest: &str| {
-        let key = rest.split(|letter: char| letter.is_whitespace() || letter == '=').next().unwrap_or(rest);
-        ["key", "secret", "token", "password"].iter().any(|word| key.contains(word))
-    };
-    input.to_lowercase().split("fs.s3a.").skip(1).any(is_secret)
 }
 
 fn history_file() -> Option<PathBuf> {
