@@ -17,6 +17,7 @@ mod layering;
 mod library;
 mod limits;
 mod mangled;
+mod manual;
 mod numbers;
 mod operators;
 mod optimizer;
