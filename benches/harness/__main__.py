@@ -55,7 +55,7 @@ def parse_arguments() -> argparse.Namespace:
             parser.error("only DuckDB can be given a memory limit")
         arguments.peers = arguments.peers or "duckdb"
     if arguments.check:
-        arguments.runs, arguments.peers = 1, "none"
+        arguments.runs, arguments.peers = 0, "none"
     if arguments.peers is not None:
         arguments.peers = [] if arguments.peers == "none" else arguments.peers.split(",")
     if unknown := (set(arguments.suites) - set(SUITES)) | (set(arguments.peers or []) - set(ENGINES)):

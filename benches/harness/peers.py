@@ -114,7 +114,7 @@ class Peer(Worker):
         self.name, self.launcher = name, launcher
 
     def time(self, query: Query) -> Timing:
-        """The best of the runs, of which there is one more than Zeolite gets, to warm the peer up."""
+        """The best of the runs, with an extra one to warm the peer up."""
         options, scratch, statements = self.options, self.launcher.scratch, query.statements(self.name)
         runs = [
             self.call(time_write, self.name, options, scratch, statements[-1], query.output)

@@ -46,19 +46,19 @@ class Zeolite:
         """Each run makes a new file, and the last one stays."""
         self.write_script(Query("copy", copy_statement(sql, output, path)))
         runs = []
-        for _ in range(self.runs):
+        for _ in range(self.runs + 1):
             path.unlink(missing_ok=True)
             runs.append(self.launcher.measure(self.command))
         return Timing(min(seconds for seconds, _ in runs), max(peak for _, peak in runs), 0, path.stat().st_size)
 
     def run(self, query: Query) -> tuple[pa.Table, Timing]:
-        """The first run keeps its answer, and the others write theirs to the null device."""
+        """An extra run, as the peers get, warms the file cache and keeps its answer. The others discard theirs."""
         self.write_script(query)
         output = self.launcher.scratch / "answer.arrows"
         runs = [self.launcher.measure(self.command, output)]
         answer = last_table(output)
         output.unlink()
-        runs += [self.launcher.measure(self.command) for _ in range(self.runs - 1)]
+        runs += [self.launcher.measure(self.command) for _ in range(self.runs)]
         return answer, Timing(min(seconds for seconds, _ in runs), max(peak for _, peak in runs), len(answer))
 
     def time(self, query: Query) -> Timing:
