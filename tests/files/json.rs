@@ -24,6 +24,21 @@ fn a_field_whose_type_changes_is_text() {
 }
 
 #[test]
+fn a_long_integer_among_fractions_keeps_its_digits() {
+    let scratch = Scratch::new();
+    scratch.put("t.json", "{\"v\":9007199254740993,\"w\":[9007199254740993]}\n{\"v\":1,\"w\":[0.5]}\n");
+    assert_eq!(scratch.schema("'@t.json'"), "v bigint, w array<string>");
+    scratch.put("t.json", "{\"v\":1000000000000000000}\n{\"v\":0.5}\n");
+    assert_eq!(scratch.schema("'@t.json'"), "v double");
+    for (line, late, value) in
+        [("{\"v\":#,\"s\":\"~\"}\n", "{\"v\":#}\n", "v"), ("{\"v\":[#],\"s\":\"~\"}\n", "{\"v\":[#]}\n", "v[0]")]
+    {
+        scratch.put("t.json", with_late_line(&line.replace('#', "0.5"), &late.replace('#', "9007199254740993")));
+        assert_eq!(scratch.rows(&format!("SELECT max({value}) FROM '@t.json'")), ["9007199254740993"]);
+    }
+}
+
+#[test]
 fn a_late_record_changes_the_guess() {
     let scratch = Scratch::new();
     let line = "{\"a\":1,\"o\":{\"x\":\"~\",\"none\":null}}\n";

@@ -49,7 +49,7 @@ impl<'a> Values<'a> {
             }
             Type::Double => {
                 let (values, nulls) = self.parse(Cell::double, &|token| match token {
-                    Token::Integer(number) | Token::Real(number) => fast_float2::parse(number).ok(),
+                    Token::Real(number) => fast_float2::parse(number).ok(),
                     _ => None,
                 })?;
                 f64::array(values.into(), nulls, &ty.to_arrow())

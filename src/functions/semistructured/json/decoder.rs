@@ -8,6 +8,7 @@ use hashbrown::HashMap;
 use super::super::column::{Leaves, Value, holds};
 use super::super::formats::Temporal;
 use super::super::variant;
+use super::infer::double_keeps;
 use super::writer::copy_value;
 use super::{Parsed, Parser, Settings, Token, real_value};
 use crate::error::Result;
@@ -36,12 +37,14 @@ struct Scratch {
     text: String,
     bytes: Vec<u8>,
     skipped_key: bool,
+    keeps_digits: bool,
 }
 
 impl Decoder {
     /// The keys of any map in `ty` must be strings. See [`Decoder::reads`].
     pub fn new(ty: &Type, settings: &Settings) -> Decoder {
-        Decoder { column: Column::new(ty, settings), scratch: Scratch::default() }
+        let scratch = Scratch { keeps_digits: settings.keeps_digits, ..Scratch::default() };
+        Decoder { column: Column::new(ty, settings), scratch }
     }
 
     pub fn reads(ty: &Type) -> bool {
@@ -147,7 +150,7 @@ impl Column {
         let common = match (&self.ty, token) {
             (Type::String, Token::String(quoted)) => Some(Value::Text(quoted.text(&mut scratch.text))),
             (Type::BigInt, Token::Integer(digits)) => digits.parse().ok().map(Value::Integer),
-            (Type::Double, Token::Integer(number) | Token::Real(number)) => real_value(number).map(Value::Floating),
+            (Type::Double, Token::Real(number)) => real_value(number).map(Value::Floating),
             _ => None,
         };
         if let (Some(value), Parts::Leaves(leaves, _)) = (common, &mut self.parts) {
@@ -325,6 +328,7 @@ fn leaf<'a>(
         (_, Token::Integer(digits)) if ty.is_integer() => {
             digits.parse().ok().filter(|&value| holds(ty, value)).map(Value::Integer)
         }
+        (Type::Double, Token::Integer(digits)) if scratch.keeps_digits && !double_keeps(digits) => None,
         (Type::Timestamp, Token::Integer(seconds)) => {
             seconds.parse().ok().and_then(|seconds: i64| seconds.checked_mul(1_000_000)).map(Value::Integer)
         }

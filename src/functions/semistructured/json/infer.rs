@@ -10,6 +10,8 @@ use crate::types::{Field, Type};
 #[derive(Clone, Debug)]
 pub enum Inferred {
     Leaf(Type),
+    /// Numbers, among them an integer whose digits a DOUBLE would change, if the settings forbid that.
+    Digits(Type),
     Array(Box<Inferred>),
     Object(BTreeMap<String, Inferred>),
 }
@@ -46,6 +48,9 @@ impl Inferred {
                 }
             }
             (Inferred::Leaf(Type::String), _) | (_, Token::Null) => parser.skip_rest(token)?,
+            (_, Token::Integer(digits)) if settings.keeps_digits && !double_keeps(digits) => {
+                self.merge(Inferred::digits(leaf_type(token, settings)));
+            }
             _ => {
                 parser.skip_rest(token)?;
                 self.merge(Inferred::Leaf(leaf_type(token, settings)));
@@ -54,11 +59,18 @@ impl Inferred {
         Ok(())
     }
 
+    fn digits(ty: Type) -> Inferred {
+        if matches!(ty, Type::Double | Type::String) { Inferred::Leaf(Type::String) } else { Inferred::Digits(ty) }
+    }
+
     pub fn merge(&mut self, other: Inferred) {
         match (&mut *self, other) {
             (_, Inferred::Leaf(Type::Null)) => {}
             (Inferred::Leaf(Type::Null), other) => *self = other,
             (Inferred::Leaf(ty), Inferred::Leaf(other)) => *ty = merge(ty, &other, &Type::String),
+            (Inferred::Leaf(ty) | Inferred::Digits(ty), Inferred::Leaf(other) | Inferred::Digits(other)) => {
+                *self = Inferred::digits(merge(ty, &other, &Type::String));
+            }
             (Inferred::Array(element), Inferred::Array(other)) => element.merge(*other),
             (Inferred::Object(fields), Inferred::Object(others)) => {
                 others.into_iter().for_each(|(name, other)| fields.entry(name).or_default().merge(other));
@@ -70,7 +82,7 @@ impl Inferred {
     /// The type, with fields in the order of their names. Fields that are always `{}` are left out.
     pub fn finish(&self, settings: &Settings) -> Type {
         self.known_type(settings).unwrap_or_else(|| match self {
-            Inferred::Leaf(_) => Type::String,
+            Inferred::Leaf(_) | Inferred::Digits(_) => Type::String,
             Inferred::Array(element) => Type::array(element.finish(settings)),
             Inferred::Object(_) => Type::Struct([].into()),
         })
@@ -79,7 +91,7 @@ impl Inferred {
     fn known_type(&self, settings: &Settings) -> Option<Type> {
         match self {
             Inferred::Leaf(Type::Null) => (!settings.drops_null_fields).then_some(Type::String),
-            Inferred::Leaf(ty) => Some(ty.clone()),
+            Inferred::Leaf(ty) | Inferred::Digits(ty) => Some(ty.clone()),
             Inferred::Array(element) => element.known_type(settings).map(Type::array),
             Inferred::Object(fields) => {
                 let named = fields.iter().filter(|(name, _)| !name.is_empty());
@@ -89,6 +101,11 @@ impl Inferred {
             }
         }
     }
+}
+
+/// Whether an integer shows the same digits once it is a DOUBLE.
+pub(super) fn double_keeps(digits: &str) -> bool {
+    digits.len() <= f64::DIGITS as usize || digits.parse::<f64>().is_ok_and(|value| value.to_string() == digits)
 }
 
 fn leaf_type(token: Token, settings: &Settings) -> Type {

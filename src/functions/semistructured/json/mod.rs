@@ -25,6 +25,8 @@ use crate::error::Result;
 pub struct Settings {
     pub syntax: Syntax,
     pub formats: Formats,
+    /// Whether an integer counts as a DOUBLE only if that keeps its digits. Spark rounds it.
+    pub keeps_digits: bool,
     primitives_as_string: bool,
     prefers_decimal: bool,
     infers_timestamps: bool,
@@ -49,6 +51,7 @@ impl Settings {
         Ok(Settings {
             syntax,
             formats: Formats::new(options, session_zone)?,
+            keeps_digits: false,
             primitives_as_string: options.flag("primitivesAsString", false)?,
             prefers_decimal: options.flag("prefersDecimal", false)?,
             infers_timestamps: options.flag("inferTimestamp", false)?,
