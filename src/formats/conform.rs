@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, n
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Int64Type, TimeUnit};
 
-use crate::error::{Result, error};
+use crate::error::{Result, bail, error};
 use crate::types::{Field, Type};
 
 /// `array` in the layout of `ty`, which may be wider than its own type. The fields of a struct match by name, and those
@@ -37,6 +37,13 @@ pub fn conform(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
         (DataType::Struct(_), Type::Struct(fields), DataType::Struct(layouts)) => {
             let columns = struct_columns(array.as_struct(), fields)?;
             Arc::new(StructArray::try_new_with_length(layouts.clone(), columns, array.nulls().cloned(), array.len())?)
+        }
+        (DataType::Int64, Type::Double, _) => {
+            let mut integers = array.as_primitive::<Int64Type>().iter().flatten();
+            if let Some(value) = integers.find(|&value| value as f64 as i128 != value.into()) {
+                bail!(CAST_INVALID_INPUT, "cannot read {value} as DOUBLE without changing it");
+            }
+            cast(array, &layout)?
         }
         // The library would round instants before 1970 up, and look up the zone, which does not change them.
         (DataType::Timestamp(unit, _), Type::Timestamp | Type::TimestampNtz, _) => {

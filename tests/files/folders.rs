@@ -14,6 +14,17 @@ fn columns_match_by_name_and_types_widen() {
 }
 
 #[test]
+fn widening_does_not_round_an_integer() {
+    let scratch = Scratch::new();
+    for (file, value) in [(1, "0.5D"), (2, "9007199254740992L")] {
+        scratch.rows(&format!("COPY (SELECT {value} AS n) TO '@d/{file}.parquet'"));
+    }
+    assert_eq!(scratch.rows("SELECT CAST(max(n) AS BIGINT) FROM '@d'"), ["9007199254740992"]);
+    scratch.rows("COPY (SELECT 9007199254740993L AS n) TO '@d/3.parquet'");
+    scratch.fails("FROM '@d'", &["3.parquet", "9007199254740993"]);
+}
+
+#[test]
 fn a_column_in_one_of_many_files_is_found() {
     let scratch = Scratch::new();
     for file in 0..100 {
