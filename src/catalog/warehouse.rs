@@ -90,14 +90,16 @@ impl Warehouse {
         fs::read_to_string(self.folder.join(MANIFEST)).map_err(|cause| self.failed(cause))
     }
 
+    /// A draft stays behind to hold room for the next, so that a table can be dropped when the disk is full.
     fn write_manifest(&self, text: &str) -> io::Result<()> {
         let draft = self.folder.join(format!(".{MANIFEST}.new"));
-        let mut file = File::create(&draft)?;
+        let mut file = File::options().write(true).create(true).truncate(false).open(&draft)?;
         file.write_all(text.as_bytes())?;
+        file.set_len(text.len() as u64)?;
         file.sync_all()?;
-        fs::rename(draft, self.folder.join(MANIFEST))?;
+        fs::rename(&draft, self.folder.join(MANIFEST))?;
         // The change is visible now, so it must not be reported as failed.
-        _ = sync(&self.folder);
+        _ = sync(&self.folder).and_then(|()| fs::write(draft, text));
         Ok(())
     }
 

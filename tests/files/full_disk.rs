@@ -1,11 +1,24 @@
 //! A limit on the size of files stands in for a full disk: writing fails part of the way through.
 
+use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
 use zeolite::Session;
 
 use super::Scratch;
 use crate::common::files;
+
+#[test]
+fn a_warehouse_holds_room_for_a_catalog_without_one_of_its_tables() {
+    let mut scratch = Scratch::new();
+    scratch.session = Session::with_warehouse(scratch.path("w")).unwrap();
+    scratch.rows("CREATE TABLE t AS SELECT 1 AS n");
+    let room = std::fs::metadata(scratch.path("w/.catalog.json.new")).unwrap();
+    scratch.rows("DROP TABLE t");
+    let catalog = std::fs::metadata(scratch.path("w/catalog.json")).unwrap();
+    assert!(catalog.ino() == room.ino() && catalog.len() < room.len());
+    assert_eq!(Session::with_warehouse(scratch.path("w")).unwrap().sql("SHOW TABLES").unwrap().count().unwrap(), 0);
+}
 
 #[test]
 fn a_write_that_runs_out_of_room_changes_nothing() {
