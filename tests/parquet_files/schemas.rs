@@ -1,5 +1,7 @@
 //! Tables of files whose columns differ.
 
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::WriterProperties;
 use tempfile::TempDir;
 use zeolite::Session;
 
@@ -33,6 +35,25 @@ fn columns_match_by_name_and_widen() {
     for (filter, n) in [("n < 2", "1"), ("d = 1.5", "1"), ("only_second IS NULL", "1"), ("only_second", "5000000000")] {
         assert_eq!(rows(&session, &format!("SELECT n FROM t WHERE {filter}")).unwrap(), [n], "{filter}");
     }
+}
+
+#[test]
+fn ancient_dates_from_spark_2_keep_their_day_and_month() {
+    // The days of the Julian 1 January 1, 29 February 1000 and 4 October 1582, and of the day after that.
+    let stored = "SELECT date_from_unix_date(n) AS d, array(timestamp_seconds(n * 86400L + 60)) AS t \
+                  FROM VALUES -719164, -354221, -141428, -141427 AS v(n)";
+    let (session, folder) = (session(), tempfile::tempdir().unwrap());
+    let (path, table) = (folder.path().join("t.parquet"), session.sql(stored).unwrap().collect().unwrap().remove(0));
+    let read = |version: &str, query: &str| {
+        let note = KeyValue::new("org.apache.spark.version".into(), version.to_owned());
+        write(&path, &table, Some(WriterProperties::builder().set_key_value_metadata(Some(vec![note])).build()));
+        rows(&session, &format!("FROM '{}' |> {query}", path.display())).unwrap()
+    };
+    let days = ["0001-01-01", "1000-03-01", "1582-10-04", "1582-10-15"];
+    assert_eq!(read("2.4.8", "SELECT d, t[0]"), days.map(|day| format!("{day}\t{day} 00:01:00")));
+    assert_eq!(read("2.4.8", "AGGREGATE min(d)"), [days[0]]);
+    assert_eq!(read("2.4.8", "WHERE d = '0001-01-01' |> SELECT d"), [days[0]]);
+    assert_eq!(read("3.5.0", "AGGREGATE min(d)"), ["0000-12-30"]);
 }
 
 #[test]

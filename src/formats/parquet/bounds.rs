@@ -3,9 +3,9 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use super::Member;
 use super::footer::Statistics;
 use super::schema::{Storage, StoredColumn};
+use super::{Member, julian};
 use crate::plan::{ColumnId, Comparison, Expr};
 use crate::types::{Scalar, Type};
 use crate::vector::KeyFilter;
@@ -117,8 +117,10 @@ impl<'a> Bounds<'a> {
             let decode = |bytes| Bound::decode(bytes, storage, &column.field.ty);
             Some((decode(statistics.min?)?, decode(statistics.max?)?))
         });
+        let is_rebased =
+            |low| member.file.footer.julian.applies_to(column) && !julian::is_modern(low, &column.field.ty);
         Bounds {
-            range: range.filter(|(low, high)| low <= high),
+            range: range.filter(|&(low, high)| low <= high && !is_rebased(low)),
             may_have_nan: ty.is_floating() && statistics.nans != Some(0),
             may_have_nulls: column.is_optional && statistics.nulls != Some(0) || column.field.ty == Type::Null,
             may_have_values: !column.is_optional || statistics.nulls != Some(rows as u64),

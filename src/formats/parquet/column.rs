@@ -7,7 +7,6 @@ use std::time::Duration;
 use arrow::array::Int64Array;
 use arrow::buffer::BooleanBuffer;
 
-use super::Member;
 use super::chunk::{Chunk, Shape};
 use super::fallback::Fallback;
 use super::file::{Input, blame};
@@ -17,6 +16,7 @@ use super::pages::{Encoding, Pages, Workspace};
 use super::rows::Rows;
 use super::schema::{Storage, check_readable};
 use super::values::Positions;
+use super::{Member, julian};
 use crate::error::{Error, Result};
 use crate::formats::conform;
 use crate::types::{Field, Scalar};
@@ -36,6 +36,7 @@ pub struct ColumnReader {
     decoder: Decoder,
     /// Whether the file has another type than the table.
     needs_widening: bool,
+    is_julian: bool,
     /// The stored bytes for each row.
     pub weight: f64,
 }
@@ -75,6 +76,7 @@ impl ColumnReader {
             field,
             decoder: Decoder::Absent,
             needs_widening: false,
+            is_julian: false,
             weight: 0.0,
         };
         let column = match member.layout.columns.get(position) {
@@ -88,6 +90,7 @@ impl ColumnReader {
         check_readable(column, field)?;
         let (footer, is_optional) = (&member.file.footer, column.is_optional);
         let (chunk, rows) = (footer.chunk(morsel.group, column.leaves.start)?, footer.groups[morsel.group].rows);
+        reader.is_julian = footer.julian.applies_to(column);
         reader.weight = (chunk.range.end - chunk.range.start) as f64 / rows as f64;
         reader.decoder = match column.storage {
             Some(storage) if can_decode(&chunk, storage, is_optional) => {
@@ -132,7 +135,7 @@ impl ColumnReader {
                 Ok(Vector::Flat(Arc::new(Int64Array::from_iter_values(numbers))))
             }
         };
-        values.and_then(|values| self.widen(values)).map_err(|cause| self.blame(cause))
+        values.and_then(|values| self.converted(values)).map_err(|cause| self.blame(cause))
     }
 
     pub fn is_optional(&self) -> bool {
@@ -152,7 +155,7 @@ impl ColumnReader {
     /// Some entries of the dictionary that [`ColumnReader::entries_for`] found.
     pub fn entries(&mut self, range: Range<usize>) -> Result<Vector> {
         let entries = self.chunk().dictionary().map(|values| values.take(Positions::Range(range)));
-        entries.and_then(|entries| self.widen(entries)).map_err(|cause| self.blame(cause))
+        entries.and_then(|entries| self.converted(entries)).map_err(|cause| self.blame(cause))
     }
 
     /// The codes of rows that the dictionary has. That of NULL follows the last entry's.
@@ -180,7 +183,8 @@ impl ColumnReader {
         chunk
     }
 
-    fn widen(&self, values: Vector) -> Result<Vector> {
+    fn converted(&self, values: Vector) -> Result<Vector> {
+        let values = if self.is_julian { julian::rebased(&values.to_array()?)?.into() } else { values };
         if self.needs_widening { conform(&values.to_array()?, &self.field.ty).map(Vector::Flat) } else { Ok(values) }
     }
 

@@ -6,6 +6,7 @@ use std::ops::Range;
 use parquet::basic::CompressionCodec;
 
 use super::file::damaged;
+use super::julian::Julian;
 use super::pages::Encoding;
 use super::spark_schema;
 use super::thrift::Value;
@@ -16,6 +17,7 @@ pub struct Footer {
     pub bytes: Vec<u8>,
     schema: Range<usize>,
     spark_note: Option<String>,
+    pub julian: Julian,
     /// For each leaf column, whether its statistics are in the order of its type. Empty in old files.
     has_typed_order: Vec<bool>,
     pub groups: Vec<GroupSummary>,
@@ -87,6 +89,7 @@ impl Footer {
             2 => field.bytes().map(|bytes| text = bytes),
             _ => field.skip(),
         })?;
+        self.julian.note(key, text);
         if spark_schema::names_an_interval(key, text) {
             self.spark_note = Some(String::from_utf8_lossy(text).into_owned());
         }

@@ -13,6 +13,7 @@ mod file;
 mod filter;
 mod footer;
 mod hybrid;
+mod julian;
 mod kernels;
 mod large_pages;
 mod library;

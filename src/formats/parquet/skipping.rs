@@ -28,6 +28,7 @@ pub fn ruled_out(
 ) -> Option<Vec<Range<usize>>> {
     let ((column, chunk), rows) = (member.flat_chunk(group, field)?, member.file.footer.groups[group].rows);
     let values = filter.wanted_values().filter(|values| values.len() <= MAX_PROBES && column.field.ty == *ty);
+    let values = values.filter(|_| !member.file.footer.julian.applies_to(column));
     if values.and_then(|values| lacks_all(input, &chunk, column.storage?, &values)) == Some(true) {
         return Some(std::iter::once(0..rows).collect());
     }
