@@ -193,6 +193,16 @@ fn writers_take_turns_and_readers_see_whole_writes() {
         assert_eq!(writers.into_iter().filter_map(|writer| writer.join().unwrap().ok()).count(), 1);
     });
     assert_eq!(generations(scratch, "error").unwrap().len(), 1);
+    for round in 0..5 {
+        let file = format!("'@{round}.csv'");
+        let create =
+            |n: usize| scratch.try_rows(&format!("COPY (SELECT {n} AS n) TO {file}")).ok().map(|_| n.to_string());
+        let winners: Vec<String> = std::thread::scope(|scope| {
+            let writers = [1, 2, 3].map(|n| scope.spawn(move || create(n)));
+            writers.into_iter().filter_map(|writer| writer.join().unwrap()).collect()
+        });
+        assert_eq!(scratch.rows(&format!("FROM {file}")), winners);
+    }
 }
 
 #[test]

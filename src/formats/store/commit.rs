@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bucket::Note;
 use super::network::to_the_end;
-use super::{Bucket, SUCCESS, Upload};
+use super::{Bucket, SUCCESS, Upload, object_kind};
 use crate::error::{Error, Result, bail, error};
 use crate::formats::{SaveMode, is_hidden, unique_id};
 use crate::runtime::check_cancelled;
@@ -82,6 +82,23 @@ pub fn publish(bucket: &Bucket, folder: &str, uploads: &[Upload], mode: SaveMode
             _ => Ok(false),
         });
         if ended.unwrap_or(false) { Ok(true) } else { outcome }
+    })
+}
+
+/// Makes an upload a file, unless there is one at its key. The `object_store` crate cannot complete an upload on that
+/// condition, so writers take turns through a hidden folder beside the file.
+pub fn create_file(bucket: &Bucket, key: &str, uploads: &[Upload]) -> Result<bool> {
+    let (parent, name) = key.rsplit_once('/').unwrap_or(("", key));
+    let turn = Folder { bucket, key: &join(parent, &format!(".{name}.new")) };
+    turn.take_turn(&mut Commit { version: VERSION, holder: unique_id(), ..Commit::default() })?;
+    to_the_end(|| {
+        let create = || match object_kind(bucket, key)? {
+            Some(_) => Ok(false),
+            None => bucket.complete(key, uploads).map(|()| true),
+        };
+        let outcome = create();
+        _ = bucket.delete(key, vec![join(turn.key, COMMIT)]);
+        outcome
     })
 }
 

@@ -14,7 +14,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub use bucket::{Bucket, Upload};
-pub use commit::{make_folder, publish};
+pub use commit::{create_file, make_folder, publish};
 pub use contents::{CHANGED, Contents};
 pub use file::DataFile;
 pub use lookahead::Lookahead;

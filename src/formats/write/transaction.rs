@@ -134,12 +134,11 @@ fn publish_staged(staging: Staging, parts: Vec<Written>, mode: SaveMode) -> io::
 }
 
 fn publish_uploads(bucket: &Bucket, key: &str, uploads: &[Upload], is_one_file: bool, mode: SaveMode) -> Result<bool> {
-    let publish = || match is_one_file {
-        false => store::publish(bucket, key, uploads, mode),
-        true if mode != SaveMode::Overwrite && store::object_kind(bucket, key)?.is_some() => Ok(false),
-        true => bucket.complete(key, uploads).map(|()| true),
+    let outcome = match (is_one_file, mode) {
+        (false, _) => store::publish(bucket, key, uploads, mode),
+        (true, SaveMode::Overwrite) => bucket.complete(key, uploads).map(|()| true),
+        (true, _) => store::create_file(bucket, key, uploads),
     };
-    let outcome = publish();
     if !matches!(outcome, Ok(true)) {
         _ = bucket.abort(key, uploads);
     }
