@@ -126,3 +126,12 @@ fn a_full_disk_is_an_error() {
         Scratch::new().fails(&format!("COPY (FROM range(9999)) TO '/dev/full' (FORMAT {format})"), &["No space left"]);
     }
 }
+
+#[test]
+fn a_lone_column_keeps_its_nulls() {
+    let scratch = Scratch::new();
+    scratch.rows("COPY (FROM VALUES ('a'), (NULL), ('b') AS t(s)) TO '@t.csv'");
+    assert_eq!(scratch.rows("FROM '@t.csv'"), ["a", "NULL", "b"]);
+    scratch.rows("COPY (FROM VALUES ('a'), (NULL), ('') AS t(s)) TO '@u.csv' (nullValue 'NA')");
+    assert_eq!(scratch.view("USING csv OPTIONS (path '@u.csv', nullValue 'NA')").rows("FROM t"), ["a", "NULL", ""]);
+}

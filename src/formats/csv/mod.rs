@@ -151,13 +151,15 @@ impl Csv {
     }
 
     fn values<'a>(&'a self, layout: &'a Layout, grid: &'a Grid, block: &'a Block<'a>) -> Values<'a> {
+        let is_lone_column = self.fields().len() == 1 && self.options.get("emptyValue").is_none();
         Values {
             grid,
             block,
             dialect: &layout.dialect,
             judge: Judge { settings: &self.settings, words: &self.words },
             zone: Zone::new(&self.zone),
-            null: self.options.get("nullValue"),
+            // A blank line is no row, so `""` is all that a file of one column has for NULL.
+            null: self.options.get("nullValue").or(is_lone_column.then_some("")),
             empty: self.options.get("emptyValue"),
             is_inferred: !matches!(self.schema, Schema::Declared),
         }
