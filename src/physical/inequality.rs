@@ -77,14 +77,14 @@ fn implied_by(condition: &Expr, is_from: IsFrom) -> Option<Vec<Inequality>> {
             Some(limit) => steps(limit)?,
             None => Slack::Distance(limit.as_f64().filter(|limit| limit.is_finite())?),
         };
-        return Some(vec![below(a, b, slack)?, below(b, a, slack)?]);
+        return Some(vec![below(&a, &b, slack)?, below(&b, &a, slack)?]);
     }
     let ((a, b), limit) = (difference(left, limit)?, limit.stored_integer()?);
-    Some(vec![if is_less { below(a, b, steps(limit)?) } else { below(b, a, steps(-limit)?) }?])
+    Some(vec![if is_less { below(&a, &b, steps(limit)?) } else { below(&b, &a, steps(-limit)?) }?])
 }
 
-/// The operands of a subtraction, if they count in the same steps as `limit`.
-fn difference<'a>(expr: &'a Expr, limit: &Scalar) -> Option<(&'a Expr, &'a Expr)> {
+/// The operands of a subtraction, if they can count in the same steps as `limit`.
+fn difference(expr: &Expr, limit: &Scalar) -> Option<(Expr, Expr)> {
     let Expr::Call { function, args } = expr else { return None };
     let is_alike = |operand: &Expr| match (&*function.name, operand.ty(), limit.ty()) {
         ("-", Type::Decimal(_, scale), Type::Decimal(_, other)) => {
@@ -94,8 +94,17 @@ fn difference<'a>(expr: &'a Expr, limit: &Scalar) -> Option<(&'a Expr, &'a Expr)
         ("datediff", Type::Date, Type::Int) => true,
         _ => false,
     };
+    // The subtraction goes by the clock of a time zone, so it also measures each point from a common one.
+    let since_epoch = |point: &Expr| {
+        matches!(point.ty(), Type::Date | Type::Timestamp | Type::TimestampNtz).then_some(())?;
+        let epoch = Expr::Literal(Scalar::integer(point.ty().clone(), 0)?);
+        Some(Expr::Call { function: function.clone(), args: vec![point.clone(), epoch] })
+    };
     match &args[..] {
-        [a, b] if is_alike(a) && is_alike(b) => Some((a, b)),
+        [a, b] if is_alike(a) && is_alike(b) => Some((a.clone(), b.clone())),
+        [a, b] if &*function.name == "-" && matches!(limit.ty(), Type::DayTime(..)) => {
+            since_epoch(a).zip(since_epoch(b))
+        }
         _ => None,
     }
 }

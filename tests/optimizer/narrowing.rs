@@ -118,6 +118,24 @@ fn a_join_on_a_difference_gives_the_rows_of_a_nested_loop() {
 }
 
 #[test]
+fn a_join_on_the_time_between_two_points_gives_the_rows_of_a_nested_loop() {
+    let mut random = Rng::with_seed(6);
+    // The clocks go back among these timestamps.
+    for (ty, unit) in [("timestamp_seconds(1729980000 + {} * 120)", "MINUTE"), (TYPES[4], "DAY")] {
+        let (session, _folder) = session(ty, &mut random);
+        session.set("spark.sql.session.timeZone", "Europe/Berlin").unwrap();
+        for test in
+            ["abs(a.x - b.y) <= INTERVAL 4 #", "b.x > a.x AND b.x - a.x < INTERVAL 9 #", "a.x - b.x > INTERVAL 50 #"]
+        {
+            let join = |test: &str| format!("SELECT a.id, b.id FROM a JOIN b ON {}", test.replace('#', unit));
+            let looped = sorted_rows(&session, &join(&format!("coalesce({test}, false)")));
+            assert!(!looped.is_empty() && sorted_rows(&session, &join(test)) == looped, "{test}");
+            assert!(explain(&session, &join(test)).contains("BroadcastRangeJoin"), "{test}");
+        }
+    }
+}
+
+#[test]
 fn a_nested_loop_tests_whole_batches_against_one_row() {
     let session = common::session();
     let divides = "a.id % nullif(b.id, 1) = 0 AND a.id || '' LIKE '%' || b.id || '%'";

@@ -4,6 +4,8 @@
 //! so those that meet it are a prefix. The running minimum of the second tells where in that prefix the first row is
 //! that meets it too. The join still tests its whole condition on the rows between.
 
+use std::array::from_fn;
+use std::hint::select_unpredictable;
 use std::mem::take;
 use std::ops::Range;
 use std::sync::Arc;
@@ -30,6 +32,8 @@ use crate::vector::{
 const MIN_ROWS_PER_KEY: usize = 16;
 /// An interval that covers more rows than this leaves the first layer. Each further layer allows four times as many.
 const FIRST_LAYER_REACH: usize = 8;
+/// How many binary searches run together.
+const SEARCHES: usize = 32;
 /// Far more than the relative error of a subtraction of doubles.
 const ROUNDING: f64 = 1e-12;
 
@@ -169,19 +173,39 @@ impl RangeSearch {
         }
         let (complete, mut found) = (complete_rows(&sides, batch.rows), Vec::with_capacity(batch.rows));
         for (row, &id) in ids.iter().enumerate().rev().filter(|&(row, &id)| id != ABSENT && complete[row]) {
-            for layer in &index.layers[index.starts[id as usize] as usize..index.starts[id as usize + 1] as usize] {
-                let (mut start, end) = (layer.start as usize, layer.end as usize);
-                let end = start + index.first[start..end].partition_point(|&value| value <= limits[0][row]);
+            let layers = &index.layers[index.starts[id as usize] as usize..index.starts[id as usize + 1] as usize];
+            found.extend(layers.iter().filter(|layer| !layer.is_empty()).map(|layer| (row as u32, layer.clone())));
+        }
+        for found in found.chunks_mut(SEARCHES) {
+            let ends = count_in_step(&index.first, found, &limits[0]);
+            for ((row, rows), end) in found.iter_mut().zip(ends) {
+                rows.end = end;
                 if let Some(second) = limits.get(1) {
-                    start += count_above(&index.least_second[start..end], second[row]);
-                }
-                if start < end {
-                    found.push((row as u32, start as u32..end as u32));
+                    let values = &index.least_second[rows.start as usize..end as usize];
+                    rows.start += count_above(values, second[*row as usize]) as u32;
                 }
             }
         }
+        found.retain(|(_, rows)| !rows.is_empty());
         Ok(Some(Candidates::of_ranges(found)))
     }
+}
+
+/// For each search, where the first value of its range is that passes the limit of its row. Each range has values,
+/// which ascend. The searches take turns, so that their waits for memory overlap.
+fn count_in_step(values: &[i64], searches: &[(u32, Range<u32>)], limits: &[i64]) -> [u32; SEARCHES] {
+    let search = |lane: usize| &searches[lane.min(searches.len() - 1)];
+    let limits: [i64; SEARCHES] = from_fn(|lane| limits[search(lane).0 as usize]);
+    let mut starts: [u32; SEARCHES] = from_fn(|lane| search(lane).1.start);
+    let mut sizes: [u32; SEARCHES] = from_fn(|lane| search(lane).1.len() as u32);
+    for _ in 0..sizes.into_iter().fold(1, u32::max).next_power_of_two().ilog2() {
+        for ((start, size), limit) in starts.iter_mut().zip(&mut sizes).zip(limits) {
+            let middle = *start + *size / 2;
+            *start = select_unpredictable(values[middle as usize] <= limit, middle, *start);
+            *size -= *size / 2;
+        }
+    }
+    from_fn(|lane| starts[lane] + u32::from(values[starts[lane] as usize] <= limits[lane]))
 }
 
 impl RangeIndex {
@@ -222,7 +246,10 @@ fn split_off_long(rows: &[u32], values: &[i64], reach: usize) -> (Vec<u32>, Vec<
 
 /// How many of these descending values are above `limit`. Most often all but the last few are.
 fn count_above(values: &[i64], limit: i64) -> usize {
-    let mut tail = 2;
+    if let Some((before, last)) = values.split_last_chunk::<8>().filter(|(_, last)| last[0] > limit) {
+        return before.len() + last.iter().filter(|&&value| value > limit).count();
+    }
+    let mut tail = 32;
     while tail < values.len() && values[values.len() - tail] <= limit {
         tail *= 4;
     }
