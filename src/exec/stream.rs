@@ -12,6 +12,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use parking_lot::Mutex;
 
 use super::held::pipeline_of;
+use super::pipeline::{morsels, single, slices};
 use super::{Context, Pipelines, working_bytes};
 use crate::error::{Error, Result};
 use crate::physical::{Operator, Plan};
@@ -165,6 +166,25 @@ pub(super) fn limit(input: Pipelines, offset: usize, limit: Option<usize>, cx: &
         if batches.is_empty() { Ok(None) } else { pipeline_of(kept, &rounds.cx).next().transpose() }
     };
     Box::new(std::iter::from_fn(move || next().transpose()))
+}
+
+/// The same rows in enough morsels for all workers, for an operator that has much to do for each row.
+pub(super) fn spread(input: Pipelines, cx: &Context) -> Pipelines {
+    let (cx, wanted) = (cx.clone(), 4 * cx.config.threads);
+    Box::new(input.flat_map(move |source| -> Pipelines {
+        let mut rounds = match source {
+            Ok(source) if source.morsels() < wanted => Rounds::new(single(source), cx.clone()),
+            other => return Box::new(std::iter::once(other)),
+        };
+        let mut next = move || {
+            let batches = rounds.next(usize::MAX)?;
+            let rows: usize = batches.iter().map(|batch| batch.rows).sum();
+            let share = rows.div_ceil(wanted).max(rounds.cx.batches(1).div_ceil(16));
+            let parts: Vec<Batch> = batches.iter().flat_map(|batch| batch.chunks(share)).collect();
+            Ok((rows > 0).then(|| morsels(parts.len(), move |part| Ok(slices(parts[part].clone(), usize::MAX)))))
+        };
+        Box::new(std::iter::from_fn(move || next().transpose()))
+    }))
 }
 
 struct Rounds {

@@ -18,6 +18,7 @@ use unknown::Unknowns;
 
 use super::held::{Held, MORSEL_BATCHES};
 use super::pipeline::{morsels, single, transformed};
+use super::stream::spread;
 use super::{Context, Pipelines};
 use crate::error::Result;
 use crate::physical::{Join, JoinFilter, Plan, Rule};
@@ -74,7 +75,11 @@ impl Joiner {
         );
         let built = Arc::new(published.and(built)?);
         let prober = Prober::new(self.clone(), built.clone(), self.join.rules().0, unknowns.transpose()?);
-        let pairs = transformed(super::open(&self.probe, cx), prober, cx);
+        let mut probe = super::open(&self.probe, cx);
+        if cx.config.threads > 1 && built.table.rows_per_key() > cx.batches(1) / 4 {
+            probe = spread(probe, cx);
+        }
+        let pairs = transformed(probe, prober, cx);
         if self.join.rules().1 == Rule::Nothing {
             return Ok(pairs);
         }

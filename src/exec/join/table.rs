@@ -95,6 +95,10 @@ impl JoinTable {
         self.starts.is_none()
     }
 
+    pub fn rows_per_key(&self) -> usize {
+        self.starts.as_ref().map_or(1, |starts| self.len / (starts.len() - 1).max(1))
+    }
+
     pub fn bytes(&self) -> usize {
         let index = match &self.index {
             Index::Always(_) => 0,
