@@ -5,7 +5,7 @@ use arrow::compute::SortOptions;
 
 use super::sort_order;
 use crate::error::Result;
-use crate::vector::views::{INLINE_BYTES, comparable_bytes};
+use crate::vector::views::{bytes_onward, comparable_bytes};
 use crate::vector::{Ordinals, Vector, simd};
 
 /// A sort key as a sequence of unsigned digits, most significant first. All NULLs have the same digits.
@@ -89,11 +89,16 @@ impl Key {
                 let values = &values.values[..];
                 pairs.for_each(|(digit, &row)| *digit = values[row as usize] as u64 ^ flip);
             }
-            Key::Bytes { values, flip } => pairs.for_each(|(digit, &row)| {
-                let bytes = if values.is_null(row as usize) { 0 } else { bytes_digit(values, row as usize, depth) };
-                goes_on |= bytes as u8 == 8;
-                *digit = bytes ^ flip;
-            }),
+            Key::Bytes { values, flip } => {
+                let (views, buffers, nulls) = (values.views(), values.data_buffers(), values.nulls());
+                for (digit, &row) in pairs {
+                    let (row, is_null) = (row as usize, nulls.is_some_and(|nulls| nulls.is_null(row as usize)));
+                    let left = (views[row] as u32 as usize).saturating_sub(depth);
+                    let bytes = if is_null { 0 } else { bytes_digit(bytes_onward(views, buffers, row), depth, left) };
+                    goes_on |= bytes as u8 == 8;
+                    *digit = bytes ^ flip;
+                }
+            }
         }
         let (low, high) = simd(
             #[inline(always)]
@@ -116,20 +121,15 @@ impl Span {
     }
 }
 
+/// The digit of a value that has `left` bytes from `depth` on. Other bytes may follow it in `source`.
 #[inline(always)]
-fn bytes_digit(values: &BinaryViewArray, row: usize, depth: usize) -> u64 {
-    let view = values.views()[row];
-    let left = (view as u32 as usize).saturating_sub(depth);
-    let bytes = if view as u32 as usize <= INLINE_BYTES {
-        // A short string is padded with zeros in its view.
-        ((view >> 32).unbounded_shr(8 * depth.min(16) as u32) as u64).swap_bytes()
-    } else {
-        let value = values.value(row);
-        let start = depth.min(value.len() - 8);
-        let word = value[start..].first_chunk().map_or(0, |bytes| u64::from_be_bytes(*bytes));
-        word.unbounded_shl(8 * (depth - start).min(8) as u32)
-    };
-    bytes & !0xff | left.min(8) as u64
+fn bytes_digit(source: &[u8], depth: usize, left: usize) -> u64 {
+    let rest = source.get(depth..).unwrap_or_default();
+    let word = rest.first_chunk().copied().unwrap_or_else(|| {
+        std::hint::cold_path();
+        std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0))
+    });
+    u64::from_be_bytes(word) & !(u64::MAX >> (8 * left.min(7))) | left.min(8) as u64
 }
 
 /// For each value, how many distinct ones are smaller. All NULLs have the same rank.

@@ -18,7 +18,11 @@ pub fn count_bounds(keys: &[(Vector, SortOptions)], bounds: usize, rows: usize) 
         limits.resize(among.len(), 0);
         digits.resize(rows.len(), 0);
         key.digits(&numbers[among.clone()], at.depth, &mut limits);
-        key.digits(&rows, at.depth, &mut digits);
+        let span = key.digits(&rows, at.depth, &mut digits);
+        if span.low == span.high && limits.iter().all(|&limit| limit == span.low) {
+            pending.push((among, rows, at.next(span.goes_on)));
+            continue;
+        }
         let mut ties = vec![Vec::new(); limits.len()];
         for (&row, &digit) in rows.iter().zip(&digits) {
             let passed = limits.partition_point(|&limit| limit <= digit);
