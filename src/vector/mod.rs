@@ -41,7 +41,7 @@ pub use native::Native;
 pub(crate) use native::with_native;
 pub use order::{comparable_rows, comparator, normalize_floats};
 pub use ordinals::{Ordinals, float_ordinal, has_ordinals};
-pub use simd::{prefetch, simd};
+pub use simd::{prefetch, simd, simd_level};
 pub use sort::{count_bounds, sort_by_id, sort_order};
 pub use view_builder::{ViewBuilder, ascii_case, concat_strings};
 pub use views::{INLINE_BYTES, bytes_onward, comparable_bytes, detach, is_bytes};

@@ -1,11 +1,25 @@
 //! Using the processor's wider instructions from a portable build.
 
-/// Runs a loop compiled for the best instruction set that the processor has. Mark the closure `#[inline(always)]`, or
-/// it is compiled only for the baseline.
+use std::sync::LazyLock;
+
+use fearless_simd::Level;
+
+/// The best instruction set that the processor has, or with `ZEOLITE_SIMD=off` the one that every processor has.
+#[inline]
+pub fn simd_level() -> Level {
+    static LEVEL: LazyLock<Level> = LazyLock::new(|| match std::env::var_os("ZEOLITE_SIMD") {
+        Some(value) if value == "off" => Level::baseline(),
+        _ => Level::new(),
+    });
+    *LEVEL
+}
+
+/// Runs a loop compiled for AVX2, if the level has it. Mark the closure `#[inline(always)]`, or it is compiled only for
+/// the baseline.
 #[inline(always)]
 pub fn simd<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = fearless_simd::Level::new().as_avx2() {
+    if let Some(avx2) = simd_level().as_avx2() {
         return fearless_simd::Simd::vectorize(avx2, work);
     }
     work()

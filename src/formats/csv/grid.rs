@@ -6,6 +6,7 @@ use fearless_simd::{Level, dispatch, u8x64};
 
 use super::dialect::{Dialect, NO_QUOTE, Quotes};
 use crate::formats::records::{Block, Fault, PADDING, between_quotes, excerpt, line_end};
+use crate::vector::simd_level;
 
 /// Where each field of a block ends. Irregular text is first written again in a regular form.
 #[derive(Default)]
@@ -52,7 +53,7 @@ impl Grid {
 
     /// Takes text in which each line has `width` fields and quotes follow RFC 4180; returns false for any other.
     pub fn read_regular(&mut self, block: &Block, dialect: &Dialect, width: usize) -> bool {
-        self.read_regular_at(Level::new(), block, dialect, width)
+        self.read_regular_at(simd_level(), block, dialect, width)
     }
 
     fn read_regular_at(&mut self, level: Level, block: &Block, dialect: &Dialect, width: usize) -> bool {
@@ -247,7 +248,7 @@ mod tests {
         let cells = ["", "a", "some longer text", "\"\"", "\"a,\r\nb\"", "\"\"\"x\"\"\"", " "];
         let noise = ["\"", ",", "\n", "\r", " "];
         let (mut random, mut regular) = (fastrand::Rng::with_seed(1), 0);
-        let levels = crate::formats::records::simd_levels();
+        let levels = crate::vector::testing::simd_levels();
         for _ in 0..3000 {
             let (width, mut text) = (random.usize(1..5), String::new());
             for field in 1..=width * random.usize(..20) {

@@ -1,9 +1,10 @@
 //! Finding where arrays and objects end, without reading what is in them.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x64};
+use fearless_simd::{dispatch, u8x64};
 
 use crate::formats::records::{between_quotes, line_end};
+use crate::vector::simd_level;
 
 /// Follows strings from one chunk of 64 bytes to the next.
 #[derive(Default)]
@@ -59,7 +60,7 @@ pub fn nested_end<S: Simd>(simd: S, text: &[u8], start: usize) -> Option<usize> 
 
 /// The length of the text up to the last brace that closes an outermost object.
 pub fn whole_objects(bytes: &[u8], has_comments: bool) -> usize {
-    let quickly = dispatch!(Level::new(), simd => whole_standard_objects(simd, bytes));
+    let quickly = dispatch!(simd_level(), simd => whole_standard_objects(simd, bytes));
     let whole = quickly.unwrap_or(0);
     whole + whole_objects_of_any_syntax(&bytes[whole..], has_comments)
 }
@@ -115,7 +116,7 @@ fn whole_objects_of_any_syntax(bytes: &[u8], has_comments: bool) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::formats::records::simd_levels;
+    use crate::vector::testing::simd_levels;
 
     fn value(random: &mut fastrand::Rng, depth: u8) -> String {
         let parts = ["a", "word ", "\\\\", "\\\"", "{", "]", "'", "/"];

@@ -5,7 +5,6 @@ mod values;
 mod walk;
 
 use brackets::whole_objects;
-use fearless_simd::Level;
 use values::Values;
 use walk::Walker;
 
@@ -16,7 +15,7 @@ use crate::error::{Result, bail};
 use crate::functions::semistructured::Options;
 use crate::functions::semistructured::json::{Decoder, Inferred, Parser, Settings};
 use crate::types::{Field, Type};
-use crate::vector::{Batch, Vector};
+use crate::vector::{Batch, Vector, simd_level};
 
 #[rustfmt::skip]
 pub const OPTIONS: &[&str] = &[
@@ -53,7 +52,8 @@ pub struct Scratch {
 impl Json {
     pub fn new(options: &Options, schema: Option<Vec<Field>>, config: &Config) -> Result<Json> {
         options.require("lineSep", &["\n", "\r\n", "\r"])?;
-        let settings = Settings::new(options, &config.time_zone)?;
+        let mut settings = Settings::new(options, &config.time_zone)?;
+        settings.keeps_digits = schema.is_none();
         settings.formats.check_readable()?;
         if let Some(field) = schema.iter().flatten().find(|field| !Decoder::reads(&field.ty)) {
             bail!(UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE, "JSON cannot hold `{}`, of type {}", field.name, field.ty);
@@ -211,7 +211,7 @@ impl RecordFormat for Json {
 
     fn decode(&self, layout: &Layout, block: &Block, fields: &[usize], scratch: &mut Scratch) -> Result<Batch, Fault> {
         let (walker, records) = (scratch.walker.get_or_insert_with(|| self.walker(fields)), &mut scratch.records);
-        let (text, level, mut malformed, mut at) = (block.text, Level::new(), Vec::new(), 0);
+        let (text, level, mut malformed, mut at) = (block.text, simd_level(), Vec::new(), 0);
         walker.spans.clear();
         records.clear();
         while let Some(start) = self.next_record(layout, text, at) {
@@ -244,7 +244,7 @@ impl RecordFormat for Json {
 /// The type that holds the values seen and no others.
 fn as_shown(inferred: &Inferred) -> Type {
     match inferred {
-        Inferred::Leaf(ty) => ty.clone(),
+        Inferred::Leaf(ty) | Inferred::Digits(ty) => ty.clone(),
         Inferred::Array(element) => Type::array(as_shown(element)),
         Inferred::Object(fields) => {
             Type::Struct(fields.iter().map(|(name, it)| Field::new(name, as_shown(it))).collect())

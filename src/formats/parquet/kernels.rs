@@ -62,7 +62,7 @@ impl Kernels {
     #[inline(always)]
     pub fn best() -> Kernels {
         #[cfg(target_arch = "x86_64")]
-        return Kernels { has_avx2: fearless_simd::Level::new().as_avx2().is_some() };
+        return Kernels { has_avx2: crate::vector::simd_level().as_avx2().is_some() };
         #[cfg(not(target_arch = "x86_64"))]
         Kernels { has_avx2: false }
     }

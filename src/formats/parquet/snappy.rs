@@ -21,7 +21,7 @@ pub fn lone_literal(input: &[u8], len: usize) -> Option<Range<usize>> {
 #[cfg_attr(target_arch = "x86_64", expect(unsafe_code, reason = "it calls code for AVX2"))]
 pub fn decompress(input: &[u8], output: &mut [u8]) -> Option<()> {
     #[cfg(target_arch = "x86_64")]
-    if fearless_simd::Level::new().as_avx2().is_some() {
+    if crate::vector::simd_level().as_avx2().is_some() {
         // SAFETY: that level includes BMI1.
         return unsafe { avx2::decompress(input, output) };
     }

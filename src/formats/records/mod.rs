@@ -182,17 +182,6 @@ pub fn between_quotes(quotes: u64, open: &mut u64) -> u64 {
     inside
 }
 
-/// Each instruction set that this processor has.
-#[cfg(test)]
-pub fn simd_levels() -> Vec<fearless_simd::Level> {
-    use fearless_simd::{Level, Simd};
-    let mut levels = vec![Level::new(), Level::baseline()];
-    #[cfg(target_arch = "x86_64")]
-    levels
-        .extend([Level::new().as_avx2().map(Simd::level), Level::new().as_sse4_2().map(Simd::level)].iter().flatten());
-    levels
-}
-
 /// What becomes of malformed records: the options `mode` and `columnNameOfCorruptRecord`.
 #[derive(Debug)]
 pub struct Recovery {

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray};
 use arrow::buffer::NullBuffer;
-use fearless_simd::Level;
 use short::{Fields, LANES, Reader};
 
 use super::dialect::{Dialect, NO_QUOTE, RawField};
@@ -18,7 +17,7 @@ use crate::functions::datetime::Zone;
 use crate::functions::semistructured::csv::Cells;
 use crate::functions::text;
 use crate::types::Type;
-use crate::vector::{Narrow, Native, Vector};
+use crate::vector::{Narrow, Native, Vector, simd_level};
 
 /// The fields of a block, and the options that say what they mean.
 pub struct Values<'a> {
@@ -165,7 +164,7 @@ impl<'a> Values<'a> {
         let (quick, mut done) = (is_quick.then_some(&quick), 0);
         let is_in_numbers = |quote: u8| quote.is_ascii_digit() || quote == b'-';
         if let Some(many) = many.filter(|_| is_quick && !self.dialect.quote.is_some_and(is_in_numbers)) {
-            let (mut fields, padded, level) = (Fields::EMPTY, self.block.padded(), Level::new());
+            let (mut fields, padded, level) = (Fields::EMPTY, self.block.padded(), simd_level());
             for slots in values.as_chunks_mut().0 {
                 fields.load(padded, |lane| self.grid.span(padded, column, done + lane));
                 let mut unread = many(&fields, level, slots);

@@ -11,6 +11,7 @@ use std::hint::{cold_path, select_unpredictable};
 use fearless_simd::{Level, Simd, SimdBase, SimdMask, dispatch, u8x32};
 
 use super::encodings::varint;
+use crate::vector::simd_level;
 
 const LANES: usize = 4;
 const SLOTS: usize = 1 << 13;
@@ -64,7 +65,7 @@ impl Default for Compressor {
 impl Compressor {
     /// Appends to `output`. `input` must be shorter than 4 GB.
     pub fn compress(&mut self, input: &[u8], output: &mut Vec<u8>) {
-        self.compress_at(Level::new(), input, output)
+        self.compress_at(simd_level(), input, output)
     }
 
     fn compress_at(&mut self, level: Level, input: &[u8], output: &mut Vec<u8>) {

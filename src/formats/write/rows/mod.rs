@@ -16,7 +16,7 @@ use crate::error::{Result, bail};
 use crate::functions::datetime::{Zone, require_zone};
 use crate::functions::semistructured::{Options, csv, json};
 use crate::types::{Field, Type};
-use crate::vector::{Batch, Native, Ordinals, Vector, set_rows};
+use crate::vector::{Batch, Native, Ordinals, Vector, set_rows, simd_level};
 
 /// Few enough that their text stays in the cache between being written and being put in rows. With a power of two,
 /// all columns would compete for the same places in it.
@@ -119,7 +119,7 @@ impl RowEncoder {
             fields: fields.to_vec(),
             zone: options.get("timeZone").map_or(Ok(config.time_zone.clone()), require_zone)?,
             frame: Frame { labels, end, is_object },
-            level: Level::new(),
+            level: simd_level(),
             specials,
             is_usual: true,
             syntax,
@@ -316,7 +316,7 @@ mod tests {
                     let encoder = RowEncoder { is_usual, level, ..new(&fields, &options, &config).unwrap() };
                     String::from_utf8(encoder.encode(batch, &mut Default::default()).unwrap().to_vec()).unwrap()
                 };
-                let expected = encode(false, Level::new());
+                let expected = encode(false, simd_level());
                 for level in simd_levels() {
                     assert_eq!(encode(true, level), expected, "{options:?}");
                 }
