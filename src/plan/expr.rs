@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Plan;
 use crate::error::Result;
+use crate::functions::aggregate::Half;
 use crate::functions::{Aggregator, Kernel, Recipe, WindowKernel};
 use crate::types::{Scalar, Type};
 pub use crate::vector::Comparison;
@@ -77,6 +78,16 @@ impl Bound<Kernel> {
     /// For a kernel that no declared function gives.
     pub(crate) fn of(name: &str, recipe: Recipe) -> Result<Bound<Kernel>> {
         Ok(Bound::with_recipe(name, recipe.kernel()?, recipe))
+    }
+}
+
+impl Bound<Aggregator> {
+    pub(crate) fn half(&self, half: Half) -> Bound<Aggregator> {
+        let prefix = match half {
+            Half::Partial => "state_of",
+            Half::Final => "result_of",
+        };
+        Bound::new(&format!("{prefix}_{}", self.name), half.of(self.implementation.clone()))
     }
 }
 

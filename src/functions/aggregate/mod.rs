@@ -13,6 +13,7 @@ mod fractions;
 mod frame_tree;
 mod frames;
 mod grouped;
+mod halves;
 mod histogram;
 mod keys;
 mod moments;
@@ -33,6 +34,7 @@ mod vectors;
 pub use accumulator::{Accumulator, Aggregator, Groups};
 pub(super) use arguments::ignores_nulls;
 pub use frames::{Frames, Kept};
+pub use halves::{Half, state_type};
 
 pub const FAMILY: super::Family = &[
     count::FUNCTIONS,

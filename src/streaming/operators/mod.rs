@@ -8,7 +8,7 @@ mod states;
 pub use aggregate::{Aggregate, Grouping};
 pub use rows::{Deduplicate, Limit};
 pub use sessions::Sessions;
-pub use states::{States, exporting};
+pub use states::States;
 
 use super::Store;
 use crate::error::Result;

@@ -1,13 +1,11 @@
 //! The exported states of aggregates, merged and finished by the accumulators that batch queries use.
 
-use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 
 use crate::error::Result;
 use crate::functions::Aggregator;
 use crate::functions::aggregate::{Accumulator, Groups};
 use crate::plan::Bound;
-use crate::types::Type;
 use crate::vector::Vector;
 
 /// The aggregates of one grouping.
@@ -48,41 +46,5 @@ impl States {
             end(&mut *accumulator)
         };
         self.0.iter().enumerate().map(column).collect()
-    }
-}
-
-/// An aggregate whose result is the state of `function`. States have no SQL type, so its own only holds the place.
-pub fn exporting(function: &Bound<Aggregator>) -> Bound<Aggregator> {
-    let inner = function.clone();
-    let mut aggregator = Aggregator::new(Type::Binary, move || Exporting(inner.accumulator()));
-    aggregator.order_sensitive = function.order_sensitive;
-    Bound::new(&format!("state_of_{}", function.name), aggregator)
-}
-
-struct Exporting(Box<dyn Accumulator>);
-
-impl Accumulator for Exporting {
-    fn grow(&mut self, groups: usize) {
-        self.0.grow(groups);
-    }
-
-    fn update(&mut self, args: &[Vector], groups: Groups) -> Result<()> {
-        self.0.update(args, groups)
-    }
-
-    fn merge(&mut self, states: &ArrayRef, groups: Groups) -> Result<()> {
-        self.0.merge(states, groups)
-    }
-
-    fn export(&mut self) -> Result<ArrayRef> {
-        self.0.export()
-    }
-
-    fn finish(&mut self) -> Result<Vector> {
-        self.export().map(Vector::Flat)
-    }
-
-    fn bytes(&self) -> usize {
-        self.0.bytes()
     }
 }

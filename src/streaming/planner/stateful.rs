@@ -4,9 +4,10 @@ use super::lineage::{END, START, Timing, bound};
 use super::{Flow, Planner, refusal, shapes, wrong_mode};
 use crate::analyzer::WITHIN_WATERMARK;
 use crate::error::Result;
+use crate::functions::aggregate::Half;
 use crate::plan::{self, AggregateCall, Column, Expr, Named, Plan, Query, Scan};
 use crate::streaming::OutputMode;
-use crate::streaming::operators::{Aggregate, Deduplicate, Grouping, Limit, Operator, Sessions, States, exporting};
+use crate::streaming::operators::{Aggregate, Deduplicate, Grouping, Limit, Operator, Sessions, States};
 use crate::streaming::pipeline::{PartialGrouping, Stage, stage_name};
 use crate::streaming::tables::Slot;
 use crate::types::{Field, Type};
@@ -158,7 +159,7 @@ impl Planner<'_> {
                 *expr = named.column.clone().into();
                 computed.push(named);
             }
-            let expr = AggregateCall { function: exporting(&call.function), distinct: false, ..call };
+            let expr = AggregateCall { function: call.function.half(Half::Partial), distinct: false, ..call };
             grouping.calls.push(Named { column: self.engine.ids.column("state", expr.function.ty.clone()), expr });
             columns.push(column);
         }
