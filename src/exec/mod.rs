@@ -11,13 +11,11 @@ mod held;
 mod inputs;
 mod join;
 mod leaves;
-mod long_window;
 mod partitioning;
 mod piece;
 mod pipeline;
 mod profile;
 mod progress;
-mod rank_limit;
 mod rowwise;
 mod shared;
 mod sink;
@@ -25,7 +23,6 @@ mod sort;
 mod stream;
 mod top;
 mod window;
-mod windowing;
 
 use std::sync::Arc;
 
@@ -90,7 +87,7 @@ fn open(plan: &Arc<Plan>, cx: &Context) -> Pipelines {
             Operator::Join(join) => join::open(&plan, join, &cx),
             Operator::Aggregate(aggregate) => aggregate::open(&plan, aggregate, &cx),
             Operator::Expand(projections) => rowwise::expand(&plan, projections, &cx),
-            Operator::Window(window) => windowing::open(&plan, window, &cx),
+            Operator::Window(window) => window::open(&plan, window, &cx),
             Operator::Generate(generate) => rowwise::generate(&plan, generate, &cx),
             Operator::Sort(keys) => sort::open(&plan, keys, &cx),
             Operator::Top(top) => top::open(&plan, top, &cx),

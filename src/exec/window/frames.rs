@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use arrow::buffer::NullBuffer;
 
-use super::Window;
+use super::compute::Window;
 use crate::error::{Error, Result};
 use crate::functions::aggregate::Frames;
 use crate::functions::window::Runs;

@@ -2,8 +2,8 @@
 
 use arrow::compute::SortOptions;
 
-use super::pipeline::Transform;
 use crate::error::Result;
+use crate::exec::pipeline::Transform;
 use crate::vector::{Batch, KeyTable, Ordinals, Vector};
 
 /// Past this many partitions or remembered values, which have outgrown the cache, rows just pass.

@@ -15,10 +15,10 @@ use arrow::array::BooleanBufferBuilder;
 use function::{Function, Recorder};
 use marks::Marks;
 
-use super::held::{Held, blocks};
-use super::windowing::{OPERATOR, Windowing, same_as_next};
-use super::{piece, window, working_bytes};
+use super::{OPERATOR, Windowing, compute, same_as_next};
 use crate::error::Result;
+use crate::exec::held::{Held, blocks};
+use crate::exec::{piece, working_bytes};
 use crate::runtime::{Reservation, SpillFile};
 use crate::vector::{Batch, filled};
 
@@ -55,9 +55,9 @@ impl Block<'_> {
 
 impl LongWindow {
     /// `sorted` is in the order of the partition keys and then the sort keys.
-    pub fn new(sorted: Held, windowing: &Windowing) -> Result<LongWindow> {
+    pub(super) fn new(sorted: Held, windowing: &Windowing) -> Result<LongWindow> {
         let Windowing { layout, partition, keys, order, functions, cx, .. } = windowing;
-        window::check(functions, sorted.rows())?;
+        compute::check(functions, sorted.rows())?;
         let mut memory = Reservation::new(OPERATOR);
         memory.resize(sorted.rows() / 5 * (2 + functions.len()))?;
         let recorders = functions.iter().map(|call| Recorder::new(call, order, layout));
