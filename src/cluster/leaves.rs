@@ -7,7 +7,6 @@ use super::driver::Driver;
 use super::sizing::even_runs;
 use super::stage::Stage;
 use super::work::{self, Size, Step, Work};
-use crate::config::Config;
 use crate::error::Result;
 use crate::exec;
 use crate::formats::Part;
@@ -43,7 +42,9 @@ impl Driver {
                 let Scan { table, columns, filters, runtime_filters, .. } = scan;
                 let size = self.input_size(plan);
                 let worth = |share| self.sizing.tasks(size.scaled(share)).min(count);
-                let parts = Part::cut(&**table, request(scan, &self.config), &worth, &self.config)?;
+                let request = ScanRequest::new(columns.clone(), self.config.batch_rows);
+                let request = ScanRequest { filters: filters.clone(), ..request };
+                let parts = Part::cut(&**table, request, &worth, &self.config)?;
                 if parts.is_empty() {
                     return Ok(vec![work(Step::Run(Operator::Values(Vec::new())))]);
                 }
@@ -101,18 +102,6 @@ impl Driver {
             put(self, frames)?;
         }
         Ok(stage)
-    }
-}
-
-/// That of a scan before any join has run.
-fn request(scan: &Scan, config: &Config) -> ScanRequest {
-    ScanRequest {
-        columns: scan.columns.clone(),
-        output_width: scan.columns.len(),
-        filters: scan.filters.clone(),
-        key_filters: Vec::new(),
-        sort_bound: None,
-        batch_rows: config.batch_rows,
     }
 }
 

@@ -15,7 +15,6 @@ mod limits;
 mod projects;
 mod properties;
 mod prune;
-mod reading;
 mod region;
 mod reuse;
 mod simplify;

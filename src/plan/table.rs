@@ -89,6 +89,14 @@ pub struct ScanRequest {
     pub batch_rows: usize,
 }
 
+impl ScanRequest {
+    /// For all rows of these columns.
+    pub fn new(columns: Vec<(usize, Column)>, batch_rows: usize) -> ScanRequest {
+        let (filters, key_filters, sort_bound) = Default::default();
+        ScanRequest { output_width: columns.len(), columns, filters, key_filters, sort_bound, batch_rows }
+    }
+}
+
 /// Rows cut into morsels, which workers read side by side.
 pub trait Source: Send + Sync {
     /// At most how many morsels there are. No more workers are started than this.

@@ -57,13 +57,7 @@ impl Table for Slot {
         let current = self.current.lock().clone();
         let table = current.unwrap_or_else(|| Arc::new(MemoryTable::new(self.fields.clone(), Vec::new())));
         // Every row counts for the progress and the watermark, so the table gets nothing by which to skip any.
-        let request = ScanRequest {
-            output_width: request.columns.len(),
-            filters: Vec::new(),
-            key_filters: Vec::new(),
-            sort_bound: None,
-            ..request
-        };
+        let request = ScanRequest::new(request.columns, request.batch_rows);
         let (rows, most) = (AtomicU64::new(0), self.rows_read.clone());
         Ok(mapped(table.scan(request)?, move |batch| {
             most.fetch_max(rows.fetch_add(batch.rows as u64, Relaxed) + batch.rows as u64, Relaxed);

@@ -10,8 +10,7 @@ use super::profile::Profile;
 use super::spread::{Range, Source, Spread, distinct_among};
 use crate::eval::Evaluator;
 use crate::optimizer::columns::{ColumnSet, Substitution, all_columns};
-use crate::optimizer::reading::Reading;
-use crate::plan::{Column, ColumnId, Comparison, Expr, Scan};
+use crate::plan::{Column, ColumnId, Comparison, Expr, Reading, Scan};
 use crate::types::Type;
 use crate::vector::{Batch, KeyTable, Ordinals, Vector, hash_rows};
 

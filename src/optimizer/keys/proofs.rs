@@ -8,8 +8,7 @@ use hashbrown::HashMap;
 use crate::error::Result;
 use crate::optimizer::driver::Env;
 use crate::optimizer::properties::is_complete;
-use crate::optimizer::reading::Reading;
-use crate::plan::Table;
+use crate::plan::{Reading, Table};
 use crate::runtime::Reservation;
 use crate::vector::KeyTable;
 

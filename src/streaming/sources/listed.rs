@@ -10,7 +10,7 @@ use crate::analyzer::Unbounded;
 use crate::config::{Config, Inference};
 use crate::error::{Error, Result, bail};
 use crate::formats::{self, DataFile, Files};
-use crate::plan::{Column, ColumnId, ScanRequest, Source, Table};
+use crate::plan::{Column, ColumnId, Reading, ScanRequest, Source, Table};
 use crate::streaming::sinks::describe;
 use crate::streaming::tables::mapped;
 use crate::types::{Field, Type};
@@ -125,8 +125,7 @@ pub fn check_columns(source: &Unbounded, file: &DataFile, skips_malformed: bool,
         );
     }
     for (position, field) in found.iter().enumerate().filter(|_| is_positional) {
-        if field.ty == Type::String && known[position].ty.is_numeric() && has_leading_zeros(&table, position, &config)?
-        {
+        if field.ty == Type::String && known[position].ty.is_numeric() && has_leading_zeros(&table, position)? {
             let (name, column) = (&file.name, &field.name);
             bail!(
                 STREAM_SCHEMA_CHANGED,
@@ -138,18 +137,13 @@ pub fn check_columns(source: &Unbounded, file: &DataFile, skips_malformed: bool,
 }
 
 /// Whether a column of text has a value such as `007`, which a number would not keep.
-fn has_leading_zeros(table: &Arc<dyn Table>, field: usize, config: &Config) -> Result<bool> {
+fn has_leading_zeros(table: &Arc<dyn Table>, field: usize) -> Result<bool> {
     let columns = vec![(field, Column { id: ColumnId(0), name: "".into(), ty: Type::String })];
-    let (filters, key_filters, sort_bound) = Default::default();
-    let request =
-        ScanRequest { columns, output_width: 1, filters, key_filters, sort_bound, batch_rows: config.batch_rows };
-    let mut reader = table.clone().scan(request)?.reader()?;
-    while reader.claim()?.is_some() {
-        while let Some(batch) = reader.next_batch()? {
-            let is_padded = |text: &str| matches!(text.trim().as_bytes(), [b'0', b'0'..=b'9', ..]);
-            if batch.columns[0].to_array()?.as_string_view().iter().flatten().any(is_padded) {
-                return Ok(true);
-            }
+    let mut reading = Reading::new(table, columns, 1, Vec::new())?;
+    while let Some(batch) = reading.next_batch()? {
+        let is_padded = |text: &str| matches!(text.trim().as_bytes(), [b'0', b'0'..=b'9', ..]);
+        if batch.columns[0].to_array()?.as_string_view().iter().flatten().any(is_padded) {
+            return Ok(true);
         }
     }
     Ok(false)

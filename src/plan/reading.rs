@@ -1,9 +1,9 @@
-//! Reading a table while planning.
+//! Reading a table on the calling thread, outside any query.
 
 use std::sync::Arc;
 
+use super::{Column, Expr, Reader, ScanRequest, Table};
 use crate::error::Result;
-use crate::plan::{Column, Expr, Reader, ScanRequest, Table};
 use crate::runtime::check_cancelled;
 use crate::vector::Batch;
 
@@ -24,8 +24,7 @@ impl Reading {
         output_width: usize,
         filters: Vec<Expr>,
     ) -> Result<Reading> {
-        let (key_filters, sort_bound) = Default::default();
-        let request = ScanRequest { columns, output_width, filters, key_filters, sort_bound, batch_rows: BATCH_ROWS };
+        let request = ScanRequest { output_width, filters, ..ScanRequest::new(columns, BATCH_ROWS) };
         let source = table.clone().scan(request)?;
         Ok(Reading { morsels: source.morsels(), reader: source.reader()?, has_morsel: false })
     }
