@@ -154,7 +154,7 @@ def test_tasks_spill_beyond_their_share(session: Session) -> None:
     assert "1000000\t1000000" in subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-def test_distinct_with_a_limit_checks_where_text_was_cut(session, tmp_path):
+def test_distinct_with_a_limit_checks_where_text_was_cut(session: Session, tmp_path: Path) -> None:
     half = "".join(f"real{row % 50},plain text\n" for row in range(400_000))
     inner_lines = "".join(f"inner{row % 50},looks like a row\n" for row in range(9000))
     path = tmp_path / "notes.csv"
