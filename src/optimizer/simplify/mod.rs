@@ -1,14 +1,13 @@
 //! Rules that replace an expression by a simpler one of the same type.
 
-mod boolean;
-mod comparisons;
-mod periods;
+pub mod boolean;
+pub mod comparisons;
+pub mod periods;
 
 use std::mem;
 
-pub use boolean::{BOOLEAN_SIMPLIFICATION, EXTRACT_COMMON_FACTORS, remove_repeats};
-pub use comparisons::{OPTIMIZE_IN, SIMPLIFY_COMPARISONS, UNWRAP_CAST_IN_COMPARISON, is_lossless};
-pub use periods::UNWRAP_PERIOD_IN_COMPARISON;
+pub use boolean::remove_repeats;
+pub use comparisons::is_lossless;
 
 use super::driver::Rule;
 use crate::eval;
