@@ -17,6 +17,7 @@ mod reader;
 mod records;
 mod session;
 mod settings;
+pub(crate) mod shape;
 mod snapshot;
 mod stack;
 mod stream;

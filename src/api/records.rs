@@ -1,15 +1,16 @@
 //! Rows to and from Rust values, through serde.
 
-use arrow::datatypes::FieldRef;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_arrow::schema::{SchemaLike, TracingOptions};
 
+use super::shape::{Shape, mismatch};
+use super::stack::guarded;
 use super::{DataFrame, Session};
-use crate::error::{Error, Result, error};
+use crate::error::Result;
 
 impl Session {
-    /// A row for each struct, with a column for each of its fields.
+    /// A row for each value. The columns are the fields of a struct, `_1` and so on for a tuple, and else the one column
+    /// `value`. `u64` and `usize` become BIGINT, and a value past its range is an error.
     ///
     /// ```
     /// #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -24,9 +25,8 @@ impl Session {
     /// # Ok::<(), zeolite::Error>(())
     /// ```
     pub fn from_rows<T: Serialize + DeserializeOwned>(&self, rows: &[T]) -> Result<DataFrame> {
-        let options = TracingOptions::default().enums_without_data_as_strings(true).map_as_struct(false);
-        let fields = Vec::<FieldRef>::from_type::<T>(options).map_err(mismatch)?;
-        self.create_data_frame([serde_arrow::to_record_batch(&fields, &rows).map_err(mismatch)?])
+        let shape = Shape::of::<T>()?;
+        guarded(|| self.snapshot(Default::default()).local(shape.columns.clone(), vec![shape.encode(rows)?]))
     }
 }
 
@@ -39,8 +39,4 @@ impl DataFrame {
         }
         Ok(rows)
     }
-}
-
-fn mismatch(cause: serde_arrow::Error) -> Error {
-    error!(SCHEMA_MISMATCH, "cannot convert between rows and Rust values: {cause}")
 }

@@ -2,7 +2,6 @@
 
 mod read;
 mod scan;
-mod shape;
 
 use std::fmt::Display;
 use std::path::Path;
@@ -12,10 +11,10 @@ pub use read::{columns_for, typed};
 use scan::DatasetTable;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use shape::Shape;
 
 use super::Dataset;
 use super::engine::{CHUNK, Chunks};
+use crate::api::shape::Shape;
 use crate::api::{DataFrame, DataFrameWriter};
 use crate::error::Result;
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use serde::de::DeserializeOwned;
 
-use super::shape::{Kind, Shape, decode};
+use crate::api::shape::{Kind, Shape, decode};
 use crate::api::{Batches, Column, DataFrame, DataFrameReader};
 use crate::dataset::Dataset;
 use crate::dataset::engine::{Chunks, Lineage, Part};

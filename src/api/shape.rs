@@ -31,7 +31,7 @@ pub struct Shape {
     item: FieldRef,
 }
 
-fn mismatch(cause: serde_arrow::Error) -> Error {
+pub(super) fn mismatch(cause: serde_arrow::Error) -> Error {
     error!(SCHEMA_MISMATCH, "cannot convert between rows and Rust values: {cause}")
 }
 
