@@ -89,7 +89,11 @@ const BATCHES: &[Batch] = &[
     SIMPLIFY,
     Batch::Once(&[reuse::windows::AGGREGATE_TO_WINDOW]),
     SIMPLIFY,
-    Batch::Once(&[reuse::common::REUSE_COMMON_SUBPLANS, grouping::sets::CASCADE_GROUPING_SETS, reuse::ctes::INLINE_CTE]),
+    Batch::Once(&[
+        reuse::common::REUSE_COMMON_SUBPLANS,
+        grouping::sets::CASCADE_GROUPING_SETS,
+        reuse::ctes::INLINE_CTE,
+    ]),
     SIMPLIFY,
     Batch::Once(&[grouping::fan_out::COLLAPSE_FAN_OUT, grouping::eager::PUSH_AGGREGATE_THROUGH_JOIN]),
     SIMPLIFY,

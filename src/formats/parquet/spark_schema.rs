@@ -1,7 +1,7 @@
 //! The schema that Spark notes in a footer. Only intervals need it, since Parquet stores them as bare integers.
 
-use jiter::JsonValue;
 use parquet::file::metadata::KeyValue;
+use serde_json::{Value, json};
 
 use crate::types::{Field, IntervalField, Type};
 
@@ -10,31 +10,24 @@ const KEY: &str = "org.apache.spark.sql.parquet.row.metadata";
 /// The note for a file with these fields, if it needs one.
 pub fn describe(fields: &[Field]) -> Option<KeyValue> {
     let has_interval = fields.iter().any(|field| matches!(field.ty, Type::YearMonth(..) | Type::DayTime(..)));
-    has_interval.then(|| KeyValue::new(KEY.into(), to_json(&Type::Struct(fields.into()))))
+    has_interval.then(|| KeyValue::new(KEY.into(), to_json(&Type::Struct(fields.into())).to_string()))
 }
 
-fn to_json(ty: &Type) -> String {
+fn to_json(ty: &Type) -> Value {
+    let field =
+        |field: &Field| json!({"name": field.name, "type": to_json(&field.ty), "nullable": true, "metadata": {}});
     match ty {
-        Type::TinyInt => r#""byte""#.into(),
-        Type::SmallInt => r#""short""#.into(),
-        Type::Int => r#""integer""#.into(),
-        Type::BigInt => r#""long""#.into(),
+        Type::TinyInt => "byte".into(),
+        Type::SmallInt => "short".into(),
+        Type::Int => "integer".into(),
+        Type::BigInt => "long".into(),
         Type::Char(_) | Type::Varchar(_) => to_json(&Type::String),
-        Type::Array(element) => format!(r#"{{"type":"array","elementType":{},"containsNull":true}}"#, to_json(element)),
+        Type::Array(element) => json!({"type": "array", "elementType": to_json(element), "containsNull": true}),
         Type::Map(key, value) => {
-            let (key, value) = (to_json(key), to_json(value));
-            format!(r#"{{"type":"map","keyType":{key},"valueType":{value},"valueContainsNull":true}}"#)
+            json!({"type": "map", "keyType": to_json(key), "valueType": to_json(value), "valueContainsNull": true})
         }
-        Type::Struct(fields) => {
-            let escape =
-                |c: char| if c < ' ' || c == '"' || c == '\\' { format!("\\u{:04x}", c as u32) } else { c.into() };
-            let field = |field: &Field| {
-                let (name, ty) = (field.name.chars().map(escape).collect::<String>(), to_json(&field.ty));
-                format!(r#"{{"name":"{name}","type":{ty},"nullable":true,"metadata":{{}}}}"#)
-            };
-            format!(r#"{{"type":"struct","fields":[{}]}}"#, fields.iter().map(field).collect::<Vec<_>>().join(","))
-        }
-        other => format!(r#""{other}""#),
+        Type::Struct(fields) => json!({"type": "struct", "fields": Vec::from_iter(fields.iter().map(field))}),
+        other => other.to_string().into(),
     }
 }
 
@@ -43,16 +36,11 @@ pub fn names_an_interval(key: &[u8], text: &[u8]) -> bool {
     key == KEY.as_bytes() && memchr::memmem::find(text, b"\"interval ").is_some()
 }
 
-fn member<'a, 'j>(object: &'a JsonValue<'j>, name: &str) -> Option<&'a JsonValue<'j>> {
-    let JsonValue::Object(members) = object else { return None };
-    members.iter().find(|(key, _)| key == name).map(|(_, value)| value)
-}
-
 /// The top-level columns that a note says are intervals.
 pub fn intervals(note: &str) -> Vec<Field> {
     use IntervalField::*;
-    let Ok(schema) = JsonValue::parse(note.as_bytes(), false) else { return Vec::new() };
-    let Some(JsonValue::Array(fields)) = member(&schema, "fields") else { return Vec::new() };
+    let Ok(schema) = serde_json::from_str::<Value>(note) else { return Vec::new() };
+    let Some(fields) = schema["fields"].as_array() else { return Vec::new() };
     let units = [Year, Month, Day, Hour, Minute, Second];
     let types = units.into_iter().flat_map(|first| {
         let kind = if first <= Month { Type::YearMonth } else { Type::DayTime };
@@ -61,11 +49,9 @@ pub fn intervals(note: &str) -> Vec<Field> {
             .filter(move |&last| first <= last && (first <= Month) == (last <= Month))
             .map(move |last| kind(first, last))
     });
-    let interval = |field| match (member(field, "name")?, member(field, "type")?) {
-        (JsonValue::Str(name), JsonValue::Str(text)) => {
-            Some(Field::new(&**name, types.clone().find(|ty| ty.to_string() == *text)?))
-        }
-        _ => None,
+    let interval = |field: &Value| {
+        let (name, text) = (field["name"].as_str()?, field["type"].as_str()?);
+        Some(Field::new(name, types.clone().find(|ty| ty.to_string() == text)?))
     };
     fields.iter().filter_map(interval).collect()
 }
