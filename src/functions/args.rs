@@ -232,6 +232,7 @@ impl<'a> Args<'a> {
                 Some(live) if live.is_null(row) => R::push_null(&mut builder),
                 _ => compute(row)?.push(&mut builder),
             }
+            check_length(R::copied_bytes(&builder))?;
         }
         Ok(R::finish(builder, self.layout).into())
     }
@@ -339,6 +340,12 @@ pub trait Output {
     fn push(self, builder: &mut Self::Builder);
     fn push_null(builder: &mut Self::Builder);
     fn finish(builder: Self::Builder, layout: &DataType) -> ArrayRef;
+
+    /// The bytes that the builder holds beside a slot for each row.
+    #[inline]
+    fn copied_bytes(_: &Self::Builder) -> usize {
+        0
+    }
 }
 
 impl<R: Output> Output for Option<R> {
@@ -362,6 +369,11 @@ impl<R: Output> Output for Option<R> {
 
     fn finish(builder: R::Builder, layout: &DataType) -> ArrayRef {
         R::finish(builder, layout)
+    }
+
+    #[inline]
+    fn copied_bytes(builder: &R::Builder) -> usize {
+        R::copied_bytes(builder)
     }
 }
 
@@ -438,6 +450,11 @@ macro_rules! bytes_output {
 
             fn finish(builder: Self::Builder, _: &DataType) -> ArrayRef {
                 Arc::new(builder.finish())
+            }
+
+            #[inline]
+            fn copied_bytes(builder: &Self::Builder) -> usize {
+                builder.copied_bytes()
             }
         }
     )*};

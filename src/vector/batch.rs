@@ -5,6 +5,9 @@ use arrow::array::ArrayRef;
 use super::Vector;
 use crate::error::Result;
 
+/// The most bytes of values that are encoded at once, unless one row has more.
+const WRITTEN_BYTES: usize = 16 << 20;
+
 /// What operators pass to each other. It has a row count even when it has no columns.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
@@ -36,6 +39,27 @@ impl Batch {
 
     pub fn bytes(&self) -> usize {
         self.columns.iter().map(Vector::bytes).sum()
+    }
+
+    /// As [`Batch::bytes`], or what the rows take once they are written out if that is more.
+    pub fn written_bytes(&self) -> usize {
+        self.columns.iter().map(|column| column.written_bytes().max(column.bytes())).sum()
+    }
+
+    /// The same rows in batches that are each small enough to be written out in memory.
+    pub fn cut_to_write(batches: impl Iterator<Item = Result<Batch>>) -> impl Iterator<Item = Result<Batch>> {
+        batches.flat_map(|batch| match batch {
+            Ok(batch) => batch.parts_to_write().into_iter().map(Ok).collect(),
+            error => vec![error],
+        })
+    }
+
+    fn parts_to_write(self) -> Vec<Batch> {
+        if self.rows <= 1 || self.columns.iter().map(Vector::written_bytes).sum::<usize>() <= WRITTEN_BYTES {
+            return vec![self];
+        }
+        let half = self.rows / 2;
+        [self.slice(0, half), self.slice(half, self.rows - half)].into_iter().flat_map(Batch::parts_to_write).collect()
     }
 
     /// The rows at `rows`, which ascend and do not repeat.

@@ -72,7 +72,7 @@ fn check_repeats(array: &dyn Array, rows: &UInt32Array) -> Result<()> {
     Ok(())
 }
 
-fn as_lists(array: &dyn Array) -> Option<(&[i32], &dyn Array)> {
+pub(super) fn as_lists(array: &dyn Array) -> Option<(&[i32], &dyn Array)> {
     let lists = array.as_list_opt::<i32>().map(|lists| (lists.value_offsets(), lists.values().as_ref()));
     lists.or_else(|| array.as_map_opt().map(|maps| (maps.value_offsets(), maps.entries() as &dyn Array)))
 }

@@ -7,6 +7,7 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use arrow::row::{RowConverter, Rows, SortField};
 
+use super::views::check_repeated_strings;
 use crate::error::Result;
 
 /// Replaces -0.0 by 0.0 and each NaN by the same one, at any depth, so that equal values have equal bits.
@@ -41,6 +42,7 @@ pub fn comparator(left: &ArrayRef, right: &ArrayRef) -> Result<DynComparator> {
 /// A byte string for each row that orders and equals as the row does, ascending. Those of separate calls on the same
 /// types can be compared with each other.
 pub fn comparable_rows(columns: &[ArrayRef]) -> Result<Rows> {
+    columns.iter().try_for_each(|column| check_repeated_strings(column, 0..column.len()))?;
     let converter =
         RowConverter::new(columns.iter().map(|column| SortField::new(column.data_type().clone())).collect())?;
     Ok(converter.convert_columns(&columns.iter().map(normalize_floats).collect::<Result<Vec<_>>>()?)?)

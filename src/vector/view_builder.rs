@@ -22,6 +22,8 @@ pub struct ViewBuilder<T: ByteViewType> {
     buffers: Vec<Buffer>,
     /// The buffer that follows `buffers`.
     open: Vec<u8>,
+    /// The bytes of the buffers that were open before it.
+    closed_bytes: usize,
     has_long_value: bool,
 }
 
@@ -51,7 +53,8 @@ fn long_view(bytes: &[u8], buffer_index: u32, offset: usize) -> u128 {
 impl<T: ByteViewType> ViewBuilder<T> {
     pub fn new(rows: usize) -> ViewBuilder<T> {
         let (views, nulls) = (Vec::with_capacity(rows), NullBufferBuilder::new(rows));
-        ViewBuilder { views, nulls, source: None, buffers: Vec::new(), open: Vec::new(), has_long_value: false }
+        let (buffers, open) = (Vec::new(), Vec::new());
+        ViewBuilder { views, nulls, source: None, buffers, open, closed_bytes: 0, has_long_value: false }
     }
 
     /// Starts a column whose values are mostly parts of those of `source`.
@@ -62,6 +65,11 @@ impl<T: ByteViewType> ViewBuilder<T> {
 
     pub fn len(&self) -> usize {
         self.views.len()
+    }
+
+    #[inline]
+    pub fn copied_bytes(&self) -> usize {
+        self.closed_bytes + self.open.len()
     }
 
     /// Appends a copy of a value, which must be shorter than 2 GB.
@@ -117,6 +125,7 @@ impl<T: ByteViewType> ViewBuilder<T> {
         assert!(bytes <= i32::MAX as usize, "a value of {bytes} bytes is too long for a column");
         self.has_long_value = true;
         if self.open.len() + bytes > BUFFER_BYTES && !self.open.is_empty() {
+            self.closed_bytes += self.open.len();
             self.buffers.push(Buffer::from_vec(std::mem::take(&mut self.open)));
         }
         self.open.reserve(bytes.max(16 * (self.views.capacity() - self.views.len())));

@@ -1,17 +1,24 @@
 //! Strings, and values of any other wide type, as bytes.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, ListArray, MapArray, StructArray, make_array};
+use arrow::array::{Array, ArrayData, ArrayRef, AsArray, BinaryViewArray, ListArray, MapArray, StructArray, make_array};
 use arrow::buffer::{Buffer, OffsetBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
+use hashbrown::HashMap;
 
-use super::{comparable_rows, take};
-use crate::error::Result;
+use super::gather::as_lists;
+use super::{Coded, Vector, comparable_rows, take};
+use crate::error::{Result, bail};
+use crate::runtime::exceeded_batch_limit;
 
 /// The longest string that lies in its view.
 pub const INLINE_BYTES: usize = 12;
+
+/// Rows that repeat a string no longer than this do not grow much when it is written out for each.
+const SHORT_BYTES: usize = 64;
 
 pub fn is_bytes(layout: &DataType) -> bool {
     matches!(layout, DataType::Utf8View | DataType::BinaryView)
@@ -86,6 +93,8 @@ fn release_in_children(array: &ArrayRef) -> ArrayRef {
 /// The same values without the bytes of any other strings, so that holding a few does not hold their whole pages.
 pub fn detach(array: ArrayRef) -> Result<ArrayRef> {
     Ok(match array.data_type() {
+        // Rows that share their bytes would each get a copy.
+        layout if is_bytes(layout) && leaf_bytes(&array, 0..array.len()) > array.get_buffer_memory_size() => array,
         DataType::Utf8View => Arc::new(array.as_string_view().gc()),
         DataType::BinaryView => Arc::new(array.as_binary_view().gc()),
         DataType::List(_) | DataType::Struct(_) | DataType::Map(..) => {
@@ -96,4 +105,82 @@ pub fn detach(array: ArrayRef) -> Result<ArrayRef> {
         }
         _ => array,
     })
+}
+
+fn views_of(array: &dyn Array) -> Option<&[u128]> {
+    let strings = array.as_string_view_opt().map(|strings| &strings.views()[..]);
+    strings.or_else(|| array.as_binary_view_opt().map(|binaries| &binaries.views()[..]))
+}
+
+fn length(view: &u128) -> usize {
+    *view as u32 as usize
+}
+
+fn leaf_bytes(array: &dyn Array, rows: Range<usize>) -> usize {
+    match views_of(array) {
+        Some(views) => views[rows].iter().map(length).sum(),
+        None => rows.len() * array.data_type().primitive_width().unwrap_or(1),
+    }
+}
+
+/// Adds up a measure of the values that are not nested, at any depth of these rows.
+fn sum_of_leaves(array: &dyn Array, rows: Range<usize>, measure: fn(&dyn Array, Range<usize>) -> usize) -> usize {
+    if let Some((offsets, elements)) = as_lists(array) {
+        return sum_of_leaves(elements, offsets[rows.start] as usize..offsets[rows.end] as usize, measure);
+    }
+    match array.as_struct_opt() {
+        Some(fields) => fields.columns().iter().map(|field| sum_of_leaves(field, rows.clone(), measure)).sum(),
+        None => measure(array, rows),
+    }
+}
+
+/// The size of each buffer, by its address, since an array may list one many times.
+fn add_buffers(data: &ArrayData, sizes: &mut HashMap<usize, usize>) {
+    sizes.extend(data.buffers().iter().map(|buffer| (buffer.as_ptr().addr(), buffer.len())));
+    data.child_data().iter().for_each(|child| add_buffers(child, sizes));
+}
+
+/// Refuses rows that are to be written out together, if they repeat the same strings until those take too much.
+pub(super) fn check_repeated_strings(array: &dyn Array, rows: Range<usize>) -> Result<()> {
+    let (bytes, mut sizes) = (sum_of_leaves(array, rows, leaf_bytes), HashMap::new());
+    let Some(limit) = exceeded_batch_limit(bytes) else { return Ok(()) };
+    add_buffers(&array.to_data(), &mut sizes);
+    if bytes / 2 > sizes.values().sum::<usize>() {
+        bail!(EXCEED_LIMIT_LENGTH, "repeated strings of {bytes} bytes are longer than the limit of {limit}");
+    }
+    Ok(())
+}
+
+/// Any number of rows and elements can share the bytes of one string, so a column can stand for far more than it holds.
+impl Vector {
+    /// About how many bytes the values take once each has its own.
+    pub fn written_bytes(&self) -> usize {
+        match self {
+            Vector::Flat(array) => sum_of_leaves(array, 0..array.len(), leaf_bytes),
+            Vector::Constant { value, rows } => sum_of_leaves(value, 0..1, leaf_bytes).saturating_mul(*rows),
+            Vector::Coded(Coded { codes, values })
+                if let Some(views) = views_of(values)
+                    && (views.len() > codes.len() || views.iter().any(|view| length(view) > SHORT_BYTES)) =>
+            {
+                codes.iter().map(|&code| length(&views[code as usize])).sum()
+            }
+            _ => self.bytes(),
+        }
+    }
+
+    /// How many values that are not nested it holds, at any depth.
+    pub fn leaves(&self) -> usize {
+        let Vector::Flat(array) = self else { return self.len() };
+        sum_of_leaves(array, 0..array.len(), |_, rows| rows.len())
+    }
+
+    /// Refuses a nested value that could never be printed, compared or stored, since it repeats long strings.
+    pub fn check_each_value(&self) -> Result<()> {
+        match self {
+            Vector::Flat(array) if exceeded_batch_limit(self.written_bytes()).is_some() => {
+                (0..array.len()).try_for_each(|row| check_repeated_strings(array, row..row + 1))
+            }
+            _ => Ok(()),
+        }
+    }
 }

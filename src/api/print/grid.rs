@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 
 use crate::api::Batches;
 use crate::error::Result;
-use crate::functions::text::{Style, printer};
+use crate::functions::text::{Style, check_printed, printer};
 use crate::types::{Field, Type};
 use crate::vector::Batch;
 
@@ -81,7 +81,7 @@ impl Grid {
             let printers: Vec<_> =
                 columns.map(|(array, field)| (array.logical_nulls(), self.printer(array, &field.ty))).collect();
             for row in 0..run.rows {
-                for (cell, (nulls, print)) in cells.iter_mut().zip(&printers) {
+                for ((cell, (nulls, print)), field) in cells.iter_mut().zip(&printers).zip(&self.fields) {
                     cell.is_null = nulls.as_ref().is_some_and(|nulls| nulls.is_null(row));
                     cell.text.clear();
                     if cell.is_null {
@@ -89,6 +89,7 @@ impl Grid {
                     } else {
                         print(row, &mut cell.text)
                     }
+                    check_printed(&field.ty, cell.text.len()).map_err(io::Error::other)?;
                     if cell.text.contains(is_unsafe) {
                         cell.text = escaped(&cell.text);
                     }

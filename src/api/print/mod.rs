@@ -16,7 +16,7 @@ use super::{Batches, DataFrame};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::formats::{EncoderBuffers, RowEncoder};
-use crate::functions::text::{Style, printer};
+use crate::functions::text::{Style, check_printed, printer};
 use crate::runtime::map_in_parallel;
 use crate::types::Field;
 use crate::vector::Batch;
@@ -151,6 +151,10 @@ impl Printer {
 
     /// The error for output that could not be written: `BROKEN_PIPE` if its reader has gone, else `CANNOT_WRITE_OUTPUT`.
     pub fn write_error(cause: io::Error) -> Error {
+        let cause = match cause.downcast::<Error>() {
+            Ok(own) => return own,
+            Err(cause) => cause,
+        };
         let class = if cause.kind() == io::ErrorKind::BrokenPipe { "BROKEN_PIPE" } else { "CANNOT_WRITE_OUTPUT" };
         Error::new(class, format!("cannot write the result: {cause}"))
     }
@@ -168,7 +172,7 @@ type Encode<'a> = &'a (dyn for<'b> Fn(&[Batch], &'b mut Buffers) -> Result<&'b [
 /// Encodes runs of batches side by side, and writes them in order.
 fn write_lines(mut batches: Batches, config: &Config, out: &mut dyn Write, encode: Encode) -> Result<u64> {
     let mut buffers: Vec<Buffers> = std::iter::repeat_with(Buffers::default).take(config.threads).collect();
-    let mut total = 0;
+    let (mut batches, mut total) = (Batch::cut_to_write(std::iter::from_fn(move || batches.next_batch())), 0);
     loop {
         let mut runs = Vec::new();
         while runs.len() < config.threads
@@ -187,12 +191,12 @@ fn write_lines(mut batches: Batches, config: &Config, out: &mut dyn Write, encod
     }
 }
 
-fn next_run(batches: &mut Batches) -> Result<Vec<Batch>> {
+fn next_run(batches: &mut dyn Iterator<Item = Result<Batch>>) -> Result<Vec<Batch>> {
     let (mut run, mut bytes) = (Vec::new(), 0);
     while bytes < RUN_BYTES
-        && let Some(batch) = batches.next_batch().transpose()?
+        && let Some(batch) = batches.next().transpose()?
     {
-        bytes += batch.bytes().max(batch.rows * batch.columns.len().max(1) * size_of::<u64>());
+        bytes += batch.written_bytes().max(batch.rows * batch.columns.len().max(1) * size_of::<u64>());
         run.push(batch);
     }
     Ok(run)
@@ -206,11 +210,13 @@ fn tsv<'a>(batches: &[Batch], fields: &[Field], config: &Config, text: &'a mut S
         let printers: Vec<_> =
             columns.map(|(array, field)| printer(array, &field.ty, Style::Shell, &config.time_zone)).collect();
         for row in 0..batch.rows {
-            for (position, print) in printers.iter().enumerate() {
+            for (position, (print, field)) in printers.iter().zip(fields).enumerate() {
                 if position > 0 {
                     text.push('\t');
                 }
+                let start = text.len();
                 print(row, text);
+                check_printed(&field.ty, text.len() - start)?;
             }
             text.push('\n');
         }

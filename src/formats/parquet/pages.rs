@@ -13,7 +13,8 @@ use super::footer::ChunkSummary;
 use super::large_pages::LargePages;
 use super::thrift::Value;
 use super::{library, snappy};
-use crate::error::Result;
+use crate::error::{Result, bail};
+use crate::runtime::{batch_limit, memory_limit};
 
 /// Read after a page, in the hope that it covers the next header.
 const HEADER_BYTES: usize = 512;
@@ -127,6 +128,15 @@ impl Header {
     }
 }
 
+/// A page is decompressed in one piece.
+fn check_size(bytes: usize) -> Result<()> {
+    let limit = memory_limit().max(batch_limit());
+    if bytes > limit {
+        bail!(LIMIT_EXCEEDED, "a page of {bytes} bytes is longer than the {} MB that queries may use", limit >> 20);
+    }
+    Ok(())
+}
+
 pub struct Pages {
     input: Input,
     pub workspace: Arc<Workspace>,
@@ -157,6 +167,7 @@ impl Pages {
             let bytes = self.read_at_least(self.rest.start, wanted, wanted * 8 + HEADER_BYTES)?;
             let mut after = &bytes[..];
             if let Some(header) = Header::parse(&mut after) {
+                check_size(header.plain_bytes)?;
                 if header.stored_bytes > left - (bytes.len() - after.len()) {
                     break;
                 }

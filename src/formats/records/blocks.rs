@@ -219,7 +219,7 @@ impl<F: RecordFormat> Blocks<F> {
             bytes[text.start..stretch.start].copy_from_slice(&seam.unfinished);
         } else {
             seam.unfinished.extend_from_slice(&bytes[stretch]);
-            if seam.unfinished.len() < seam.next_attempt && !is_last {
+            if seam.unfinished.len() < seam.next_attempt.min(MAX_RECORD_BYTES) && !is_last {
                 cursor.buffer = Buffer::from_vec(bytes);
                 return Ok(());
             }

@@ -61,7 +61,7 @@ impl Outputs<'_> {
         let (run_rows, run_bytes) = self.encoding.run_size();
         let most_bytes = HELD_BYTES.min(memory_limit() / 4);
         let run_bytes = run_bytes.min(most_bytes / 2 / threads);
-        let (mut batches, mut total) = (batches.peekable(), 0);
+        let (mut batches, mut total) = (Batch::cut_to_write(batches).peekable(), 0);
         if self.keys.is_empty() {
             positions.insert(String::new(), 0);
             partitions.push(Partition::default());
@@ -70,7 +70,7 @@ impl Outputs<'_> {
             let (mut taken, mut rows, mut bytes) = (Vec::new(), 0, 0);
             while rows < PARTED_ROWS * threads && bytes < run_bytes * threads {
                 let Some(batch) = batches.next().transpose()? else { break };
-                (rows, bytes) = (rows + batch.rows, bytes + batch.bytes());
+                (rows, bytes) = (rows + batch.rows, bytes + batch.written_bytes());
                 taken.push(batch);
             }
             total += rows as u64;
@@ -84,7 +84,7 @@ impl Outputs<'_> {
                     runs.push(Default::default());
                 }
                 let (run, rows, bytes) = runs.last_mut().expect("one was added");
-                (*rows, *bytes) = (*rows + batch.rows, *bytes + batch.bytes());
+                (*rows, *bytes) = (*rows + batch.rows, *bytes + batch.written_bytes());
                 run.push(batch);
             }
             let held: usize = partitions.iter().flat_map(|partition| &partition.runs).map(|run| run.2).sum();

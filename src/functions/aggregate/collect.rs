@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BinaryViewBuilder};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder};
 use arrow::compute::SortOptions;
 
 use super::bag::Contents;
@@ -11,6 +11,7 @@ use super::pick::{self, Rule};
 use super::{Aggregator, arguments};
 use crate::error::{Result, bail};
 use crate::functions::{Call, Definition, Function};
+use crate::runtime::Reservation;
 use crate::types::Type;
 
 pub const FUNCTIONS: &[Function] = &[
@@ -95,6 +96,9 @@ fn bind_listagg(call: &mut Call) -> Result<Aggregator> {
 fn join(grouped: &Grouped, delimiter: &[u8]) -> Result<ArrayRef> {
     let strings = grouped.columns[0].as_string_view_opt();
     let values = strings.map_or_else(|| grouped.columns[0].as_binary_view().clone(), |it| it.clone().to_binary_view());
+    // Values that share their bytes, and the delimiter, have not been reserved for each row.
+    let (mut memory, bytes) = (Reservation::new("an aggregate"), values.lengths().map(|length| length as usize));
+    memory.grow(bytes.sum::<usize>() + values.len() * delimiter.len())?;
     let (mut results, mut joined) = (BinaryViewBuilder::with_capacity(grouped.len()), Vec::new());
     for rows in grouped.iter() {
         joined.clear();

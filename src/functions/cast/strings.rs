@@ -9,7 +9,7 @@ use super::Cast;
 use super::datetime::truncate_time;
 use super::numbers::narrow;
 use crate::error::bail;
-use crate::functions::args::{OnFailure, Slots};
+use crate::functions::args::{OnFailure, Slots, check_length};
 use crate::functions::datetime::{Pattern, Zone};
 use crate::functions::numeric::arithmetic::with_integer;
 use crate::functions::text::{self, Style};
@@ -70,6 +70,7 @@ impl Cast {
                 }
                 out.push_str(kept);
                 if let Type::Char(_) = cast.to {
+                    check_length(limit)?;
                     out.extend(repeat_n(' ', limit - kept.chars().count()));
                 }
                 Ok(true)

@@ -21,6 +21,20 @@ pub fn check_elements(count: usize) -> Result<()> {
     Ok(())
 }
 
+/// Whether [`check_elements`] accepts so many.
+#[inline]
+pub fn has_room(count: usize) -> bool {
+    exceeded_batch_limit(count * size_of::<u64>()).is_none()
+}
+
+/// The elements of several arguments, end to end. Each may be the same large array.
+fn concat_elements(arrays: &[ArrayRef], element: &DataType) -> Result<ArrayRef> {
+    if arrays.len() > 1 {
+        check_elements(arrays.iter().map(|array| Vector::Flat(array.clone()).leaves()).sum())?;
+    }
+    vector::concat(arrays, element)
+}
+
 /// A column of arrays, or of maps seen as arrays of entries. A constant is held once.
 pub struct Lists {
     /// Begins with 0.
@@ -168,13 +182,14 @@ impl Rows {
     /// Arrays of the elements or, for a map layout, maps of the entries.
     pub fn into_array(self, values: ArrayRef, layout: &DataType) -> Result<ArrayRef> {
         let Rows { offsets, nulls } = self;
-        Ok(match layout {
+        let array: ArrayRef = match layout {
             DataType::List(element) => Arc::new(ListArray::try_new(element.clone(), offsets, values, nulls)?),
             DataType::Map(entry, _) => {
                 Arc::new(MapArray::try_new(entry.clone(), offsets, values.as_struct().clone(), nulls, false)?)
             }
             _ => return Err(Error::internal(format!("{layout} holds no elements"))),
-        })
+        };
+        Vector::Flat(array.clone()).check_each_value().map(|()| array)
     }
 
     pub fn finish(self, values: ArrayRef, layout: &DataType) -> Result<Vector> {
@@ -206,7 +221,7 @@ impl Source {
             placed.push((lists, start));
             start += length;
         }
-        Ok(Source { lists: placed, values: vector::concat(&arrays, element)? })
+        Ok(Source { lists: placed, values: concat_elements(&arrays, element)? })
     }
 
     /// The elements of all the arguments, which are arrays or maps of one type.
@@ -239,7 +254,7 @@ pub fn interleave(columns: &[&Vector], rows: usize, element: &DataType) -> Resul
         arrays.push(array.clone());
     }
     let shape = Rows { offsets: OffsetBuffer::from_repeated_length(columns.len(), rows), nulls: None };
-    Ok((shape, vector::take(&vector::concat(&arrays, element)?, &slots)?))
+    Ok((shape, vector::take(&concat_elements(&arrays, element)?, &slots)?))
 }
 
 pub fn element_layout(layout: &DataType) -> &DataType {

@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 use jiff::tz::TimeZone;
 
-use super::lists::{Seen, element_layout, interleave, null_test};
+use super::lists::{Seen, element_layout, has_room, interleave, null_test};
 use super::{Lists, Rows, Source, coerce_to_array, element_type, entry_types, struct_array};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
@@ -177,7 +177,7 @@ fn str_to_map(call: &mut Call) -> Result<Kernel> {
         let (texts, mut outer, mut inner) = (args.strings(0), between_pairs.reader(args), within_pair.reader(args));
         let (mut keys, mut values, mut pairs) = (Slices::new(args, 0), Slices::new(args, 0), Vec::new());
         let rows = Rows::build(args, |row| {
-            outer.at(row)?.split(texts.at(row), -1, |pair| pairs.push(pair))?;
+            outer.at(row)?.split(texts.at(row), -1, |pair| pairs.extend(has_room(pairs.len()).then_some(pair)))?;
             for pair in pairs.drain(..) {
                 let mut sides = [None, None];
                 inner.at(row)?.split(pair, 2, |side| sides[usize::from(sides[0].is_some())] = Some(side))?;

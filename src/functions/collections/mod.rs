@@ -11,7 +11,7 @@ mod sorting;
 mod structs;
 mod vectors;
 
-pub(super) use lists::{Lists, Rows, Source, check_elements, element_layout, take_slots};
+pub(super) use lists::{Lists, Rows, Source, check_elements, element_layout, has_room, take_slots};
 pub(super) use maps::checked_maps;
 pub use structs::extract;
 pub(super) use structs::{field_of, struct_array};

@@ -164,7 +164,7 @@ fn regexp_extract_all(call: &mut Call) -> Result<Kernel> {
         lists_of_parts(args, |row, text, parts| {
             let (regex, mut from) = (regexes.at(row)?, 0);
             while let Some(part) = next_group(regex, text, &mut from, indexes.at(row), &mut groups)? {
-                parts.push(row, Some(part));
+                parts.push_element(row, part);
             }
             Ok(())
         })
@@ -236,7 +236,7 @@ fn split(call: &mut Call) -> Result<Kernel> {
     Ok(Kernel::strict(Type::array(Type::String), move |args| {
         let (mut delimiters, limits) = (pattern.reader(args), args.numbers::<i32>(2));
         lists_of_parts(args, |row, text, parts| {
-            delimiters.at(row)?.split(text, limits.at(row), |part| parts.push(row, Some(part)))
+            delimiters.at(row)?.split(text, limits.at(row), |part| parts.push_element(row, part))
         })
     }))
 }

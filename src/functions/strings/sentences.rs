@@ -49,7 +49,7 @@ fn sentences(call: &mut Call) -> Result<Kernel> {
         let (texts, mut words, mut ends) = (args.strings(0), Slices::new(args, 0), Vec::new());
         let rows = Rows::build(args, |row| {
             for sentence in sentences_of(texts.get(row).unwrap_or_default()) {
-                WORD.find_iter(sentence).for_each(|word| words.push(row, Some(word.as_str())));
+                WORD.find_iter(sentence).for_each(|word| words.push_element(row, word.as_str()));
                 ends.push(words.len());
             }
             Ok((!texts.is_null(row)).then_some(ends.len()))

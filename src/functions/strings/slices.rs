@@ -8,18 +8,25 @@ use arrow::datatypes::StringViewType;
 use super::check_length;
 use crate::error::Result;
 use crate::functions::Args;
+use crate::functions::collections::has_room;
 use crate::vector::{Vector, ViewBuilder};
 
 /// Builds a column of strings, pointing into the buffers of an argument wherever a string lies in one.
-pub struct Slices(ViewBuilder<StringViewType>);
+pub struct Slices {
+    column: ViewBuilder<StringViewType>,
+    /// Zero for a constant, so that every row shares the bytes of its one value.
+    mask: usize,
+}
 
 impl Slices {
     /// Starts a column of parts of argument `index`.
     pub fn new(args: &Args, index: usize) -> Slices {
-        Slices(match &args.vectors()[index] {
-            Vector::Flat(array) => ViewBuilder::sharing(array.as_string_view()),
-            _ => ViewBuilder::new(args.rows()),
-        })
+        let (column, mask) = match &args.vectors()[index] {
+            Vector::Flat(array) => (ViewBuilder::sharing(array.as_string_view()), usize::MAX),
+            Vector::Constant { value, .. } => (ViewBuilder::sharing(value.as_string_view()), 0),
+            _ => (ViewBuilder::new(args.rows()), 0),
+        };
+        Slices { column, mask }
     }
 
     /// Runs a strict kernel that picks a part of argument `index`, or NULL, for each row.
@@ -46,12 +53,12 @@ impl Slices {
         for row in 0..args.rows() {
             out.clear();
             if live.as_ref().is_some_and(|live| live.is_null(row)) {
-                slices.0.push_null();
+                slices.push(row, None);
             } else if edit(row, texts.at(row), &mut out)? {
-                check_length(out.len())?;
-                slices.0.push(&out);
+                check_length(slices.column.copied_bytes() + out.len())?;
+                slices.column.push(&out);
             } else {
-                slices.0.push_part(row, texts.at(row));
+                slices.push(row, Some(texts.at(row)));
             }
         }
         Ok(slices.finish().into())
@@ -61,16 +68,24 @@ impl Slices {
     #[inline(always)]
     pub fn push(&mut self, row: usize, part: Option<&str>) {
         match part {
-            Some(part) => self.0.push_part(row, part),
-            None => self.0.push_null(),
+            Some(part) => self.column.push_part(row & self.mask, part),
+            None => self.column.push_null(),
+        }
+    }
+
+    /// As [`Slices::push`] for an element of an array. Once there are too many to be accepted, it keeps no more.
+    #[inline(always)]
+    pub fn push_element(&mut self, row: usize, part: &str) {
+        if has_room(self.len()) {
+            self.push(row, Some(part));
         }
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.column.len()
     }
 
     pub fn finish(self) -> ArrayRef {
-        Arc::new(self.0.finish())
+        Arc::new(self.column.finish())
     }
 }

@@ -16,8 +16,11 @@ pub use parse_number::{parse_boolean, parse_decimal, parse_double, parse_float, 
 pub use write_datetime::{write_calendar_interval, write_date, write_interval, write_time, write_timestamp};
 pub use write_number::{DIGIT_PAIRS, write_decimal, write_double, write_float, write_integer, write_padded};
 
+use super::args::check_length;
 use super::datetime::Zone;
 use super::semistructured::variant;
+use crate::error::Result;
+use crate::runtime::exceeded_batch_limit;
 use crate::types::{Field, Type};
 use crate::vector::Native;
 
@@ -30,8 +33,21 @@ pub enum Style {
     Shell,
 }
 
-/// Appends the text of a row to a buffer. A NULL row is `NULL`.
+/// Appends the text of a row to a buffer. A NULL row is `NULL`. A nested value is left unfinished once it is too long
+/// for a batch, so its text must pass [`check_printed`] or become the result of a function.
 pub type Printer<'a> = Box<dyn Fn(usize, &mut String) + 'a>;
+
+/// Refuses a value of which a [`Printer`] wrote so many bytes, if it may have given up.
+#[inline]
+pub fn check_printed(ty: &Type, bytes: usize) -> Result<()> {
+    check_length(bytes).or_else(|error| if ty.is_nested() || *ty == Type::Variant { Err(error) } else { Ok(()) })
+}
+
+/// Whether a printer is to give up after so many bytes of one value.
+#[inline]
+pub(super) fn is_too_long(bytes: usize) -> bool {
+    exceeded_batch_limit(bytes).is_some()
+}
 
 /// Picks the way to print `array` once, for all its rows.
 pub fn printer<'a>(array: &'a ArrayRef, ty: &'a Type, style: Style, zone: &'a TimeZone) -> Printer<'a> {
@@ -135,8 +151,12 @@ impl<'a> Printers<'a> {
 
     fn sequence(self, offsets: &'a [i32], [open, close]: [char; 2], item: Printer<'a>) -> Printer<'a> {
         Box::new(move |row, out| {
+            let start = out.len();
             out.push(open);
             for position in offsets[row]..offsets[row + 1] {
+                if is_too_long(out.len() - start) {
+                    return;
+                }
                 if position > offsets[row] {
                     out.push_str(self.comma());
                 }
@@ -168,12 +188,14 @@ impl<'a> Printers<'a> {
 /// The shell sorts the entries of a map by their text.
 fn sorted_entries<'a>(offsets: &'a [i32], entry: Printer<'a>) -> Printer<'a> {
     Box::new(move |row, out| {
+        let mut bytes = 0;
         let text = |position| {
-            let mut text = String::new();
+            let mut text = (!is_too_long(bytes)).then(String::new)?;
             entry(position as usize, &mut text);
-            text
+            bytes += text.len();
+            Some(text)
         };
-        let mut entries: Vec<String> = (offsets[row]..offsets[row + 1]).map(text).collect();
+        let mut entries: Vec<String> = (offsets[row]..offsets[row + 1]).map_while(text).collect();
         entries.sort_unstable();
         out.extend(["{", &entries.join(","), "}"]);
     })

@@ -15,6 +15,7 @@ use crate::config::Config;
 use crate::error::{Result, bail};
 use crate::functions::datetime::{Zone, require_zone};
 use crate::functions::semistructured::{Options, csv, json};
+use crate::functions::text::check_printed;
 use crate::types::{Field, Type};
 use crate::vector::{Batch, Native, Ordinals, Vector, set_rows, simd_level};
 
@@ -192,7 +193,7 @@ impl RowEncoder {
             {
                 pieces.numbers(&integers.values, 0)
             }
-            None => self.values(&column.to_array()?, field, pieces, text),
+            None => self.values(&column.to_array()?, field, pieces, text)?,
         }
         if let Some(nulls) = column.nulls() {
             let null = self.null(pieces, text);
@@ -215,11 +216,11 @@ impl RowEncoder {
     }
 
     /// What it writes for NULLs is not used.
-    fn values(&self, array: &ArrayRef, field: &Field, pieces: &mut Pieces, text: &mut String) {
+    fn values(&self, array: &ArrayRef, field: &Field, pieces: &mut Pieces, text: &mut String) -> Result<()> {
         let quotes = usize::from(self.frame.is_object);
         let has = |option| self.options.get(option).is_some();
         match field.ty {
-            _ if !self.is_usual => self.any_values(array, field, pieces, text),
+            _ if !self.is_usual => self.any_values(array, field, pieces, text)?,
             Type::String => self.strings(array.as_string_view(), pieces, text),
             Type::Boolean => {
                 let words = ["false", "true"].map(|word| pieces.text(word));
@@ -233,11 +234,12 @@ impl RowEncoder {
                 let zone = (field.ty == Type::Timestamp).then(|| Zone::new(&self.zone));
                 pieces.timestamps(i64::values(array), zone.as_ref(), quotes);
             }
-            _ => self.any_values(array, field, pieces, text),
+            _ => self.any_values(array, field, pieces, text)?,
         }
+        Ok(())
     }
 
-    fn any_values(&self, array: &ArrayRef, field: &Field, pieces: &mut Pieces, text: &mut String) {
+    fn any_values(&self, array: &ArrayRef, field: &Field, pieces: &mut Pieces, text: &mut String) -> Result<()> {
         let print = match &self.syntax {
             Syntax::Csv(settings) => csv::writer(from_ref(array), from_ref(field), settings),
             Syntax::Json(settings) => json::writer(array, &field.ty, settings),
@@ -246,9 +248,11 @@ impl RowEncoder {
         for row in 0..array.len() {
             text.clear();
             print(row, text);
+            check_printed(&field.ty, text.len())?;
             let span = pieces.text(text);
             pieces.spans.push(span);
         }
+        Ok(())
     }
 
     fn strings(&self, array: &StringViewArray, pieces: &mut Pieces, text: &mut String) {

@@ -9,7 +9,7 @@ use super::super::{printers, variant};
 use super::parser::string_stops;
 use super::{Parsed, Parser, Settings, Syntax, Token, real_value};
 use crate::functions::datetime::Zone;
-use crate::functions::text::{self, Printer};
+use crate::functions::text::{self, Printer, is_too_long};
 use crate::types::{Field, Type};
 use crate::vector::Native;
 
@@ -98,8 +98,12 @@ pub fn write_members<T>(
     write: impl Fn(T, &mut String),
     out: &mut String,
 ) {
+    let start = out.len();
     out.push(brackets[0]);
     for (index, item) in items.enumerate() {
+        if is_too_long(out.len() - start) {
+            return;
+        }
         if index > 0 {
             out.push(',');
         }
@@ -232,7 +236,7 @@ fn indent(parser: &mut Parser, compact: &str, level: usize, out: &mut String) ->
     match parser.token()? {
         Token::Array => {
             out.push('[');
-            while parser.next_element()? {
+            while !is_too_long(out.len()) && parser.next_element()? {
                 out.push_str(if std::mem::take(&mut is_empty) { " " } else { ", " });
                 indent(parser, compact, level, out)?;
             }
@@ -240,7 +244,9 @@ fn indent(parser: &mut Parser, compact: &str, level: usize, out: &mut String) ->
         }
         Token::Object => {
             out.push('{');
-            while let Some(key) = parser.next_key()? {
+            while !is_too_long(out.len())
+                && let Some(key) = parser.next_key()?
+            {
                 out.push_str(if std::mem::take(&mut is_empty) { "" } else { "," });
                 new_line(level + 1, out);
                 write_string(key.text(&mut String::new()), out);

@@ -12,7 +12,7 @@ use super::json::write_node;
 use super::node::Open;
 use crate::config::Config;
 use crate::error::{Result, bail};
-use crate::functions::args::OnFailure;
+use crate::functions::args::{OnFailure, check_length};
 use crate::functions::collections::{Rows, Source, element_layout, struct_array, take_slots};
 use crate::functions::datetime::Zone;
 use crate::functions::{Kernel, cast};
@@ -126,6 +126,7 @@ fn nested_encoder<'a>(array: &'a ArrayRef, ty: &'a Type) -> Encoder<'a> {
                     Node::String(name).write(out);
                     value(row, out)?;
                 }
+                check_length(out.len())?;
                 close(object, out)
             })
         }
@@ -200,6 +201,7 @@ impl Conversion {
                 Some(node @ (Node::Array(_) | Node::Object(_))) if to.is_string() => {
                     json.clear();
                     write_node(node, &zone, &mut json);
+                    check_length(json.len())?;
                     (Type::String, Value::Text(&json))
                 }
                 Some(Node::Decimal(digits, scale)) => (Type::Decimal(MAX_PRECISION, scale), Value::Decimal(digits)),
