@@ -27,6 +27,29 @@ fn parsing_and_analysis_run_out_of_time() {
 }
 
 #[test]
+fn the_lexer_runs_out_of_time() {
+    // A lexer that went on to the end would find the open quote.
+    let outcome = with_timeout("1ns").sql(&format!("SELECT {}'", "1, ".repeat(100_000)));
+    assert_eq!(outcome.unwrap_err().class(), "QUERY_TIMEOUT");
+}
+
+#[test]
+fn planning_does_not_wait_for_a_large_constant() -> Result<()> {
+    let (session, gate) = (session(), Arc::new(Barrier::new(2)));
+    let (interrupted, stuck) = (session.clone(), gate.clone());
+    session.register_function("stuck", move |_: String| {
+        interrupted.interrupt_all();
+        stuck.wait().is_leader()
+    })?;
+    let outcome = session.sql("EXPLAIN SELECT stuck(repeat('a', 9000000))");
+    assert_eq!(outcome.unwrap_err().class(), "QUERY_CANCELLED");
+    gate.wait();
+    // One that is found to be large on the way is computed again, and not taken for a failure.
+    assert_eq!(rows(&session, "SELECT octet_length(repeat('ab', 5000000)), size(sequence(1L, 2000000L))")?, ["10000000\t2000000"]);
+    Ok(())
+}
+
+#[test]
 fn listing_and_inference_run_out_of_time() {
     for table in ["'data/airports.csv'", "'data/airlines.json'", "'data/*.parquet'", "text.`docs/images`"] {
         let outcome = with_timeout("1ns").sql(&format!("SELECT * FROM {table}"));

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 
 use crate::error::Result;
 use crate::plan::{ColumnId, Expr};
+use crate::runtime::{SMALL_VALUE_BYTES, interruptibly};
 use crate::types::Scalar;
 use crate::vector::{Batch, DictionaryCache, Vector, set_rows};
 
@@ -60,6 +61,9 @@ pub fn constant(expr: &Expr) -> Result<Scalar> {
     if let Expr::Literal(value) = expr {
         return Ok(value.clone());
     }
-    let values = Evaluator::new([expr], &[])?.evaluate(&Batch::new(Vec::new(), 1))?;
-    Ok(Scalar::at(expr.ty().clone(), &values[0].to_array()?, 0))
+    let is_large = |value: &Scalar| Vector::constant(value, 1).written_bytes() > SMALL_VALUE_BYTES;
+    let has_large_input = expr.any(&mut |part| part.as_literal().is_some_and(is_large));
+    let evaluator = Evaluator::new([expr], &[])?;
+    let value = interruptibly(has_large_input, move || evaluator.evaluate(&Batch::new(Vec::new(), 1))?[0].to_array())?;
+    Ok(Scalar::at(expr.ty().clone(), &value, 0))
 }

@@ -1,5 +1,6 @@
 //! The process's budget for rows that operators hold.
 
+use std::cell::Cell;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
@@ -14,12 +15,18 @@ const LEAST_LIMIT: usize = 8 << 20;
 
 const LEAST_BATCH_LIMIT: usize = 256 << 20;
 
+/// No function takes long over values of this size.
+pub const SMALL_VALUE_BYTES: usize = 8 << 20;
+
 /// A result that nobody reads counts as a query, so many of them must not starve the one that runs.
 const MOST_SHARES: usize = 8;
 
 static RESERVED: AtomicUsize = AtomicUsize::new(0);
 static IN_TABLES: AtomicUsize = AtomicUsize::new(0);
 static QUERIES: AtomicUsize = AtomicUsize::new(0);
+
+// Inside `if_small`, whether a value has been refused.
+thread_local!(static HAS_REFUSED: Cell<Option<bool>> = const { Cell::new(None) });
 
 /// By default 80% of the memory that there is; unlimited where that is not known.
 static LIMIT: LazyLock<AtomicUsize> = LazyLock::new(|| {
@@ -91,7 +98,30 @@ pub fn batch_limit() -> usize {
 /// That limit, if `bytes` pass it.
 #[inline]
 pub fn exceeded_batch_limit(bytes: usize) -> Option<usize> {
-    (bytes > LEAST_BATCH_LIMIT).then(batch_limit).filter(|&limit| bytes > limit)
+    #[cold]
+    fn for_large(bytes: usize) -> Option<usize> {
+        if HAS_REFUSED.get().is_none() {
+            return Some(batch_limit()).filter(|&limit| bytes > limit);
+        }
+        HAS_REFUSED.set(Some(true));
+        Some(SMALL_VALUE_BYTES)
+    }
+    if bytes > SMALL_VALUE_BYTES { for_large(bytes) } else { None }
+}
+
+/// Does `work` under a batch limit of [`SMALL_VALUE_BYTES`], and gives its result unless it met that.
+pub(super) fn if_small<R>(work: impl FnOnce() -> R) -> Option<R> {
+    struct Outer(Option<bool>);
+
+    impl Drop for Outer {
+        fn drop(&mut self) {
+            HAS_REFUSED.set(self.0);
+        }
+    }
+
+    let _outer = Outer(HAS_REFUSED.replace(Some(false)));
+    // The result does not tell, since a function such as `try_cast` takes a refusal for NULL.
+    Some(work()).filter(|_| HAS_REFUSED.get() == Some(false))
 }
 
 /// Whether rows that can go to disk should, to leave room for the tables and buffers that cannot.

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use rayon::{ScopeFifo, ThreadPool, ThreadPoolBuilder};
 
 use super::Cancellation;
+use super::memory::if_small;
 use crate::error::{Error, Result};
 
 /// Enough for the deepest expression that the front ends accept.
@@ -84,6 +85,19 @@ pub fn receive<R>(result: &Receiver<R>, query: &Cancellation) -> Result<R> {
             Err(RecvTimeoutError::Disconnected) => return Err(Error::internal("a thread ended without its result")),
         }
     }
+}
+
+/// Calls functions, which cannot be left halfway. If they take or make large values, they run on a thread of their own
+/// that a cancelled query does not wait for. `work` may be started twice.
+pub fn interruptibly<R: Send + 'static>(
+    has_large_input: bool,
+    work: impl Fn() -> Result<R> + Send + 'static,
+) -> Result<R> {
+    if !has_large_input && let Some(result) = if_small(&work) {
+        return result;
+    }
+    let (query, inherited) = (Cancellation::current(), Cancellation::current());
+    receive(&on_own_thread(move || inherited.scope(work)), &query).flatten()
 }
 
 /// Maps `items` in order. A lone item, or a lone thread, needs no pool.

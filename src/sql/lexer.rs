@@ -58,6 +58,9 @@ impl Token<'_> {
 const LONG_SYMBOLS: &[&str] = &["<=>", "<=", ">=", "<>", "!=", "==", "||", "|>", "::", "->", "=>", "<<"];
 const NUMBER_SUFFIXES: &[&str] = &["Y", "S", "L", "F", "D", "BD"];
 
+/// The tokenizer cannot be stopped, so it gets this much text at a time.
+const WINDOW_BYTES: usize = 16 << 10;
+
 #[derive(Debug)]
 struct Spark;
 
@@ -92,16 +95,34 @@ impl Dialect for Spark {
     }
 }
 
-/// The tokens of `sql[within]`, without white space and comments, and then an `End`.
-pub fn tokenize(sql: &str, within: Span) -> Vec<Token<'_>> {
+/// The tokens of `sql[within]`, without white space and comments, and then an `End`. They come in runs, each of which
+/// is quick to find.
+pub fn tokenize(sql: &str, within: Span) -> impl Iterator<Item = Vec<Token<'_>>> {
+    let (mut rest, mut window) = (Some(within), WINDOW_BYTES);
+    std::iter::from_fn(move || {
+        let Span { start, end } = rest?;
+        let limit = sql.ceil_char_boundary(end.min(start + window));
+        let (mut tokens, reached) = tokenize_window(sql, Span { start, end: limit }, limit == end);
+        window = if reached == start { window * 2 } else { WINDOW_BYTES };
+        rest = (limit < end).then_some(Span { start: reached, end });
+        tokens.extend(rest.is_none().then_some(Token { kind: Kind::End, text: "", start: end }));
+        Some(tokens)
+    })
+}
+
+/// The tokens that no text after `window` could change, and where they end.
+fn tokenize_window(sql: &str, window: Span, is_last: bool) -> (Vec<Token<'_>>, usize) {
     // Tokens take their text from `sql`, so these same-length swaps only hide what the tokenizer would misread.
-    let masked = sql[within.start..within.end].replace("._", ".a").replace(['$', '#'], "{");
+    let masked = sql[window.start..window.end].replace("._", ".a").replace(['$', '#'], "{");
     let mut found = Vec::new();
     let closed =
         Tokenizer::new(&Spark, &masked).with_unescape(false).tokenize_with_location_into_buf(&mut found).is_ok();
+    if !is_last {
+        found.truncate(found.iter().rposition(|token| is_separator(&token.token)).unwrap_or(0));
+    }
 
     let mut tokens = Vec::new();
-    let mut position = Position { byte: within.start, location: Location::new(1, 1) };
+    let mut position = Position { byte: window.start, location: Location::new(1, 1) };
     for token in found {
         let start = position.byte;
         position.advance(sql, token.span.end);
@@ -115,11 +136,16 @@ pub fn tokenize(sql: &str, within: Span) -> Vec<Token<'_>> {
             None => {}
         }
     }
-    if !closed {
-        tokens.push(Token { kind: Kind::Unclosed, text: &sql[position.byte..within.end], start: position.byte });
+    if is_last && !closed {
+        tokens.push(Token { kind: Kind::Unclosed, text: &sql[position.byte..window.end], start: position.byte });
     }
-    tokens.push(Token { kind: Kind::End, text: "", start: within.end });
-    tokens
+    (tokens, position.byte)
+}
+
+/// Whether the text before a token is read the same whatever follows it, and the other way round.
+fn is_separator(token: &tokenizer::Token) -> bool {
+    use tokenizer::Token::{Comma, LParen, SemiColon};
+    matches!(token, Comma | LParen | SemiColon | tokenizer::Token::Whitespace(Whitespace::Space | Whitespace::Newline))
 }
 
 /// Refuses text in which a quote or a comment is left open.

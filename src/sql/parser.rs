@@ -73,7 +73,13 @@ pub struct Parser<'a> {
 impl<'a> Parser<'a> {
     /// Reads all of `sql[within]` with `rule`.
     pub fn run<T>(sql: &'a str, within: Span, rule: impl FnOnce(&mut Parser<'a>) -> Result<T>) -> Result<T> {
-        let tokens = lexer::tokenize(sql, within);
+        let mut tokens = Vec::new();
+        for run in lexer::tokenize(sql, within) {
+            if run.last().is_none_or(|token| token.kind != Kind::End) {
+                check_cancelled()?;
+            }
+            tokens.extend(run);
+        }
         lexer::check_closed(&tokens)?;
         let mut closers = vec![tokens.len() - 1; tokens.len()];
         let mut open = Vec::new();

@@ -24,7 +24,7 @@ impl Script {
     /// Finds the statements of `text`, without parsing them.
     pub fn split(text: &str) -> Script {
         let mut script = Script::default();
-        for token in tokenize(text, whole(text)) {
+        for token in tokenize(text, whole(text)).flatten() {
             match (token.kind, token.text) {
                 (Kind::End, _) => {}
                 (Kind::Symbol, ";") => script.statements.extend(script.unfinished.take()),
@@ -58,7 +58,7 @@ pub enum Lexeme {
 impl Lexeme {
     /// The pieces of `text`, which need not be valid SQL. Between them lie white space and comments.
     pub fn scan(text: &str) -> impl Iterator<Item = (Lexeme, Range<usize>)> {
-        tokenize(text, whole(text)).into_iter().filter_map(|token| {
+        tokenize(text, whole(text)).flatten().filter_map(|token| {
             let lexeme = match token.kind {
                 Kind::Hint | Kind::End => return None,
                 Kind::Unclosed if token.text.starts_with("/*") => return None,
