@@ -179,12 +179,16 @@ fn strings_inside_nested_values_stay_small_through_exchanges() {
 
 #[test]
 fn what_cannot_spill_names_itself_and_the_session_goes_on() {
-    for (call, operator) in
-        [("collect_list(repeat(text, 9))", "an aggregate"), ("collect_list(text) OVER (ORDER BY id)", "a window")]
-    {
+    let cases = [
+        ("collect_list(repeat(text, 9)) AS list FROM t", "an aggregate"),
+        ("array(median(id)) AS list FROM range(2000000)", "an aggregate"),
+        ("collect_list(text) OVER (ORDER BY id) AS list FROM t", "a window"),
+        ("array(lag(repeat(text, 9), 39000) OVER (ORDER BY id)) AS list FROM t", "a window"),
+    ];
+    for (list, operator) in cases {
         let (rows, errors) =
-            run_under("1MB", &format!("SELECT max(size(list)) FROM (SELECT {call} AS list FROM t); SELECT 7"));
-        assert_eq!(rows, "7\n");
+            run_under("1MB", &format!("SELECT max(size(list)) FROM (SELECT {list}); SELECT 7"));
+        assert_eq!(rows, "7\n", "{list}");
         assert!(
             errors.starts_with(&format!("error[OUT_OF_MEMORY]: {operator}")) && errors.contains("--memory-limit"),
             "{errors}"

@@ -14,6 +14,7 @@ use crate::plan::{
     self as logical, AggregateCall, Branch, Column, ColumnId, Comparison, Expr, Named, Query, SortKey, WindowCall,
     WindowFunction,
 };
+use crate::runtime::check_cancelled;
 
 /// The plan of an optimized query. Its output is the query's.
 pub fn plan(query: &Query, config: &Config) -> Result<Plan> {
@@ -81,6 +82,7 @@ impl Planner<'_> {
 
     /// A plan whose output has the `needed` columns of the node, and perhaps more.
     fn node(&self, node: &logical::Plan, needed: &Needed) -> Result<Plan> {
+        check_cancelled()?;
         let mut plan = self.operator(node, needed)?;
         plan.estimated_rows = self.estimates.as_ref().and_then(|estimates| estimates.rows(node));
         Ok(plan)

@@ -9,6 +9,9 @@ use super::{GroupLimit, Join, Operator, Plan, Slack};
 use crate::optimizer::is_lossless;
 use crate::plan::{Column, Expr, JoinKind, Side};
 
+/// Filters of further keys of one join would reject little that these let pass.
+const MAX_FILTERED_KEYS: usize = 16;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FilterId(usize);
 
@@ -56,7 +59,7 @@ fn place_from(plan: &mut Plan, placed: &mut usize) {
 }
 
 fn place_keys(join: &mut Join, probe: &mut Arc<Plan>, placed: &mut usize) {
-    for (position, key) in join.condition.keys.iter().enumerate().filter(|(_, key)| !key.null_safe) {
+    for (position, key) in join.condition.keys.iter().enumerate().filter(|(_, key)| !key.null_safe).take(MAX_FILTERED_KEYS) {
         let id = FilterId(*placed);
         if let Some(scanned_rows) = send(probe, &key.probe, id) {
             join.filters.push(JoinFilter { id, key: position, scanned_rows });

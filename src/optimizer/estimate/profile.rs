@@ -17,6 +17,8 @@ const THRESHOLD: f64 = 0.04;
 const UNCOUNTED_VALUES: f64 = 200.0;
 /// An anti join is never taken to drop all rows.
 const MIN_UNMATCHED: f64 = 0.1;
+/// Further keys of a join tell little more, and each takes a look at all columns.
+const MAX_NARROWING_KEYS: usize = 16;
 /// Keeps products of estimates finite.
 pub const MAX_ROWS: f64 = 1e30;
 
@@ -179,7 +181,8 @@ impl Profile {
             JoinKind::Mark(mark) => narrowed.push((mark.id, self.unknown(mark.id).limited_to(2.0))),
             JoinKind::Inner | JoinKind::Semi => {
                 let right_ids: ColumnSet = right.columns.keys().copied().collect();
-                for (own, other) in join.conditions.iter().filter_map(|condition| join_key(condition, &right_ids)) {
+                let keys = join.conditions.iter().filter_map(|condition| join_key(condition, &right_ids));
+                for (own, other) in keys.take(MAX_NARROWING_KEYS) {
                     let sides = [(own, self.spread(own)), (other, right.spread(other))];
                     let (common, _) = sides[0].1.meet(sides[1].1);
                     narrowed.extend(self.beside_key(own, common).chain(right.beside_key(other, common)));

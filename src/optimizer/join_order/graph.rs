@@ -18,6 +18,8 @@ pub struct Graph {
     pub relations: Vec<Relation>,
     pub classes: Vec<Class>,
     pub predicates: Vec<Predicate>,
+    /// While the graph is built, the position of each member's class.
+    class_of: HashMap<(Comparison, Expr), usize>,
 }
 
 pub struct Relation {
@@ -86,7 +88,7 @@ impl Graph {
     /// `prepare` orders the joins inside a relation, and gives its estimates.
     pub fn new(region: Plan, prepare: &mut dyn FnMut(&mut Plan) -> Profile) -> Graph {
         let parts = Region::of(region);
-        let mut graph = Graph { relations: Vec::new(), classes: Vec::new(), predicates: Vec::new() };
+        let mut graph = Graph { relations: Vec::new(), classes: Vec::new(), predicates: Vec::new(), class_of: HashMap::new() };
         let mut columns = Columns::default();
         for (index, (mut plan, join)) in parts.leaves.into_iter().enumerate() {
             let (profile, mut output) = (prepare(&mut plan), plan.output());
@@ -105,6 +107,7 @@ impl Graph {
             graph.relations.push(Relation { plan, profile, width: cost::width(&output), neighbors: 0, attachment });
         }
         parts.predicates.into_iter().for_each(|predicate| graph.add_predicate(predicate, &columns));
+        graph.classes.retain(|class| !class.members.is_empty());
         graph.equate_within_relations();
         (0..graph.relations.len()).for_each(|relation| graph.focus(relation));
         let edges = graph.classes.iter().map(|class| class.relations);
@@ -160,15 +163,15 @@ impl Graph {
         }
     }
 
+    /// The classes that the pair joins are left empty.
     fn equate(&mut self, op: Comparison, pair: Vec<Member>) {
-        let has = |members: &[Member], member: &Member| members.iter().any(|other| other.expr == member.expr);
-        let is_joined = |class: &mut Class| class.op == op && pair.iter().any(|member| has(&class.members, member));
-        let mut members: Vec<Member> = self.classes.extract_if(.., is_joined).flat_map(|class| class.members).collect();
-        for member in pair {
-            if !has(&members, &member) {
-                members.push(member);
-            }
-        }
+        let known = |member: &Member| self.class_of.get(&(op, member.expr.clone())).copied();
+        let mut joined: Vec<usize> = pair.iter().filter_map(known).collect();
+        joined.sort_unstable();
+        let added: Vec<Member> = pair.into_iter().filter(|member| known(member).is_none()).collect();
+        let earlier = joined.into_iter().flat_map(|class| mem::take(&mut self.classes[class].members));
+        let members: Vec<Member> = earlier.chain(added).collect();
+        self.class_of.extend(members.iter().map(|member| ((op, member.expr.clone()), self.classes.len())));
         let relations = members.iter().fold(0, |set, member| set | 1 << member.relation);
         self.classes.push(Class { op, members, relations });
     }

@@ -10,6 +10,7 @@ use super::driver::{Env, Rule, any_node};
 use super::estimate::Profile;
 use super::region::{Set, is_region};
 use crate::plan::{Hint, Join, JoinKind, JoinStrategy, Plan, Side};
+use crate::runtime::check_cancelled;
 
 pub const REORDER_JOINS: Rule = Rule::whole("ReorderJoins", |query, env| {
     let has_joins = any_node(&query.plan, &|node| matches!(node, Plan::Join(_)));
@@ -26,7 +27,8 @@ pub fn profile_in_order(plan: &Plan, env: &Env) -> Profile {
 
 /// Orders all joins in a plan, and gives the estimates for the result.
 fn order(plan: &mut Plan, env: &Env) -> Profile {
-    if is_region(plan) {
+    // A cancelled query is spared the searches, and ends before the next rule.
+    if is_region(plan) && check_cancelled().is_ok() {
         let mut graph = Graph::new(plan.take(), &mut |leaf| order(leaf, env));
         let search = Search::run(&graph);
         let all = graph.all();

@@ -19,6 +19,9 @@ pub const REWRITE_SUBQUERIES: Rule =
     Rule::whole("RewriteSubqueries", |query, env| Extractor { env, seen: ColumnSet::new() }.plan(&mut query.plan))
         .required();
 
+/// Each join in a chain carries the columns of all before it, so more subqueries than this make a tree where they can.
+const MAX_CHAIN: usize = 16;
+
 struct Extractor<'a> {
     env: &'a Env<'a>,
     /// An expression may have been copied with its subquery, and the second copy then needs ids of its own.
@@ -35,6 +38,9 @@ impl Extractor<'_> {
         if !has_subqueries {
             return Ok(changed);
         }
+        if !matches!(plan, Plan::Union(_) | Plan::Join(_)) {
+            self.uncorrelated(plan)?;
+        }
         match plan {
             Plan::Union(_) => {}
             Plan::Filter(filter) => *plan = self.filter(filter.input.take(), mem::take(&mut filter.predicates))?,
@@ -46,6 +52,33 @@ impl Extractor<'_> {
             }
         }
         Ok(true)
+    }
+
+    /// If a node has many subqueries that are the same for all its rows, joins its input with one row of them all.
+    fn uncorrelated(&mut self, plan: &mut Plan) -> Result<()> {
+        let mut count = 0;
+        for expr in plan.exprs() {
+            expr.any(&mut |part| {
+                count += usize::from(is_uncorrelated(part));
+                false
+            });
+        }
+        if count <= MAX_CHAIN {
+            return Ok(());
+        }
+        let (mut rows, mut taken) = (vec![Plan::one_row(); count.div_ceil(MAX_CHAIN)], 0);
+        for expr in plan.exprs_mut() {
+            rewrite_expr(expr, &mut |part| {
+                if is_uncorrelated(part) {
+                    self.expr(part, &mut rows[taken / MAX_CHAIN])?;
+                    taken += 1;
+                }
+                Ok(false)
+            })?;
+        }
+        let input = plan.inputs_mut().remove(0);
+        *input = input.take().join(JoinKind::Single, side_by_side(&mut rows), Vec::new());
+        Ok(())
     }
 
     /// A predicate that is all one EXISTS or IN becomes a semi or anti join.
@@ -124,6 +157,20 @@ impl Extractor<'_> {
 
 fn has_subquery(expr: &Expr) -> bool {
     expr.any(&mut |expr| matches!(expr, Expr::Subquery(_)))
+}
+
+fn is_uncorrelated(expr: &Expr) -> bool {
+    let Expr::Subquery(subquery) = expr else { return false };
+    !matches!(subquery.kind, SubqueryKind::In { .. }) && subquery.plan.outer_columns().is_empty()
+}
+
+/// Plans of one row each, joined in a balanced tree.
+fn side_by_side(rows: &mut [Plan]) -> Plan {
+    if let [only] = rows {
+        return only.take();
+    }
+    let (first, second) = rows.split_at_mut(rows.len() / 2);
+    side_by_side(first).join(JoinKind::Single, side_by_side(second), Vec::new())
 }
 
 fn attach(input: Plan, kind: JoinKind, subquery: Subquery) -> Plan {
