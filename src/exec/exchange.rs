@@ -192,7 +192,9 @@ pub struct Consumer {
 
 /// The rows that workers have scattered alike, from one or more sides.
 pub struct Exchange {
+    /// If the rows were cut, only those that have some.
     partitions: Vec<Mutex<Partition>>,
+    is_whole: bool,
     partitionings: Vec<Partitioning>,
     consumer: Consumer,
     _memory: Reservation,
@@ -222,8 +224,10 @@ impl Exchange {
                 memory.absorb(scatter.memory);
             }
         }
+        let is_whole = count == 1;
+        partitions.retain(|sides| is_whole || sides.iter().any(|pieces| !pieces.is_empty()));
         let partitions = partitions.into_iter().map(Mutex::new).collect();
-        Ok(Arc::new(Exchange { partitions, partitionings, consumer, _memory: memory, cx: cx.clone() }))
+        Ok(Arc::new(Exchange { partitions, is_whole, partitionings, consumer, _memory: memory, cx: cx.clone() }))
     }
 
     /// The consumer's output, with a morsel for each partition.
@@ -233,7 +237,7 @@ impl Exchange {
 
     /// For a consumer that computes a partition's output at once: that of a lone partition is shared out to workers.
     pub fn into_shared_pipeline(self: Arc<Self>) -> Result<Pipelines> {
-        if self.partitions.len() > 1 {
+        if !self.is_whole {
             return Ok(self.into_pipeline());
         }
         Ok(pipeline_of(self.read(0, usize::MAX)?.collect::<Result<Vec<_>>>()?, &self.cx))
@@ -248,7 +252,7 @@ impl Exchange {
         let rows: usize = held.iter().flatten().map(|piece| piece.rows).sum();
         let bytes: usize = held.iter().map(|pieces| bytes_to_index(pieces)).sum();
         let parts = bytes.div_ceil(working_bytes(self.cx.config.threads));
-        if parts > 1 && rows < earlier_rows - earlier_rows / 8 {
+        if parts > 1 && rows > 1 && rows < earlier_rows - earlier_rows / 8 {
             let finer = self.partitionings.iter().zip(&sides).map(|(partitioning, pieces)| partitioning.finer(pieces));
             if let Some(finer) = finer.collect::<Result<Option<Vec<_>>>>()? {
                 return self.cut_again(sides, finer, rows, parts);
@@ -268,7 +272,7 @@ impl Exchange {
         };
         let sides = sides.into_iter().zip(finer).map(scatter).collect::<Result<_>>()?;
         let exchange = Exchange::new(sides, self.consumer.clone(), &self.cx)?;
-        Ok(Box::new((0..exchange.partitions.len()).step_by(1 << merged_bits).flat_map(move |partition| {
+        Ok(Box::new((0..exchange.partitions.len()).flat_map(move |partition| {
             let exchange = exchange.clone();
             lazily(move || exchange.read(partition, rows))
         })))
