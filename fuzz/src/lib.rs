@@ -11,11 +11,12 @@ pub fn let_panics_unwind() {
     drop(std::panic::take_hook());
 }
 
-/// A session whose queries stay on the calling thread, and do not run for as long as a small file can ask.
+/// A session whose queries stay on the calling thread, and take less time and memory than a small file can ask.
 pub fn session() -> Session {
     let session = Session::new();
     session.set("zeolite.threads", "1").unwrap();
     session.set("zeolite.statementTimeout", "2s").unwrap();
+    session.set("zeolite.memoryLimit", "512MB").unwrap();
     session
 }
 
