@@ -45,7 +45,10 @@ fn planning_does_not_wait_for_a_large_constant() -> Result<()> {
     assert_eq!(outcome.unwrap_err().class(), "QUERY_CANCELLED");
     gate.wait();
     // One that is found to be large on the way is computed again, and not taken for a failure.
-    assert_eq!(rows(&session, "SELECT octet_length(repeat('ab', 5000000)), size(sequence(1L, 2000000L))")?, ["10000000\t2000000"]);
+    assert_eq!(
+        rows(&session, "SELECT octet_length(repeat('ab', 5000000)), size(sequence(1L, 2000000L))")?,
+        ["10000000\t2000000"]
+    );
     Ok(())
 }
 

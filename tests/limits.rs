@@ -69,7 +69,8 @@ fn many_subqueries_make_a_shallow_plan() {
 #[test]
 fn many_subqueries_keep_their_meaning() {
     let own = |n| format!("(SELECT id FROM range({n}) WHERE id = 1)");
-    let mixed = joined(20, ",", |n| format!("{}, EXISTS (SELECT 1 FROM range({n}) WHERE id > 2), (SELECT o.id)", own(n)));
+    let mixed =
+        joined(20, ",", |n| format!("{}, EXISTS (SELECT 1 FROM range({n}) WHERE id > 2), (SELECT o.id)", own(n)));
     let expected = joined(20, "\t", |n| format!("{}\t{}\t7", if n > 1 { "1" } else { "NULL" }, n > 3));
     assert_eq!(answer(&format!("SELECT {mixed} FROM range(7, 8) o")), expected);
     let tests = joined(20, " AND ", |n| format!("id <> (SELECT max(id) FROM range({}))", n + 1));
@@ -193,6 +194,13 @@ fn text_is_refused_before_it_is_all_written() {
         assert_eq!(answer_under_cap(format, &format!("SELECT {column} AS c")), "EXCEED_LIMIT_LENGTH", "{format}");
     }
     assert_eq!(answer_under_cap("tsv", &format!("SELECT to_variant_object({value})")), "EXCEED_LIMIT_LENGTH");
+}
+
+#[test]
+fn empty_objects_of_a_wide_type_are_counted() {
+    let fields = joined(2000, ",", |n| format!("c{n} INT"));
+    let sql = format!("SELECT from_json('[' || repeat('{{}},', 1000000) || '{{}}]', 'ARRAY<STRUCT<{fields}>>')");
+    assert_eq!(answer_under_cap("tsv", &sql), "COLLECTION_SIZE_LIMIT_EXCEEDED");
 }
 
 #[test]

@@ -186,8 +186,7 @@ fn what_cannot_spill_names_itself_and_the_session_goes_on() {
         ("array(lag(repeat(text, 9), 39000) OVER (ORDER BY id)) AS list FROM t", "a window"),
     ];
     for (list, operator) in cases {
-        let (rows, errors) =
-            run_under("1MB", &format!("SELECT max(size(list)) FROM (SELECT {list}); SELECT 7"));
+        let (rows, errors) = run_under("1MB", &format!("SELECT max(size(list)) FROM (SELECT {list}); SELECT 7"));
         assert_eq!(rows, "7\n", "{list}");
         assert!(
             errors.starts_with(&format!("error[OUT_OF_MEMORY]: {operator}")) && errors.contains("--memory-limit"),

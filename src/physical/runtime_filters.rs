@@ -59,7 +59,9 @@ fn place_from(plan: &mut Plan, placed: &mut usize) {
 }
 
 fn place_keys(join: &mut Join, probe: &mut Arc<Plan>, placed: &mut usize) {
-    for (position, key) in join.condition.keys.iter().enumerate().filter(|(_, key)| !key.null_safe).take(MAX_FILTERED_KEYS) {
+    for (position, key) in
+        join.condition.keys.iter().enumerate().filter(|(_, key)| !key.null_safe).take(MAX_FILTERED_KEYS)
+    {
         let id = FilterId(*placed);
         if let Some(scanned_rows) = send(probe, &key.probe, id) {
             join.filters.push(JoinFilter { id, key: position, scanned_rows });

@@ -9,8 +9,8 @@ mod usage;
 
 pub use cancel::{Cancellation, check_cancelled};
 pub use memory::{
-    QueryShare, Reservation, SMALL_VALUE_BYTES, TableShare, batch_limit, exceeded_batch_limit, memory_is_tight, memory_limit,
-    operator_memory, set_memory_limit,
+    QueryShare, Reservation, SMALL_VALUE_BYTES, TableShare, batch_limit, exceeded_batch_limit, memory_is_tight,
+    memory_limit, operator_memory, set_memory_limit,
 };
 pub use pool::{in_background, install, interruptibly, map_in_parallel, on_own_thread, receive, take_turns};
 pub use progress::Progress;

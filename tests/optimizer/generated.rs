@@ -71,7 +71,9 @@ impl Case {
                 let path = format!("'{}-{name}.{format}'", self.seed);
                 statements.extend([
                     format!("COPY (SELECT * FROM {stored}) TO {path}"),
-                    format!("CREATE OR REPLACE TEMP VIEW {name} ({schema}) USING {format} OPTIONS (path {path}{options})"),
+                    format!(
+                        "CREATE OR REPLACE TEMP VIEW {name} ({schema}) USING {format} OPTIONS (path {path}{options})"
+                    ),
                 ]);
             }
         }
@@ -128,8 +130,10 @@ fn check_seeds(seeds: &[u64], tally: &mut Tally, log: &mut dyn Write) {
     let cases: Vec<Case> = seeds.iter().copied().map(Case::new).collect();
     let expected = run(&cases, "memory", PLAIN, |case| &case.queries);
     let splits = run(&cases, "memory", &[], |case| &case.splits);
-    let ways: Vec<_> =
-        WAYS.iter().map(|(name, format, settings)| (*name, run(&cases, format, settings, |case| &case.queries))).collect();
+    let ways: Vec<_> = WAYS
+        .iter()
+        .map(|(name, format, settings)| (*name, run(&cases, format, settings, |case| &case.queries)))
+        .collect();
     for (index, case) in cases.iter().enumerate() {
         let others: Vec<_> = ways.iter().map(|(name, answers)| (*name, &answers[index])).collect();
         compare(case, &expected[index], &splits[index], &others, tally, log);

@@ -88,7 +88,8 @@ impl Graph {
     /// `prepare` orders the joins inside a relation, and gives its estimates.
     pub fn new(region: Plan, prepare: &mut dyn FnMut(&mut Plan) -> Profile) -> Graph {
         let parts = Region::of(region);
-        let mut graph = Graph { relations: Vec::new(), classes: Vec::new(), predicates: Vec::new(), class_of: HashMap::new() };
+        let mut graph =
+            Graph { relations: Vec::new(), classes: Vec::new(), predicates: Vec::new(), class_of: HashMap::new() };
         let mut columns = Columns::default();
         for (index, (mut plan, join)) in parts.leaves.into_iter().enumerate() {
             let (profile, mut output) = (prepare(&mut plan), plan.output());

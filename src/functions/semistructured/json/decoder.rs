@@ -10,9 +10,9 @@ use super::super::formats::Temporal;
 use super::super::variant;
 use super::infer::double_keeps;
 use super::writer::copy_value;
-use super::{Parsed, Parser, Settings, Token, real_value};
+use super::{Malformed, Parsed, Parser, Settings, Token, real_value};
 use crate::error::Result;
-use crate::functions::collections::{Rows, element_layout, struct_array};
+use crate::functions::collections::{Rows, check_elements, element_layout, has_room, struct_array};
 use crate::functions::text;
 use crate::types::{Field, Type};
 
@@ -38,6 +38,8 @@ struct Scratch {
     bytes: Vec<u8>,
     skipped_key: bool,
     keeps_digits: bool,
+    /// How many values a column had when they became too many.
+    excess: usize,
 }
 
 impl Decoder {
@@ -87,6 +89,7 @@ impl Decoder {
     }
 
     pub fn finish(self) -> Result<ArrayRef> {
+        check_elements(self.scratch.excess)?;
         self.column.finish()
     }
 }
@@ -104,6 +107,8 @@ struct Column {
     ty: Type,
     /// Complete rows. After malformed text the parts may hold more, until they are truncated.
     rows: usize,
+    /// How many values each row takes, even if its text is only `{}`.
+    width: usize,
     parts: Parts,
 }
 
@@ -136,7 +141,21 @@ impl Column {
             Type::Struct(fields) => Parts::Struct(Fields::new(fields, settings)),
             _ => Parts::Leaves(Leaves::new(ty), settings.formats.of(ty)),
         };
-        Column { ty: ty.clone(), rows: 0, parts }
+        let width = match &parts {
+            Parts::Struct(fields) => fields.columns.iter().map(|column| column.width).sum(),
+            _ => 1,
+        };
+        Column { ty: ty.clone(), rows: 0, width, parts }
+    }
+
+    /// As [`Column::read`] for an element of an array or a map, of which a row can have any number.
+    #[inline(always)]
+    fn read_element(&mut self, parser: &mut Parser, scratch: &mut Scratch) -> Parsed<Fit> {
+        if !has_room(self.rows * self.width) {
+            scratch.excess = self.rows * self.width;
+            return Err(Malformed);
+        }
+        self.read(parser, scratch)
     }
 
     #[inline(always)]
@@ -175,14 +194,14 @@ impl Column {
             (Parts::Struct(fields), Token::Object) => fit = fields.read(parser, row, scratch)?,
             (Parts::Array(ends, elements), Token::Array) => {
                 while parser.next_element()? {
-                    fit = fit.max(elements.read(parser, scratch)?);
+                    fit = fit.max(elements.read_element(parser, scratch)?);
                 }
                 ends.push((elements.rows, true));
             }
             (Parts::Map(ends, keys, values), Token::Object) => {
                 while let Some(key) = parser.next_key()? {
                     keys.push(Value::Text(key.text(&mut scratch.text)));
-                    fit = fit.max(values.read(parser, scratch)?);
+                    fit = fit.max(values.read_element(parser, scratch)?);
                 }
                 ends.push((values.rows, true));
             }
