@@ -169,7 +169,7 @@ fn stream(session: &Session) -> Result<()> {
 fn typed_stream(session: &Session) -> Result<()> {
     let context = session.streaming_context(Duration::from_secs(1)).checkpoint("checkpoint");
     let words = context.socket_text_stream("localhost", 9999)?.map(|word| (word, 1u64));
-    words.reduce_by_key_and_window(|a, b| a + b, Duration::from_secs(60), Duration::from_secs(5)).print();
+    words.reduce_by_key_and_window(|a, b| a + b, Duration::from_secs(60), Duration::from_secs(5)).print()?;
     context.start()?.await_termination()?;
     Ok(())
 }

@@ -1,5 +1,5 @@
 //! Programs on typed datasets, one in each file of this folder. Run one with
-//! `cargo run --release --example datasets -- NAME [INPUT]`; without an input it reads its sample in `data/datasets/`,
+//! `cargo run --release --example datasets -- NAME [INPUT]`; without an input it reads its sample in `data/_datasets/`,
 //! or for a stream the port 9999.
 
 mod access_log;
@@ -20,14 +20,14 @@ use zeolite::{Result, Session};
 type Program = fn(&Session, &str) -> Result<()>;
 
 const PROGRAMS: &[(&str, Program, &str)] = &[
-    ("word_count", word_count::main, "data/datasets/words.txt"),
-    ("upper_case", upper_case::main, "data/datasets/words.txt"),
-    ("tweets", tweets::main, "data/datasets/tweets.json"),
-    ("access_log", access_log::main, "data/datasets/access.log"),
-    ("smart_plugs", smart_plugs::main, "data/datasets/plugs.csv"),
-    ("kmeans", kmeans::main, "data/datasets/points.csv"),
-    ("components", components::main, "data/datasets/links.txt"),
-    ("page_rank", page_rank::main, "data/datasets/links.txt"),
+    ("word_count", word_count::main, "data/_datasets/words.txt"),
+    ("upper_case", upper_case::main, "data/_datasets/words.txt"),
+    ("tweets", tweets::main, "data/_datasets/tweets.json"),
+    ("access_log", access_log::main, "data/_datasets/access.log"),
+    ("smart_plugs", smart_plugs::main, "data/_datasets/plugs.csv"),
+    ("kmeans", kmeans::main, "data/_datasets/points.csv"),
+    ("components", components::main, "data/_datasets/links.txt"),
+    ("page_rank", page_rank::main, "data/_datasets/links.txt"),
     ("socket_word_count", socket_word_count::main, "localhost:9999"),
     ("top_hashtags", top_hashtags::main, "localhost:9999"),
 ];

@@ -22,6 +22,6 @@ pub fn host_and_port(address: &str) -> Result<(&str, u16)> {
 
 pub fn main(session: &Session, address: &str) -> Result<()> {
     let (context, (host, port)) = (session.streaming_context(INTERVAL), host_and_port(address)?);
-    word_counts(&context.socket_text_stream(host, port)?).print();
+    word_counts(&context.socket_text_stream(host, port)?).print()?;
     context.start()?.await_termination()
 }

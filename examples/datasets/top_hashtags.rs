@@ -1,5 +1,5 @@
 //! Every five seconds, the ten most used hashtags of the last minute, from tweets as JSON. Feed it with
-//! `nc -lk 9999 < data/datasets/tweets.json`; or build it with `--features kafka` and name `BROKER:PORT/TOPIC`.
+//! `nc -lk 9999 < data/_datasets/tweets.json`; or build it with `--features kafka` and name `BROKER:PORT/TOPIC`.
 
 use std::cmp::Reverse;
 use std::time::Duration;
@@ -35,6 +35,6 @@ pub fn top_hashtags(messages: &DStream<String>) -> DStream<(String, u64)> {
 
 pub fn main(session: &Session, address: &str) -> Result<()> {
     let context = session.streaming_context(INTERVAL);
-    top_hashtags(&messages(session, &context, address)?).print();
+    top_hashtags(&messages(session, &context, address)?).print()?;
     context.start()?.await_termination()
 }

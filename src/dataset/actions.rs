@@ -7,7 +7,8 @@ use std::hash::Hash;
 use super::engine::{Chunks, Job, failure};
 use super::operators::random;
 use super::{Dataset, Elements, Failure, Key};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bail};
+use crate::runtime::memory_limit;
 
 impl<T: Send + 'static> Dataset<T> {
     /// All the elements, in order.
@@ -66,7 +67,7 @@ impl<T: Send + 'static> Dataset<T> {
             Some(sum) => Some(reduce(sum, item)),
             None => Some(item),
         };
-        Ok(self.run(|_, chunks| chunks.fold(None, add))?.into_iter().flatten().reduce(&reduce))
+        self.run_then(|_, chunks| chunks.fold(None, add), |sums| sums.into_iter().flatten().reduce(&reduce))
     }
 
     /// As [`reduce`](Self::reduce), starting from `zero` in each partition, so that must change nothing.
@@ -85,8 +86,8 @@ impl<T: Send + 'static> Dataset<T> {
         add: impl Fn(S, T) -> S + Sync,
         merge: impl Fn(S, S) -> S,
     ) -> Result<S> {
-        let states = self.run(|_, chunks| chunks.fold(zero.clone(), &add))?;
-        Ok(states.into_iter().reduce(merge).unwrap_or(zero))
+        let state = self.run_then(|_, chunks| chunks.fold(zero.clone(), &add), |all| all.into_iter().reduce(merge))?;
+        Ok(state.unwrap_or(zero))
     }
 
     /// The first of the elements with the least key.
@@ -114,7 +115,7 @@ impl<T: Send + 'static> Dataset<T> {
             items.sort_by(&compare);
             items.truncate(count);
         };
-        let mut all = concat(self.run(|_, chunks| {
+        let least_of_partition = |_, chunks: Chunks<T>| {
             // Once it is full, the first `count` of the candidates are in order.
             let (mut candidates, mut is_full) = (Vec::new(), false);
             chunks.for_each(|chunk| {
@@ -130,9 +131,12 @@ impl<T: Send + 'static> Dataset<T> {
             })?;
             keep_least(&mut candidates);
             Ok(candidates)
-        })?);
-        keep_least(&mut all);
-        Ok(all)
+        };
+        self.run_then(least_of_partition, |candidates| {
+            let mut all = concat(candidates);
+            keep_least(&mut all);
+            all
+        })
     }
 
     /// So many different elements, or all if there are fewer, picked at random and in random order.
@@ -162,7 +166,12 @@ impl<T: Send + 'static> Dataset<T> {
             used = used.max(position + 1);
             different[position].clone()
         };
-        Ok((0..if total == 0 { 0 } else { count }).map(|_| draw()).collect())
+        let (mut drawn, count) = (Vec::new(), if total == 0 { 0 } else { count });
+        if count.saturating_mul(size_of::<T>().max(1)) > memory_limit() || drawn.try_reserve_exact(count).is_err() {
+            bail!(OUT_OF_MEMORY, "a sample of {count} elements is larger than the memory limit");
+        }
+        drawn.extend((0..count).map(|_| draw()));
+        Ok(drawn)
     }
 
     /// Calls `f` on each element, from many threads. A task that is retried calls it again.

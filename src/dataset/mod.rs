@@ -2,7 +2,7 @@
 //!
 //! ```
 //! let counts = zeolite::Session::new()
-//!     .text_file("data/datasets/words.txt")?
+//!     .text_file("data/_datasets/words.txt")?
 //!     .flat_map(|line: String| line.split(' ').map(|word| (word.to_owned(), 1u64)).collect::<Vec<_>>())
 //!     .reduce_by_key(|a, b| a + b)
 //!     .collect_as_map()?;
@@ -113,7 +113,16 @@ impl<T: Send + 'static> Dataset<T> {
 
     /// Runs an action: `task` gets each partition with its number, and the results come in order.
     fn run<R: Send>(&self, task: impl Fn(usize, Chunks<T>) -> Result<R> + Sync) -> Result<Vec<R>> {
-        Job::start(&self.session, |job| job.run(self.open(job)?, &task))
+        self.run_then(task, |results| results)
+    }
+
+    /// As [`Dataset::run`]. `finish` is part of the action, so a closure that panics in it gives an error too.
+    fn run_then<R: Send, O>(
+        &self,
+        task: impl Fn(usize, Chunks<T>) -> Result<R> + Sync,
+        finish: impl FnOnce(Vec<R>) -> O,
+    ) -> Result<O> {
+        Job::start(&self.session, |job| job.run(self.open(job)?, &task).map(finish))
     }
 
     fn hashed_into(self, partitions: Option<usize>) -> Dataset<T> {

@@ -199,7 +199,7 @@ impl<T: Data> Keeper<T> {
                 _ => {}
             }
             if let Some(mut stored) = copy.take_if(|_| !has_more) {
-                stored.shrink();
+                stored.seal();
                 self.partitions.lock().slots[number].kept = Some(Blocks::new(vec![stored]));
             }
             Ok(has_more)

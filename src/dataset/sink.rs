@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::engine::{Blocks, Disk, Lineage, Writer, working_bytes};
+use super::engine::{Blocks, Disk, Job, Lineage, Writer, working_bytes};
 use super::{Data, Dataset};
 use crate::api::Session;
 use crate::error::Result;
@@ -43,7 +43,7 @@ impl<T: Send + 'static> Dataset<T> {
             chunks.for_each(|chunk| tap(Some(chunk)))?;
             tap(None)
         })?;
-        (sink.finish)(&self.session)
+        Job::start(&self.session, |_| (sink.finish)(&self.session))
     }
 }
 

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Dataset;
-use super::engine::{Chunks, Lineage, Part, parallelism, parts};
+use super::engine::{Chunks, Lineage, Part, check_partitions, parallelism, parts};
 use crate::api::{DataFrameReader, Session};
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::formats::TextSplits;
 
 impl Session {
@@ -35,9 +35,7 @@ impl Session {
 
 fn slices<T: Clone + Send + Sync + 'static>(session: &Session, items: Arc<Vec<T>>, partitions: usize) -> Dataset<T> {
     Dataset::new(session, Lineage::new(format!("parallelize {} into {partitions}", items.len()), []), move |_| {
-        if partitions == 0 {
-            return Err(error!(INVALID_PARAMETER_VALUE, "`parallelize_into` needs at least 1 partition"));
-        }
+        check_partitions("parallelize_into", partitions)?;
         let items = items.clone();
         Ok(parts((0..partitions).map(move |number| {
             let (items, start, end) =

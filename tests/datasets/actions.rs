@@ -101,11 +101,14 @@ fn wrong_arguments_are_refused() {
         numbers.sample_with_replacement(f64::NAN, 0),
         numbers.repartition(0),
         numbers.repartition(usize::MAX),
+        numbers.map(|n| (n, n)).partition_by_key(0).keys(),
         session().parallelize_into([1], 0),
+        session().parallelize_into([1, 2], usize::MAX),
     ];
     for dataset in wrong {
         assert_eq!(dataset.count().unwrap_err().class(), "INVALID_PARAMETER_VALUE");
     }
+    assert_eq!(numbers.take_sample_with_replacement(usize::MAX, 0).unwrap_err().class(), "OUT_OF_MEMORY");
     assert!(session().set("spark.task.maxFailures", "0").is_err());
 }
 
@@ -163,5 +166,7 @@ Stage 2
 fn a_long_lineage_needs_no_large_stack() -> Result<()> {
     let long = (0..20_000).fold(session().parallelize([0, 1]), |numbers, _| numbers.map(|n| n + 1));
     assert_eq!((long.collect()?, long.explain().lines().count()), (vec![20_000, 20_001], 20_002));
+    // A lone task runs on the caller's thread.
+    assert_eq!(long.first()?, Some(20_000));
     Ok(())
 }

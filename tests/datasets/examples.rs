@@ -29,8 +29,8 @@ use zeolite::{Clock, Result};
 use super::sorted;
 use crate::common::{self, session};
 
-const WORDS: &str = "data/datasets/words.txt";
-const LINKS: &str = "data/datasets/links.txt";
+const WORDS: &str = "data/_datasets/words.txt";
+const LINKS: &str = "data/_datasets/links.txt";
 
 fn counts<const N: usize>(counts: [(&str, u64); N]) -> Vec<(String, u64)> {
     counts.map(|(name, count)| (name.to_owned(), count)).into()
@@ -60,7 +60,7 @@ fn upper_case() -> Result<()> {
 
 #[test]
 fn tweets() -> Result<()> {
-    let all = session().read().json_as("data/datasets/tweets.json")?;
+    let all = session().read().json_as("data/_datasets/tweets.json")?;
     let expected = counts([("cedar", 30), ("birch", 26), ("ash", 21), ("fir", 16), ("elm", 10)]);
     assert_eq!(tweets::top_mentions(&all, 5)?, expected);
     let index = tweets::hashtag_index(&all).collect()?;
@@ -80,20 +80,20 @@ fn access_log() -> Result<()> {
         top_paths: counts([("/", 64), ("/docs", 43), ("/docs/files", 37)]),
         top_clients: counts([("192.0.2.1", 62), ("192.0.2.2", 26), ("192.0.2.3", 15)]),
     };
-    assert_eq!(access_log::report(&session(), "data/datasets/access.log")?, expected);
+    assert_eq!(access_log::report(&session(), "data/_datasets/access.log")?, expected);
     Ok(())
 }
 
 #[test]
 fn smart_plugs() -> Result<()> {
-    let houses = smart_plugs::busy_houses(&session(), "data/datasets/plugs.csv")?;
+    let houses = smart_plugs::busy_houses(&session(), "data/_datasets/plugs.csv")?;
     assert_eq!(common::lines(&houses)?, ["0\t458.5", "1\t383.0", "5\t350.0", "6\t389.5", "7\t398.0"]);
     Ok(())
 }
 
 #[test]
 fn kmeans() -> Result<()> {
-    let centroids = kmeans::centroids(&session().read().csv_as("data/datasets/points.csv")?, 3)?;
+    let centroids = kmeans::centroids(&session().read().csv_as("data/_datasets/points.csv")?, 3)?;
     let rounded: Vec<String> = centroids.iter().map(|(x, y)| format!("{x:.4} {y:.4}")).collect();
     // The means of the three clouds from which the points were drawn.
     assert_eq!(rounded, ["0.1111 0.2930", "10.1469 0.0476", "5.0434 8.8776"]);
@@ -155,8 +155,8 @@ fn through_socket(
     let context = session().streaming_context(interval).clock(clock.clone());
     let lines = top_hashtags::messages(&session(), &context, &server.local_addr().unwrap().to_string())?;
     let ((results, result), (counts, count)) = (channel(), channel());
-    program(&lines).for_each_batch(move |batch, _| Ok(results.send(batch.collect()?)?));
-    lines.for_each_batch(move |batch, _| Ok(counts.send(batch.count()?)?));
+    program(&lines).for_each_batch(move |batch, _| Ok(results.send(batch.collect()?)?))?;
+    lines.for_each_batch(move |batch, _| Ok(counts.send(batch.count()?)?))?;
     let (query, mut connection) = (context.start()?, server.accept().unwrap().0);
     let send = |&(text, ticks): &(&str, u32)| {
         connection.write_all(text.as_bytes()).unwrap();
@@ -193,7 +193,7 @@ const TOP_HASHTAGS: [(&str, u64); 10] = [
 
 #[test]
 fn top_hashtags() -> Result<()> {
-    let tweets = read_to_string("data/datasets/tweets.json").unwrap();
+    let tweets = read_to_string("data/_datasets/tweets.json").unwrap();
     let texts = [(&tweets[..], 11), ("{\"id\": 1, \"text\": \"#Late, again\"}\n", 8)];
     let expected = [counts(TOP_HASHTAGS), counts([("late", 1)])];
     assert_eq!(through_socket(top_hashtags::INTERVAL, top_hashtags::top_hashtags, &texts)?, expected);
@@ -209,14 +209,14 @@ fn top_hashtags_from_kafka() -> Result<()> {
     cluster.create_topic("tweets", 2, 1).unwrap();
     let producer: BaseProducer =
         rdkafka::ClientConfig::new().set("bootstrap.servers", cluster.bootstrap_servers()).create().unwrap();
-    for tweet in read_to_string("data/datasets/tweets.json").unwrap().lines() {
+    for tweet in read_to_string("data/_datasets/tweets.json").unwrap().lines() {
         producer.send(BaseRecord::<(), str>::to("tweets").payload(tweet)).unwrap();
     }
     producer.flush(Duration::from_secs(30)).unwrap();
     let (context, (results, result)) =
         (session().streaming_context(top_hashtags::INTERVAL).clock(Clock::manual(0)), channel());
     let messages = top_hashtags::messages(&session(), &context, &format!("{}/tweets", cluster.bootstrap_servers()))?;
-    top_hashtags::top_hashtags(&messages).for_each_batch(move |batch, _| Ok(results.send(batch.collect()?)?));
+    top_hashtags::top_hashtags(&messages).for_each_batch(move |batch, _| Ok(results.send(batch.collect()?)?))?;
     context.start()?.stop_gracefully()?;
     assert_eq!(result.try_iter().last(), Some(counts(TOP_HASHTAGS)));
     Ok(())

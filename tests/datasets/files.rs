@@ -156,6 +156,34 @@ fn rows_become_the_types_that_are_asked_for() -> Result<()> {
 }
 
 #[test]
+fn types_that_fit_no_columns_give_errors_or_come_back() {
+    fn through_rows<T: zeolite::dataset::Data + PartialEq>(value: T) {
+        let dataset = session().parallelize([value.clone()]);
+        match dataset.to_data_frame().and_then(|frame| frame.to_dataset::<T>()?.collect()) {
+            Ok(found) => assert!(found == [value], "{dataset:?}"),
+            Err(error) => assert!(!["TASK_FAILED", "INTERNAL_ERROR"].contains(&error.class()), "{dataset:?}: {error}"),
+        }
+    }
+
+    #[derive(Clone, PartialEq, Serialize, Deserialize)]
+    struct Empty {}
+
+    #[derive(Clone, PartialEq, Serialize, Deserialize)]
+    enum Tree {
+        Leaf,
+        Fork(Vec<Tree>),
+    }
+
+    through_rows(());
+    through_rows(Empty {});
+    through_rows(Tree::Fork(vec![Tree::Leaf]));
+    through_rows(Ok::<u8, String>(1));
+    through_rows((u128::MAX, 'é'));
+    through_rows(None::<(u8, Empty)>);
+    through_rows(BTreeMap::from([(None::<u8>, 1u8)]));
+}
+
+#[test]
 fn a_query_computes_a_dataset_only_as_far_as_it_reads() -> Result<()> {
     let (session, calls) = (session(), Calls::default());
     let endless = calls.watch(&session.parallelize([0i64]).flat_map(|n| n..));

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use zeolite::dataset::Storage;
-use zeolite::{Dataset, Session};
+use zeolite::dataset::{Sink, Storage};
+use zeolite::{Dataset, Result, Session};
 
 use super::{Calls, alone, sorted};
 use crate::common;
@@ -77,6 +77,8 @@ fn stably_sorted<K: Ord>(mut pairs: Vec<Pair>, key: fn(&Pair) -> K) -> Vec<Pair>
 const OPERATORS: &[Operator] = &[
     ordered("map", |a, _| a.map(|(k, v)| (k / 2, v)), |a, _| a.into_iter().map(|(k, v)| (k / 2, v)).collect()),
     ordered("filter", |a, _| a.filter(|(k, _)| k % 3 == 0), |a, _| a.into_iter().filter(|(k, _)| k % 3 == 0).collect()),
+    ordered("filter_map", |a, _| a.filter_map(|(k, v)| Some((k.checked_sub(9)?, v))),
+        |a, _| a.into_iter().filter_map(|(k, v)| Some((k.checked_sub(9)?, v))).collect()),
     ordered("flat_map", |a, _| a.flat_map(copies), |a, _| a.into_iter().flat_map(copies).collect()),
     ordered("flat_map_into", |a, _| a.flat_map_into(|p, out| out.extend(copies(p))),
         |a, _| a.into_iter().flat_map(copies).collect()),
@@ -98,6 +100,26 @@ const OPERATORS: &[Operator] = &[
     ordered("persist in both", |a, _| twice(&a.persist(Storage::MemoryAndDisk)), |a, _| a),
     ordered("checkpoint", |a, _| a.checkpoint().unwrap(), |a, _| a),
     ordered("a DataFrame and back", |a, _| a.to_data_frame().unwrap().to_dataset().unwrap(), |a, _| a),
+    ordered("iterate", |a, _| a.iterate(2, |a| Ok(a.map(|(k, v)| (k + 1, v)))).unwrap(),
+        |a, _| a.into_iter().map(|(k, v)| (k + 2, v)).collect()),
+    ordered("take", |a, _| given(a, a.take(600)), |a, _| a.into_iter().take(600).collect()),
+    ordered("take_ordered", |a, _| given(a, a.take_ordered(9)), |a, _| sorted(a).into_iter().take(9).collect()),
+    ordered("top", |a, _| given(a, a.top(9)), |a, _| sorted(a).into_iter().rev().take(9).collect()),
+    ordered("min", |a, _| given(a, a.min()), |a, _| a.into_iter().min().into_iter().collect()),
+    ordered("max", |a, _| given(a, a.max()), |a, _| a.into_iter().max().into_iter().collect()),
+    ordered("reduce", |a, _| given(a, a.reduce(add)), |a, _| a.into_iter().reduce(add).into_iter().collect()),
+    ordered("fold", |a, _| given(a, a.fold(Pair::default(), add).map(Some)),
+        |a, _| vec![a.into_iter().fold(Pair::default(), add)]),
+    ordered("count", |a, _| given(a, a.count().map(|n| [(n as u32, String::new())])),
+        |a, _| vec![(a.len() as u32, String::new())]),
+    ordered("sinks", |a, _| given(a, a.drain_into(Sink::collect().and(Sink::then(|a| a.collect()))).map(|(x, y)| [x, y].concat())),
+        |a, _| [a.clone(), a].concat()),
+    unordered("collect_as_map", |a, _| given(a, a.collect_as_map()), |a, _| BTreeMap::from_iter(a).into_iter().collect()),
+    unordered("count_by_value", |a, _| given(a, a.keys().count_by_value()).map_values(|n| n.to_string()),
+        |a, _| groups(a).into_iter().map(|(k, values)| (k, values.len().to_string())).collect()),
+    unordered("group_by", |a, _| a.group_by(|p| p.0).map_values(texts), joined),
+    unordered("cogroup_by", |a, b| a.cogroup_by(b, |p| p.0, |p| p.0).map_values(|(x, y)| texts(x) + "|" + &texts(y)),
+        cogroup),
     unordered("reduce_by_key", |a, _| a.reduce_by_key(|x, y| x + &y), joined),
     unordered("reduce_by", |a, _| a.reduce_by(|p| p.0, |x, y| (x.0, x.1 + &y.1)), joined),
     unordered("aggregate_by_key", |a, _| a.aggregate_by_key(String::new(), |s, v| s + &v, |s, t| s + &t), joined),
@@ -127,6 +149,19 @@ const OPERATORS: &[Operator] = &[
     unordered("cartesian", |a, b| a.filter(|p| p.0 == 3).cartesian(b).map(|(x, y)| (y.0, x.1 + &y.1)),
         |a, b| a.iter().filter(|p| p.0 == 3).flat_map(|x| b.iter().map(|y| (y.0, x.1.clone() + &y.1))).collect()),
 ];
+
+/// What an action returned.
+fn given<T: Clone + Send + Sync + 'static>(input: &Pairs, items: Result<impl IntoIterator<Item = T>>) -> Dataset<T> {
+    input.session().parallelize(items.unwrap())
+}
+
+fn add(a: Pair, b: Pair) -> Pair {
+    (a.0 + b.0, a.1 + &b.1)
+}
+
+fn texts(pairs: Vec<Pair>) -> String {
+    pairs.into_iter().map(|(_, text)| text).collect()
+}
 
 /// Reads it once, so that the test reads what was kept.
 fn twice(persisted: &Pairs) -> Pairs {
@@ -220,6 +255,49 @@ fn a_table_that_outgrows_the_cache_finds_its_keys() {
     let sums = texts.partition_by_key(1).reduce_by_key(|a, b| a + b).collect().unwrap();
     let sum = |n: u32| (n..100_000).step_by(40_000).sum::<u32>();
     assert!(sums.into_iter().eq((0..40_000).map(|n| (n.to_string(), sum(n)))));
+}
+
+#[test]
+fn texts_that_differ_in_one_byte_or_in_length_are_different_keys() {
+    let mut texts = Vec::new();
+    for (length, filler) in (0..20).flat_map(|length| [(length, "\0"), (length, "a")]) {
+        let others = (0..length).flat_map(|at| ['\u{1}', 'b', 'é'].map(|other| (at, other)));
+        texts.extend(
+            others.map(|(at, other)| format!("{}{other}{}", filler.repeat(at), filler.repeat(length - at - 1))),
+        );
+        texts.push(filler.repeat(length));
+    }
+    let mut expected = BTreeMap::<String, u64>::new();
+    texts.iter().for_each(|text| *expected.entry(text.clone()).or_default() += 2);
+    let ones = common::session().parallelize([texts.clone(), texts].concat()).map(|text| (text, 1));
+    let counts = ones.partition_by_key(1).reduce_by_key(|a, b| a + b);
+    let twice = counts.join(&counts).map_values(|(a, b)| (a + b) / 2);
+    assert_eq!(sorted(twice.collect().unwrap()), Vec::from_iter(expected));
+}
+
+#[test]
+fn keys_whose_hashes_collide_stay_apart() {
+    #[derive(Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+    struct Vague(u32);
+
+    impl std::hash::Hash for Vague {
+        fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+            state.write_u32(self.0 % 3);
+        }
+    }
+
+    let numbers = common::session().parallelize(0..600u32);
+    let sums = numbers.map(|n| (Vague(n % 200), n)).reduce_by_key(|a, b| a + b);
+    let found = numbers.map(|n| (Vague(n), ())).join(&sums).map(|(key, ((), sum))| (key.0, sum));
+    assert_eq!(sorted(found.collect().unwrap()), Vec::from_iter((0..200).map(|n| (n, 3 * n + 600))));
+}
+
+#[test]
+fn a_shuffle_of_several_runs_keeps_the_order_of_each_key() {
+    let wide = common::session().parallelize_into(0..12_000u64, 2).map(|n| (n % 7, [n; 32]));
+    let groups = wide.group_by_key().map_values(|rows| Vec::from_iter(rows.iter().map(|row| row[31])));
+    let expected = (0..7).map(|key| (key, Vec::from_iter((key..12_000).step_by(7))));
+    assert_eq!(sorted(groups.collect().unwrap()), Vec::from_iter(expected));
 }
 
 #[test]

@@ -33,6 +33,19 @@ fn panics_and_errors_reach_the_action() {
     assert_eq!(own.map_partitions(|numbers| numbers).collect().unwrap_err().class(), "UNLUCKY");
     assert_eq!(own.for_each_partition(|numbers| numbers.for_each(drop)).unwrap_err().class(), "UNLUCKY");
     assert_eq!(numbers.try_for_each(|_| Err("no")).unwrap_err().class(), "TASK_FAILED");
+    assert_eq!(
+        numbers.key_by(|n| *n).try_map_values(|_| Err::<(), _>("no")).count().unwrap_err().class(),
+        "TASK_FAILED"
+    );
+    // These closures are first called when the partitions' results meet.
+    let two = session().parallelize_into(0..2, 2);
+    let errors = [
+        two.reduce(|_, _| panic!("late")).unwrap_err(),
+        two.aggregate(0, |_, n| n, |_, _| panic!("late")).unwrap_err(),
+        two.top_by(2, |_| -> u8 { panic!("late") }).unwrap_err(),
+        two.drain_into(Sink::aggregate(0, |_, n| *n, |_, _| panic!("late"))).unwrap_err(),
+    ];
+    assert!(errors.iter().all(|error| error.message() == "a closure panicked: late"), "{errors:?}");
 }
 
 #[test]
@@ -50,6 +63,17 @@ fn an_accumulator_counts_a_retried_task_once() -> Result<()> {
     assert_eq!((flaky().zip_with_index().count()?, total.value()), (10_000, 3 * sum));
     assert_eq!((flaky().to_data_frame()?.count()?, total.value()), (10_000, 4 * sum));
     assert_eq!((flaky().drain_into(Sink::count())?, total.value()), (10_000, 5 * sum));
+    Ok(())
+}
+
+#[test]
+fn a_retried_task_draws_the_same_sample() -> Result<()> {
+    let (numbers, calls) = (session().parallelize_into(0..3000, 3), Calls::default());
+    let flaky = numbers.try_filter(move |_| if calls.add() % 2900 == 700 { Err("lost") } else { Ok(true) });
+    assert_eq!(flaky.sample(0.3, 1).collect()?, numbers.sample(0.3, 1).collect()?);
+    assert_eq!(flaky.sample_with_replacement(1.5, 2).collect()?, numbers.sample_with_replacement(1.5, 2).collect()?);
+    assert_eq!(flaky.take_sample(40, 3)?, numbers.take_sample(40, 3)?);
+    assert_eq!(flaky.take_sample_with_replacement(40, 4)?, numbers.take_sample_with_replacement(40, 4)?);
     Ok(())
 }
 
@@ -108,6 +132,47 @@ fn a_partition_that_the_disk_has_lost_is_rebuilt() -> Result<()> {
     IS_LOST.store(true, Relaxed);
     assert_eq!((kept.collect()?, calls.take()), (vec![1, 2, 3, 4], 4));
     Ok(())
+}
+
+#[test]
+fn a_type_that_would_not_come_back_from_disk_is_refused() {
+    fn refusal<T: zeolite::dataset::Data>(value: T) -> &'static str {
+        let kept = session().parallelize_into(vec![value; 3], 1).persist(Storage::Disk);
+        kept.count().and_then(|_| kept.count()).unwrap_err().class()
+    }
+
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Sparse {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        note: Option<u8>,
+        count: u8,
+    }
+
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Lopsided(u8, #[serde(skip_deserializing)] u8);
+
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Flattened {
+        #[serde(flatten)]
+        inner: Sparse,
+    }
+
+    #[derive(Clone, Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Untagged {
+        Number(u8),
+    }
+
+    let flattened = Flattened { inner: Sparse { note: Some(1), count: 1 } };
+    let sparse = Sparse { note: None, count: 0 };
+    assert_eq!([refusal(sparse), refusal(flattened)], ["SPILL_FAILED"; 2]);
+    // These fail only when they are read, so they are rebuilt where there is a lineage.
+    fn rebuilt<T: zeolite::dataset::Data>(value: T) -> Vec<T> {
+        let kept = session().parallelize_into(vec![value; 3], 1).persist(Storage::Disk);
+        kept.count().and_then(|_| kept.collect()).unwrap()
+    }
+    assert!(matches!(rebuilt(Lopsided(1, 2))[..], [Lopsided(1, 2), Lopsided(1, 2), Lopsided(1, 2)]));
+    assert!(matches!(rebuilt(Untagged::Number(7))[..], [Untagged::Number(7), _, _]));
 }
 
 #[test]

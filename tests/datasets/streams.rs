@@ -67,10 +67,11 @@ type Batches = BTreeMap<(&'static str, u64), Vec<Pair>>;
 impl Seen {
     fn watch(&self, name: &'static str, stream: &DStream<Pair>) {
         let seen = self.clone();
-        stream.for_each_batch(move |batch, time| {
+        let added = stream.for_each_batch(move |batch, time| {
             let earlier = seen.0.lock().unwrap().insert((name, time.id), batch.collect()?);
             Ok(earlier.map_or(Ok(()), |_| Err("a batch came twice"))?)
         });
+        added.unwrap();
     }
 
     fn take(&self, name: &'static str, batch: usize) -> Option<Vec<Pair>> {
@@ -163,8 +164,9 @@ fn a_batch_that_fails_runs_again_and_counts_once() -> Result<()> {
         let context = rig.context();
         let totals =
             rig.pairs(&context).update_state_by_key(|new, old| Some(old.unwrap_or(0) + new.iter().sum::<i64>()));
-        totals
-            .for_each_batch(move |_, time| if time.id == fails_at { Err("the output is down".into()) } else { Ok(()) });
+        totals.for_each_batch(
+            move |_, time| if time.id == fails_at { Err("the output is down".into()) } else { Ok(()) },
+        )?;
         seen.watch("totals", &totals);
         context.start()
     };
@@ -184,8 +186,8 @@ fn state_is_freed_and_untouched_keys_cost_nothing() -> Result<()> {
     let (context, counter) = (rig.context(), calls.clone());
     let pairs = rig.pairs(&context);
     let states = pairs.map(|(_, n)| (n, ())).map_with_state(move |_, _, state| *state = Some(counter.add() as u64));
-    states.for_each_batch(|_, _| Ok(()));
-    pairs.window(2 * SECOND, SECOND).for_each_batch(|_, _| Ok(()));
+    states.for_each_batch(|_, _| Ok(()))?;
+    pairs.window(2 * SECOND, SECOND).for_each_batch(|_, _| Ok(()))?;
     let query = context.start()?;
     rig.run_batch(&query, &Vec::from_iter((0..3000).map(|n| (0, n))))?;
     let first = query.last_progress().unwrap();
@@ -218,13 +220,13 @@ fn any_streaming_data_frame_is_a_source() -> Result<()> {
 #[test]
 fn mistakes_and_other_streams_checkpoints_are_refused() -> Result<()> {
     let mut rig = Rig::new();
-    let start = |rig: &Rig, describe: fn(DStream<Pair>)| {
+    let start = |rig: &Rig, describe: fn(DStream<Pair>) -> Result<()>| {
         let context = rig.context();
-        describe(rig.pairs(&context));
+        describe(rig.pairs(&context))?;
         context.start()
     };
     let refusal = |rig: &Rig, describe| start(rig, describe).err().unwrap().message().to_owned();
-    assert!(refusal(&rig, drop).starts_with("no stream has an output"));
+    assert!(refusal(&rig, |_| Ok(())).starts_with("no stream has an output"));
     assert_eq!(
         refusal(&rig, |s| s.window(SECOND / 2, SECOND).print()),
         "a window's length must be a multiple of 1s, not 500ms"
@@ -238,6 +240,26 @@ fn mistakes_and_other_streams_checkpoints_are_refused() -> Result<()> {
     query.stop()?;
     let message = refusal(&rig, |s| s.update_state_by_key(|_, _| Some(1i64)).print());
     assert!(message.contains("a UInt64 for each UInt8"), "{message}");
+    Ok(())
+}
+
+#[test]
+fn a_stream_that_has_started_takes_no_more_outputs() -> Result<()> {
+    let (mut rig, seen) = (Rig::new(), Seen::default());
+    let (context, other) = (rig.context(), rig.context());
+    let (pairs, dropped) = (rig.pairs(&context), rig.pairs(&rig.context()));
+    seen.watch("pairs", &pairs);
+    let query = context.start()?;
+    for late in [&pairs, &dropped] {
+        let state = late.update_state_by_key(|_, _| Some(1));
+        for stream in [late.clone(), late.window(SECOND, SECOND), late.window(SECOND / 2, SECOND), late.union(&state)] {
+            assert_eq!(stream.print().unwrap_err().class(), "INVALID_STREAM");
+        }
+    }
+    rig.pairs(&other).union(&pairs.window(SECOND, SECOND)).print()?;
+    assert!(other.start().err().unwrap().message().contains("the same context"));
+    rig.run_batch(&query, &[(1, 2)])?;
+    assert_eq!(seen.take("pairs", 0), Some(vec![(1, 2)]));
     Ok(())
 }
 

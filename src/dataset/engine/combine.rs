@@ -7,7 +7,6 @@ use super::{Blocks, CHUNK, Chunks, Disk, FAN_OUT, Keys, MAX_CUTS, Writer, bucket
 use crate::dataset::{Data, Key};
 use crate::error::Result;
 use crate::runtime::Reservation;
-use crate::vector::prefetch;
 
 /// After how many pairs it is first judged whether combining before the shuffle pays.
 const FIRST_TRIAL_ROWS: usize = 4 << 10;
@@ -41,16 +40,16 @@ impl<K: Key, S: Data> Table<K, S> {
             Some(state) => *state = state.take().map(|state| add(state, value)),
             None => states.push(Some(create(value))),
         };
-        if states.len() <= CACHED_KEYS {
-            for (key, value) in pairs.drain(..) {
-                put(states, keys.number(key), value);
+        if states.len() <= CACHED_KEYS && !std::mem::needs_drop::<K>() {
+            let guesses = keys.guess_all(pairs);
+            for ((key, value), guess) in pairs.drain(..).zip(guesses) {
+                put(states, keys.number_guessed(key, guess), value);
             }
             return;
         }
-        let guesses = keys.guess(pairs.iter().map(|(key, _)| key));
-        guesses.iter().for_each(|guess| prefetch(states, guess.number));
-        for ((key, value), guess) in pairs.drain(..).zip(guesses) {
-            put(states, keys.number_guessed(key, guess), value);
+        let numbers = keys.find_all(pairs, states);
+        for ((key, value), found) in pairs.drain(..).zip(numbers) {
+            put(states, keys.number_found(key, found), value);
         }
     }
 

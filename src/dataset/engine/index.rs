@@ -8,6 +8,10 @@ use crate::dataset::persist::make_room;
 use crate::dataset::{Data, Key};
 use crate::error::Result;
 use crate::runtime::Reservation;
+use crate::vector::{ABSENT, prefetch};
+
+/// How many probes ahead the values are asked for.
+const LOOKAHEAD: usize = 12;
 
 /// The values of each key, side by side and in their order.
 pub struct Index<K, V> {
@@ -20,24 +24,32 @@ pub struct Index<K, V> {
 
 impl<K: Key, V: Data> Index<K, V> {
     fn new(pairs: Vec<(K, V)>, memory: Reservation) -> Index<K, V> {
-        let mut keys = Keys::default();
-        let (numbers, mut values): (Vec<u32>, Vec<Option<V>>) =
-            pairs.into_iter().map(|(key, value)| (keys.number(key) as u32, Some(value))).unzip();
+        let mut keys = Keys::with_capacity(pairs.len() / 16);
+        let rows: Vec<(u32, V)> = pairs.into_iter().map(|(key, value)| (keys.number(key) as u32, value)).collect();
         let mut starts = vec![0; keys.as_slice().len() + 1];
-        numbers.iter().for_each(|&number| starts[number as usize] += 1);
+        rows.iter().for_each(|(number, _)| starts[*number as usize] += 1);
         (1..starts.len()).for_each(|number| starts[number] += starts[number - 1]);
         // Each key's places are filled from its end, which leaves its start.
-        let mut order = vec![0; numbers.len()];
-        for (row, &number) in numbers.iter().enumerate().rev() {
+        let mut places: Vec<Option<V>> = rows.iter().map(|_| None).collect();
+        for (number, value) in rows.into_iter().rev() {
             starts[number as usize] -= 1;
-            order[starts[number as usize]] = row;
+            places[starts[number as usize]] = Some(value);
         }
-        let values = order.iter().map(|&row| values[row].take().expect("each row has one place")).collect();
+        let values = places.drain(..).map(|value| value.expect("each place has a row")).collect();
         Index { keys, starts, values, _memory: memory }
     }
 
     fn rows(&self, number: usize) -> Range<usize> {
         self.starts[number]..self.starts[number + 1]
+    }
+
+    /// Starts loading the values of a key that may be [`ABSENT`].
+    #[inline]
+    fn prefetch(&self, number: u32) {
+        if let Some(&[start, end]) = self.starts.get(number as usize..).and_then(<[_]>::first_chunk) {
+            prefetch(&self.values, start);
+            prefetch(&self.values, end - 1);
+        }
     }
 }
 
@@ -121,6 +133,8 @@ impl<F: Copy + Send + 'static> Join<F> {
         let mut is_matched = vec![false; if is_index_outer { index.keys.as_slice().len() } else { 0 }];
         // How many matches of the first probe are out already; and after the probes, the next key and row of the index.
         let (mut given, mut number, mut row) = (0, 0, 0);
+        // The number of the key of each probe of the chunk, of which the last are still ready.
+        let mut numbers = Vec::new();
         Chunks::new(move |output, wanted| {
             if !probes.advance(wanted)? {
                 while output.len() < wanted && number < is_matched.len() {
@@ -133,13 +147,19 @@ impl<F: Copy + Send + 'static> Join<F> {
                 }
                 return Ok(!output.is_empty());
             }
+            if numbers.is_empty() {
+                numbers = index.keys.find_all(probes.ready.make_contiguous(), &index.starts);
+            }
             while output.len() < wanted
                 && let Some((key, probe)) = probes.ready.pop_front()
             {
-                let Some(found) = index.keys.find(&key) else {
+                let position = numbers.len() - 1 - probes.ready.len();
+                index.prefetch(numbers.get(position + LOOKAHEAD).copied().unwrap_or(ABSENT));
+                let found = numbers[position] as usize;
+                if found == ABSENT as usize {
                     output.extend(is_probe_outer.then(|| pair(key, Some(probe), None)));
                     continue;
-                };
+                }
                 if is_index_outer {
                     is_matched[found] = true;
                 }
@@ -154,6 +174,9 @@ impl<F: Copy + Send + 'static> Join<F> {
                     probes.ready.push_front((key, probe));
                     given += copied;
                 }
+            }
+            if probes.ready.is_empty() {
+                numbers.clear();
             }
             Ok(true)
         })

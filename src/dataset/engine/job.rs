@@ -11,11 +11,21 @@ use crate::api::Session;
 use crate::config::Config;
 use crate::dataset::Failure;
 use crate::dataset::shared::Updates;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, bail, error};
 use crate::runtime::{map_in_parallel, operator_memory};
 
 /// How much of a query's result may wait for tasks.
 const WAVE_BYTES: usize = 64 << 20;
+
+/// Each task that shuffles holds a bucket for each partition.
+const MAX_PARTITIONS: usize = 1 << 16;
+
+pub fn check_partitions(operator: &str, partitions: usize) -> Result<()> {
+    if !(1..=MAX_PARTITIONS).contains(&partitions) {
+        bail!(INVALID_PARAMETER_VALUE, "`{operator}` needs from 1 to {MAX_PARTITIONS} partitions, not {partitions}");
+    }
+    Ok(())
+}
 
 /// Into how many partitions a shuffle cuts. Many small ones keep their tables in a core's cache.
 pub fn parallelism(session: &Session) -> usize {

@@ -1,14 +1,21 @@
 //! Hashing keys, to deal them out and to number them.
 
+use std::any::{Any, TypeId};
 use std::hash::{BuildHasher, Hasher};
+use std::mem::needs_drop;
 
 use foldhash::fast::RandomState;
 use foldhash::quality::FixedState;
-use hashbrown::HashTable;
 
 use super::bytes_of;
 use crate::dataset::Key;
-use crate::vector::prefetch;
+use crate::vector::{ABSENT, prefetch};
+
+/// A table with fewer slots fits in a core's cache, where empty slots cost less than collisions.
+const CACHED_SLOTS: usize = 1 << 15;
+
+/// What [`packed`] gives for a key that must itself be compared.
+const UNPACKED: u128 = u128::MAX;
 
 /// Which of so many buckets a key belongs in. A shuffle is cut 0, and each further cut deals independently of the
 /// others.
@@ -17,25 +24,28 @@ pub fn bucket_of<K: Key>(key: &K, buckets: usize, cut: u64) -> usize {
     (((FixedState::with_seed(cut).hash_one(key) >> 32) * buckets as u64) >> 32) as usize
 }
 
-/// Numbers keys in the order in which they first come. So no result depends on the table's hash, and frequent keys,
-/// which come early, lie close together.
-pub struct Keys<K> {
-    numbers: HashTable<u32>,
-    keys: Vec<K>,
-    hasher: RandomState,
+#[inline(always)]
+fn is_text<K: Key>() -> bool {
+    TypeId::of::<K>() == TypeId::of::<String>()
 }
 
-impl<K> Default for Keys<K> {
-    fn default() -> Keys<K> {
-        Keys { numbers: HashTable::new(), keys: Vec::new(), hasher: RandomState::default() }
-    }
-}
-
-/// A key's hash, and the number of a key whose hash looks alike, if there is one.
-#[derive(Clone, Copy)]
-pub struct Guess {
-    hash: u64,
-    pub number: usize,
+/// A string of up to 15 bytes as a number that no other has, which is hashed and compared without a call or a pointer.
+#[inline(always)]
+fn packed<K: Key>(key: &K) -> u128 {
+    let Some(text) = (key as &dyn Any).downcast_ref::<String>().map(String::as_bytes) else { return UNPACKED };
+    let (length, byte) = (text.len(), |at: usize| u64::from(text[at]));
+    let four = |at: usize| text[at..].first_chunk().map_or(0, |bytes| u64::from(u32::from_le_bytes(*bytes)));
+    // The reads overlap, so that most lengths take the same branch. The byte that the length replaces is in `low` too.
+    let (low, high) = match length {
+        0 => (0, 0),
+        1..4 => (byte(0) | byte(length / 2) << 8 | byte(length - 1) << 16, 0),
+        4..16 => {
+            let step = length / 8 * 4;
+            (four(0) | four(step) << 32, four(length - 4 - step) | four(length - 4) << 32)
+        }
+        _ => return UNPACKED,
+    };
+    u128::from(high & !0xff | length as u64) << 64 | u128::from(low)
 }
 
 /// Hashing a key with this starts loading what the key holds on the heap.
@@ -55,56 +65,153 @@ impl Hasher for Prefetcher {
     }
 }
 
+/// Numbers keys in the order in which they first come. So no result depends on the table's hash, and frequent keys,
+/// which come early, lie close together and are found at the first try.
+pub struct Keys<K> {
+    /// A power of two of them. Each has a key's number plus one in as many low bits as a position takes, and more of
+    /// its hash in the others; or is zero.
+    slots: Vec<u32>,
+    keys: Vec<K>,
+    /// Of each key, if they are strings.
+    packed: Vec<u128>,
+    key_bytes: usize,
+    hasher: RandomState,
+}
+
+fn slots_for(keys: usize) -> usize {
+    let slots = (4 * keys).min(CACHED_SLOTS).max(2 * keys).max(8).next_power_of_two();
+    u32::try_from(slots).expect("a partition has at most 2^30 keys") as usize
+}
+
 impl<K: Key> Keys<K> {
     pub fn with_capacity(keys: usize) -> Keys<K> {
-        Keys { numbers: HashTable::with_capacity(keys), keys: Vec::with_capacity(keys), ..Keys::default() }
+        let (slots, keys) = (vec![0; slots_for(keys)], Vec::with_capacity(keys));
+        Keys { slots, keys, packed: Vec::new(), key_bytes: 0, hasher: RandomState::default() }
     }
 
-    /// Starts loading what these keys will be compared with. In a table that has outgrown the cache, their misses then
-    /// overlap.
-    pub fn guess<'a>(&self, keys: impl Iterator<Item = &'a K>) -> Vec<Guess> {
-        let mut guesses: Vec<_> = keys.map(|key| Guess { hash: self.hasher.hash_one(key), number: 0 }).collect();
-        for Guess { hash, number } in &mut guesses {
-            *number = self.numbers.find(*hash, |_| true).map_or(usize::MAX, |&number| number as usize);
-            prefetch(&self.keys, *number);
+    #[inline(always)]
+    fn hash(&self, key: &K, packed: u128) -> u64 {
+        if packed == UNPACKED { self.hasher.hash_one(key) } else { self.hasher.hash_one(packed) }
+    }
+
+    #[inline(always)]
+    fn is_at(&self, number: usize, key: &K, packed: u128) -> bool {
+        if packed == UNPACKED { self.keys[number] == *key } else { self.packed[number] == packed }
+    }
+
+    /// The first number with a hash like this one that `is_sought` accepts, or else the position of a free slot.
+    #[inline(always)]
+    fn probe(&self, hash: u64, is_sought: impl Fn(usize) -> bool) -> Result<usize, usize> {
+        let (mask, mut position, mut step) = (self.slots.len() - 1, hash as usize, 0);
+        let tag = (hash >> 32) as usize & !mask;
+        loop {
+            position = (position + step) & mask;
+            let slot = self.slots[position] as usize;
+            let number = (slot ^ tag).wrapping_sub(1);
+            if number < self.keys.len() && is_sought(number) {
+                return Ok(number);
+            }
+            if slot == 0 {
+                return Err(position);
+            }
+            step += 1;
         }
-        if std::mem::needs_drop::<K>() {
-            guesses.iter().filter_map(|guess| self.keys.get(guess.number)).for_each(|key| key.hash(&mut Prefetcher));
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, position: usize, hash: u64, number: usize) {
+        self.slots[position] = ((hash >> 32) as usize & !(self.slots.len() - 1) | (number + 1)) as u32;
+    }
+
+    /// The number of the key of each pair, or [`ABSENT`]. Each step is taken for all of them before the next, so that
+    /// their cache misses overlap. `beside` has an entry for each number, which it starts loading too.
+    pub fn find_all<V, B>(&self, pairs: &[(K, V)], beside: &[B]) -> Vec<u32> {
+        let texts = if is_text::<K>() { pairs } else { &[] };
+        let all_packed: Vec<u128> = texts.iter().map(|(key, _)| packed(key)).collect();
+        let packed = |row: usize| if is_text::<K>() { all_packed[row] } else { UNPACKED };
+        let hashes = pairs.iter().enumerate().map(|(row, (key, _))| {
+            let hash = self.hash(key, packed(row));
+            prefetch(&self.slots, hash as usize & (self.slots.len() - 1));
+            hash
+        });
+        let hashes: Vec<u64> = hashes.collect();
+        let guesses = hashes.iter().map(|&hash| {
+            let Ok(number) = self.probe(hash, |_| true) else { return ABSENT };
+            if is_text::<K>() {
+                prefetch(&self.packed, number)
+            } else {
+                prefetch(&self.keys, number)
+            }
+            prefetch(beside, number);
+            number as u32
+        });
+        let mut numbers: Vec<u32> = guesses.collect();
+        if needs_drop::<K>() && (!is_text::<K>() || all_packed.contains(&UNPACKED)) {
+            let unpacked = numbers.iter().enumerate().filter(|(row, _)| packed(*row) == UNPACKED);
+            unpacked
+                .filter_map(|(_, &number)| self.keys.get(number as usize))
+                .for_each(|key| key.hash(&mut Prefetcher));
         }
-        guesses
-    }
-
-    /// As [`Keys::number`].
-    #[inline]
-    pub fn number_guessed(&mut self, key: K, Guess { hash, number }: Guess) -> usize {
-        if self.keys.get(number) == Some(&key) {
-            return number;
+        for (row, (number, (key, _))) in numbers.iter_mut().zip(pairs).enumerate() {
+            let is_sought = |number| self.is_at(number, key, packed(row));
+            if *number != ABSENT && !is_sought(*number as usize) {
+                *number = self.probe(hashes[row], is_sought).map_or(ABSENT, |number| number as u32);
+            }
         }
-        self.find_hashed(&key, hash).unwrap_or_else(|| self.insert(key, hash))
+        numbers
     }
 
-    #[inline]
-    pub fn find(&self, key: &K) -> Option<usize> {
-        self.find_hashed(key, self.hasher.hash_one(key))
+    /// For the key of each pair, a number that is most likely its own if it has one. It takes no branch, so that in a
+    /// table that fits in the cache the loads overlap.
+    pub fn guess_all<V>(&self, pairs: &[(K, V)]) -> Vec<u32> {
+        let (slots, mask) = (&self.slots[..], self.slots.len() - 1);
+        let guess = |(key, _): &(K, V)| {
+            let hash = self.hasher.hash_one(key);
+            let tag = ((hash >> 32) as usize & !mask) as u32;
+            let number = |position: usize| (slots[position & mask] ^ tag).wrapping_sub(1);
+            number(hash as usize).min(number(hash.wrapping_add(1) as usize))
+        };
+        pairs.iter().map(guess).collect()
     }
 
-    #[inline]
-    fn find_hashed(&self, key: &K, hash: u64) -> Option<usize> {
-        self.numbers.find(hash, |&number| self.keys[number as usize] == *key).map(|&number| number as usize)
+    /// As [`Keys::number`], with what [`Keys::guess_all`] gave.
+    #[inline(always)]
+    pub fn number_guessed(&mut self, key: K, guess: u32) -> usize {
+        if self.keys.get(guess as usize) == Some(&key) { guess as usize } else { self.number(key) }
+    }
+
+    /// As [`Keys::number`], for a key of which [`Keys::find_all`] has said `found`.
+    #[inline(always)]
+    pub fn number_found(&mut self, key: K, found: u32) -> usize {
+        if found == ABSENT { self.number(key) } else { found as usize }
     }
 
     /// The number of a key, which is the next one if the key is new.
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self, key: K) -> usize {
-        let hash = self.hasher.hash_one(&key);
-        self.find_hashed(&key, hash).unwrap_or_else(|| self.insert(key, hash))
+        let packed = packed(&key);
+        let hash = self.hash(&key, packed);
+        self.probe(hash, |number| self.is_at(number, &key, packed)).unwrap_or_else(|free| {
+            let number = self.keys.len();
+            self.fill(free, hash, number);
+            self.key_bytes += bytes_of(std::slice::from_ref(&key));
+            self.keys.push(key);
+            self.packed.extend(is_text::<K>().then_some(packed));
+            if self.keys.len() > self.slots.len() / if self.slots.len() < CACHED_SLOTS { 4 } else { 2 } {
+                self.grow();
+            }
+            number
+        })
     }
 
-    fn insert(&mut self, key: K, hash: u64) -> usize {
-        let number = u32::try_from(self.keys.len()).expect("a partition has fewer than 2^32 keys");
-        self.numbers.insert_unique(hash, number, |&number| self.hasher.hash_one(&self.keys[number as usize]));
-        self.keys.push(key);
-        number as usize
+    #[cold]
+    fn grow(&mut self) {
+        self.slots = vec![0; slots_for(if self.slots.len() < CACHED_SLOTS / 2 { 2 } else { 1 } * self.keys.len())];
+        for number in 0..self.keys.len() {
+            let hash = self.hash(&self.keys[number], if is_text::<K>() { self.packed[number] } else { UNPACKED });
+            let (Ok(free) | Err(free)) = self.probe(hash, |_| false);
+            self.fill(free, hash, number);
+        }
     }
 
     pub fn as_slice(&self) -> &[K] {
@@ -117,6 +224,6 @@ impl<K: Key> Keys<K> {
 
     /// It leaves out spare capacity, so that it depends on the keys alone.
     pub fn bytes(&self) -> usize {
-        bytes_of(&self.keys) + self.keys.len() * size_of::<u64>()
+        self.key_bytes + size_of_val(&self.packed[..]) + self.keys.len() * 3 * size_of::<u32>()
     }
 }

@@ -1,6 +1,7 @@
 //! What the operators stand on: how elements flow, how tasks run, and where elements wait.
 
 mod chunks;
+mod codec;
 mod combine;
 mod index;
 mod job;
@@ -11,14 +12,15 @@ mod size;
 mod store;
 
 pub use chunks::{CHUNK, Chunks, Cursor};
+pub use codec::{decode, encode};
 pub use combine::Combiner;
 pub use index::{Index, Join, Side};
-pub use job::{Attempts, Job, failure, parallelism, working_bytes};
+pub use job::{Attempts, Job, check_partitions, failure, parallelism, working_bytes};
 pub use keys::{Keys, bucket_of};
 pub use lineage::Lineage;
 pub use parts::{Part, Parts, Recipe, parts};
 pub use size::bytes_of;
-pub use store::{Blocks, Disk, Stored, Writer, unfit};
+pub use store::{Blocks, Disk, Spare, Stored, Writer};
 
 /// How many ways a partition is cut when it does not fit in memory, and how often its pieces may be cut again.
 const FAN_OUT: usize = 16;

@@ -10,28 +10,39 @@ const ALLOCATION_BYTES: usize = 16;
 
 /// The elements' own bytes, and about those that they own on the heap.
 pub fn bytes_of<T: Serialize>(items: &[T]) -> usize {
-    let mut heap = Heap(0);
+    let mut heap = Heap::default();
     if needs_drop::<T>() {
         // A value that cannot be serialized is reported if it ever has to go to disk.
         items.iter().for_each(|item| _ = item.serialize(&mut heap));
     }
-    size_of_val(items) + heap.0
+    size_of_val(items) + heap.bytes
 }
 
-struct Heap(usize);
+/// Whether `skip_serializing_if` takes effect anywhere in a value.
+pub fn skips_a_field<T: Serialize + ?Sized>(value: &T) -> bool {
+    let mut heap = Heap::default();
+    _ = value.serialize(&mut heap);
+    heap.has_skipped
+}
+
+#[derive(Default)]
+struct Heap {
+    bytes: usize,
+    has_skipped: bool,
+}
 
 type Walked<T = ()> = Result<T, fmt::Error>;
 
 impl Heap {
     #[inline]
     fn allocation(&mut self, bytes: usize) -> Walked<&mut Heap> {
-        self.0 += ALLOCATION_BYTES + bytes;
+        self.bytes += ALLOCATION_BYTES + bytes;
         Ok(self)
     }
 
     /// For a value that lies in a collection's allocation.
     fn member<T: Serialize + ?Sized>(&mut self, value: &T) -> Walked {
-        self.0 += size_of_val(value);
+        self.bytes += size_of_val(value);
         value.serialize(self)
     }
 }
@@ -120,7 +131,7 @@ impl ser::Serializer for &mut Heap {
 
 /// Implements a trait for the parts of a value, each of which `$walk` measures.
 macro_rules! parts {
-    ($($kind:ident $($method:ident($($argument:ty)?))+ => $walk:expr;)*) => {$(
+    ($($kind:ident $($method:ident($($argument:ty)?))+ => $walk:expr $(, $skip:ident)?;)*) => {$(
         impl ser::$kind for &mut Heap {
             type Ok = ();
             type Error = fmt::Error;
@@ -128,6 +139,11 @@ macro_rules! parts {
             $(fn $method<T: Serialize + ?Sized>(&mut self, $(_: $argument,)? value: &T) -> Walked {
                 $walk(self, value)
             })+
+
+            $(fn $skip(&mut self, _: Name) -> Walked {
+                self.has_skipped = true;
+                Ok(())
+            })?
 
             #[inline]
             fn end(self) -> Walked {
@@ -147,6 +163,6 @@ parts! {
     SerializeTuple serialize_element() => field;
     SerializeTupleStruct serialize_field() => field;
     SerializeTupleVariant serialize_field() => field;
-    SerializeStruct serialize_field(Name) => field;
-    SerializeStructVariant serialize_field(Name) => field;
+    SerializeStruct serialize_field(Name) => field, skip_field;
+    SerializeStructVariant serialize_field(Name) => field, skip_field;
 }

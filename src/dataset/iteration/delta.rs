@@ -28,23 +28,23 @@ impl<K: Key, S: Data> Shard<K, S> {
     /// Doing it again changes nothing, so a task can be retried.
     fn put(&mut self, pairs: &mut Vec<(K, S)>) -> Result<()> {
         let size = |element: &S| bytes_of(std::slice::from_ref(element));
-        let (mut bytes, known) = (self.memory.bytes(), self.elements.len());
-        for (key, element) in pairs.drain(..) {
+        let (mut bytes, numbers) = (self.memory.bytes(), self.keys.find_all(pairs, &self.elements));
+        bytes = bytes.saturating_sub(self.keys.bytes());
+        for ((key, element), found) in pairs.drain(..).zip(numbers) {
             bytes += size(&element);
-            match self.elements.get_mut(self.keys.number(key)) {
+            match self.elements.get_mut(self.keys.number_found(key, found)) {
                 Some(old) => bytes = bytes.saturating_sub(size(&std::mem::replace(old, element))),
                 None => self.elements.push(element),
             }
         }
-        let new_keys = &self.keys.as_slice()[known..];
-        self.memory.resize(bytes + bytes_of(new_keys) + new_keys.len() * size_of::<u64>())
+        self.memory.resize(bytes + self.keys.bytes())
     }
 }
 
 impl<K: Key, S: Data> Solution<K, S> {
     fn new(partitions: usize) -> Solution<K, S> {
         let memory = || Reservation::new("the solution of `iterate_delta`");
-        let shard = |_| RwLock::new(Shard { keys: Keys::default(), elements: Vec::new(), memory: memory() });
+        let shard = |_| RwLock::new(Shard { keys: Keys::with_capacity(0), elements: Vec::new(), memory: memory() });
         Solution { shards: (0..partitions).map(shard).collect(), lineage: Arc::new(Lineage::new("solution", [])) }
     }
 
@@ -68,9 +68,9 @@ impl<K: Key, S: Data> Solution<K, S> {
             let shards = shards.clone();
             Ok(chunks.map(move |input, output| {
                 let shard = shards[number].read();
-                output.extend(input.drain(..).filter_map(|(key, value)| {
-                    let found = shard.keys.find(&key).map(|number| &shard.elements[number]);
-                    Some((key, combine(value, found)?))
+                let numbers = shard.keys.find_all(input, &shard.elements);
+                output.extend(input.drain(..).zip(numbers).filter_map(|((key, value), number)| {
+                    Some((key, combine(value, shard.elements.get(number as usize))?))
                 }));
                 Ok(())
             }))
@@ -136,18 +136,21 @@ impl<S: Data> Dataset<S> {
         let (solution, mut round) = (Solution::new(workset.hashed_into.unwrap_or(parallelism(&self.session))), 0);
         Job::start(&self.session, |job| {
             let _scope = Loop::enter();
-            solution.put(job, &keyed(self))?;
-            let (mut workset, mut work) = workset.kept_as(job, "workset", round)?;
-            while work > 0 && round < most_rounds {
-                round += 1;
-                let (changes, next) = step(&solution, &workset)?;
-                // Both are computed against the solution as it was, and the changes only once.
+            // The changes are computed only once, though the workset is often made from them, and both see the solution
+            // as it was.
+            let advance = |changes: &Dataset<S>, next: &Dataset<W>, round| {
                 let kept = changes.store(job)?;
                 let kept =
                     Dataset::new(&self.session, Lineage::new("changes", []), move |_| Ok(kept.clone().by_blocks(1)));
                 let reusing = job.with_stand_in(changes.lineage.number, Arc::new(kept.clone()));
-                (workset, work) = next.kept_as(&reusing, "workset", round)?;
-                solution.put(job, &keyed(&kept))?;
+                let next = next.kept_as(&reusing, "workset", round)?;
+                solution.put(job, &keyed(&kept)).map(|()| next)
+            };
+            let (mut workset, mut work) = advance(self, workset, round)?;
+            while work > 0 && round < most_rounds {
+                round += 1;
+                let (changes, next) = step(&solution, &workset)?;
+                (workset, work) = advance(&changes, &next, round)?;
             }
             Ok(())
         })?;

@@ -20,7 +20,10 @@ use crate::error::{Error, Result};
 impl<T: Send + 'static> Dataset<T> {
     /// Stands for the result of an operator that got a wrong argument, which any action reports.
     fn invalid<U: Send + 'static>(&self, name: &'static str, rule: String) -> Dataset<U> {
-        let error = Error::new("INVALID_PARAMETER_VALUE", format!("`{name}` needs {rule}"));
+        self.failing(name, Error::new("INVALID_PARAMETER_VALUE", format!("`{name}` needs {rule}")))
+    }
+
+    fn failing<U: Send + 'static>(&self, name: &'static str, error: Error) -> Dataset<U> {
         Dataset::new(&self.session, Lineage::new(name, [&self.lineage]), move |_| Err(error.clone()))
     }
 

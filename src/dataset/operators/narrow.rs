@@ -124,18 +124,16 @@ impl<T: Send + 'static> Dataset<T> {
         self.transform(name, move |_, input| {
             let (f, mut input, mut unfinished) = (f.clone(), Cursor::new(input), None::<I>);
             Ok(Chunks::new(move |output, wanted| {
-                if unfinished.is_none() && !input.advance(wanted)? {
+                if let Some(items) = unfinished.take() {
+                    unfinished = pour(items, output, wanted);
+                } else if !input.advance(wanted)? {
                     return Ok(false);
                 }
-                while output.len() < wanted {
-                    let next = || input.ready.pop_front().map(&*f);
-                    let Some(mut items) = unfinished.take().map(Ok).or_else(next).transpose()? else { break };
-                    let room = wanted - output.len();
-                    if items.size_hint().1.is_some_and(|most| most <= room) {
-                        output.extend(items);
-                    } else {
-                        output.extend(items.by_ref().take(room));
-                        unfinished = (output.len() == wanted).then_some(items);
+                while output.len() < wanted
+                    && let Some(item) = input.ready.pop_front()
+                {
+                    if let Some(rest) = pour(f(item)?, output, wanted) {
+                        unfinished = Some(rest);
                     }
                 }
                 Ok(true)
@@ -217,6 +215,17 @@ impl<T: Send + 'static> Dataset<T> {
     }
 }
 
+/// Adds items until the output has about so many. If any may be left, it has that many and they are given back.
+#[inline(always)]
+fn pour<I: Iterator>(mut items: I, output: &mut Vec<I::Item>, wanted: usize) -> Option<I> {
+    if items.size_hint().1.is_some_and(|most| most <= wanted) {
+        output.extend(items);
+        return None;
+    }
+    output.extend(items.by_ref().take(wanted - output.len()));
+    (output.len() == wanted).then_some(items)
+}
+
 /// The random numbers of one partition.
 pub(in crate::dataset) fn random(seed: u64, partition: usize) -> fastrand::Rng {
     let mixed = fastrand::Rng::with_seed(seed).u64(..);
@@ -228,6 +237,14 @@ impl<K: Send + 'static, V: Send + 'static> Dataset<(K, V)> {
     /// still are.
     pub fn map_values<U: Send + 'static>(&self, f: impl Fn(V) -> U + Send + Sync + 'static) -> Dataset<(K, U)> {
         self.map_as("map_values", move |(key, value)| (key, f(value))).hashed_into(self.hashed_into)
+    }
+
+    /// As [`map_values`](Self::map_values), with a closure whose error fails the task.
+    pub fn try_map_values<U: Send + 'static, E: Into<Failure>>(
+        &self,
+        f: impl Fn(V) -> Result<U, E> + Send + Sync + 'static,
+    ) -> Dataset<(K, U)> {
+        self.try_map(move |(key, value)| f(value).map(|value| (key, value))).hashed_into(self.hashed_into)
     }
 
     /// All that `f` makes of each value, each with its key.

@@ -3,12 +3,11 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use crate::dataset::engine::{Blocks, Chunks, Disk, Job, Lineage, Parts, Stored, Writer, bucket_of, parallelism};
+use crate::dataset::engine::{
+    Blocks, Chunks, Disk, Job, Lineage, Parts, Spare, Stored, Writer, bucket_of, check_partitions, parallelism,
+};
 use crate::dataset::{Data, Dataset, Key};
 use crate::error::Result;
-
-/// Each task that shuffles holds a bucket for each partition.
-const MAX_PARTITIONS: usize = 1 << 16;
 
 impl<T: Data> Dataset<T> {
     /// Ends a stage. `write` gives the blocks and the number of their buckets, which are the new partitions. As in
@@ -64,8 +63,7 @@ impl<T: Data> Dataset<T> {
     }
 
     fn check_partitions(&self, name: &'static str, partitions: usize) -> Option<Dataset<T>> {
-        let is_valid = (1..=MAX_PARTITIONS).contains(&partitions);
-        (!is_valid).then(|| self.invalid(name, format!("from 1 to {MAX_PARTITIONS} partitions, not {partitions}")))
+        check_partitions(name, partitions).err().map(|error| self.failing(name, error))
     }
 
     /// Computes all partitions now, each into a block.
@@ -78,8 +76,9 @@ type Write<'a, T> = dyn Fn(usize, Writer<T>, Chunks<T>) -> Result<Stored<T>> + S
 
 /// Runs a task for each partition, which writes it into so many buckets.
 pub(super) fn deal<T: Data>(job: &Job, parts: Parts<T>, buckets: usize, write: &Write<T>) -> Result<Blocks<T>> {
-    let (disk, working_bytes) = (Disk::default(), job.working_bytes());
-    job.run(parts, &|number, chunks| write(number, Writer::new(buckets, &disk, working_bytes), chunks)).map(Blocks::new)
+    let (disk, spare, working_bytes) = (Disk::default(), Spare::default(), job.working_bytes());
+    let writer = || Writer::new(buckets, &disk, working_bytes).sharing(&spare);
+    job.run(parts, &|number, chunks| write(number, writer(), chunks)).map(Blocks::new)
 }
 
 impl<K: Key, V: Data> Dataset<(K, V)> {

@@ -13,7 +13,7 @@ use super::{BatchTime, DStream, State, Tick};
 use crate::api::{DataFrame, Session, StreamingQuery, start_query};
 use crate::dataset::engine::Job;
 use crate::dataset::frames::{columns_for, typed};
-use crate::error::{Error, Result, bail};
+use crate::error::{Error, Result, bail, error};
 use crate::formats::MemoryTable;
 use crate::streaming::{BatchInfo, Clock, Rows, Schedule, Sink, Store, Trigger};
 
@@ -28,7 +28,7 @@ const FORMAT_VERSION: u32 = 1;
 ///
 /// let context = zeolite::Session::new().streaming_context(Duration::from_secs(1));
 /// let lines = context.socket_text_stream("localhost", 9999)?;
-/// lines.map(|line| (line, 1u64)).reduce_by_key(|a, b| a + b).print();
+/// lines.map(|line| (line, 1u64)).reduce_by_key(|a, b| a + b).print()?;
 /// context.start()?.await_termination()?;
 /// # Ok::<(), zeolite::Error>(())
 /// ```
@@ -58,6 +58,7 @@ struct Graph {
     outputs: Vec<Output>,
     /// The first, which `start` reports.
     mistake: Option<Error>,
+    has_started: bool,
 }
 
 impl Session {
@@ -103,10 +104,11 @@ impl StreamingContext {
         self.stream(&self.registry.session.read_stream().text(folder)?.select(["value"])?)
     }
 
-    /// Runs the streams on a thread of their own, until the result is stopped or dropped. Giving a stream an output, a
-    /// window or a state after this panics.
+    /// Runs the streams on a thread of their own, until the result is stopped or dropped. Giving a stream an output after
+    /// this is an error.
     pub fn start(self) -> Result<StreamingQuery> {
-        let (Registry { session, interval, .. }, mut graph) = (self.registry, std::mem::take(&mut *self.graph.lock()));
+        let Registry { session, interval, .. } = self.registry;
+        let mut graph = std::mem::replace(&mut *self.graph.lock(), Graph { has_started: true, ..Graph::default() });
         graph.mistake.take().map_or(Ok(()), Err)?;
         if graph.outputs.is_empty() {
             bail!(INVALID_STREAM, "no stream has an output: call `print` or `for_each_batch` before `start`");
@@ -131,10 +133,11 @@ impl StreamingQuery {
 }
 
 impl Registry {
-    fn change<R>(&self, change: impl FnOnce(&mut Graph) -> R) -> R {
-        change(
-            &mut self.graph.upgrade().expect("streams are described before their context is started or dropped").lock(),
-        )
+    /// `None` once the context is started or dropped. A stream that is made then can get no output, and so never runs.
+    fn change<R>(&self, change: impl FnOnce(&mut Graph) -> R) -> Option<R> {
+        let shared = self.graph.upgrade()?;
+        let mut graph = shared.lock();
+        (!graph.has_started).then(|| change(&mut graph))
     }
 
     pub fn is(&self, other: &Registry) -> bool {
@@ -157,17 +160,19 @@ impl Registry {
         batches.map_or(1, u64::from)
     }
 
-    pub(super) fn add_output(&self, output: Output) {
-        self.change(|graph| graph.outputs.push(output));
+    pub(super) fn add_output(&self, output: Output) -> Result<()> {
+        let late = || error!(INVALID_STREAM, "a stream must get its outputs before its context is started or dropped");
+        self.change(|graph| graph.outputs.push(output)).ok_or_else(late)
     }
 
     /// Gives its position in each [`Tick`]. A checkpoint of states with other purposes is refused.
     pub fn add_state(&self, purpose: String, store: Store) -> usize {
-        self.change(|graph| {
+        let position = self.change(|graph| {
             graph.purposes.push(purpose);
             graph.states.push(State { store, derived: None });
             graph.states.len() - 1
-        })
+        });
+        position.unwrap_or_default()
     }
 
     /// The time of so many batches.

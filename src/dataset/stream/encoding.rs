@@ -9,7 +9,8 @@ use serde::de::DeserializeOwned;
 use serde_arrow::schema::{SchemaLike, TracingOptions};
 use serde_arrow::utils::Item;
 
-use crate::dataset::engine::unfit;
+use crate::dataset::engine;
+pub use crate::dataset::engine::decode;
 use crate::error::Result;
 use crate::streaming::Store;
 use crate::vector::{Batch, Vector};
@@ -20,11 +21,7 @@ pub fn byte_store() -> Store {
 }
 
 pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(unfit::<T>)
-}
-
-pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    postcard::from_bytes(bytes).map_err(unfit::<T>)
+    engine::encode(value, Vec::new())
 }
 
 pub fn column<'a>(values: impl IntoIterator<Item = &'a Vec<u8>>) -> Vector {

@@ -155,15 +155,21 @@ impl<T: Send + 'static> DStream<T> {
 
     /// Calls `f` with each interval's dataset, on the stream's thread. An error ends the stream. After a crash, the
     /// last batch may come again, with the same [`BatchTime`].
-    pub fn for_each_batch(&self, mut f: impl FnMut(&Dataset<T>, BatchTime) -> Result<(), Failure> + Send + 'static) {
+    ///
+    /// It fails with `INVALID_STREAM` if the context has been started or dropped.
+    pub fn for_each_batch(
+        &self,
+        mut f: impl FnMut(&Dataset<T>, BatchTime) -> Result<(), Failure> + Send + 'static,
+    ) -> Result<()> {
         let input = self.clone();
         self.context.add_output(Box::new(move |tick| {
             input.at(tick)?.map_or(Ok(()), |batch| f(&batch, tick.time).map_err(failure))
-        }));
+        }))
     }
 
-    /// Prints the first ten elements of each interval on standard output.
-    pub fn print(&self)
+    /// Prints the first ten elements of each interval on standard output. It fails as
+    /// [`for_each_batch`](Self::for_each_batch) does.
+    pub fn print(&self) -> Result<()>
     where
         T: Debug,
     {
@@ -172,7 +178,7 @@ impl<T: Send + 'static> DStream<T> {
             writeln!(out, "Batch {} at {}", time.id, jiff::Timestamp::from_microsecond(time.micros)?)?;
             items.iter().take(PRINTED).try_for_each(|item| writeln!(out, "{item:?}"))?;
             Ok(writeln!(out, "{}", if items.len() > PRINTED { "...\n" } else { "" })?)
-        });
+        })
     }
 }
 
