@@ -150,3 +150,26 @@ fn definitions_that_double_are_refused_before_they_fill_memory() {
     let error = (0..20).find_map(|n| session.sql(&define(n)).err()).unwrap();
     assert_eq!(error.class(), "QUERY_TOO_LARGE");
 }
+
+#[test]
+fn a_column_of_both_sides_of_a_join_never_means_just_the_left() -> Result<()> {
+    let all = session().sql("SELECT id, id * 10 AS v FROM range(3)")?;
+    let some = all.filter(col("id").gt(1))?.select(["id"])?;
+    let joined = all.alias("a")?.join(&some.alias("s")?, all.col("id").eq(some.col("id")), JoinKind::Left)?;
+    for ambiguous in [
+        joined.select([some.col("id")]),
+        joined.filter(some.col("id").is_null()),
+        joined.drop([some.col("id")]),
+        joined.select(["v"])?.sort([some.col("id")]),
+        joined.join(&all, some.col("id").eq(all.col("id")), JoinKind::Inner),
+        all.join_using(&some, ["id"], JoinKind::Left)?.select([some.col("id")]),
+    ] {
+        assert_eq!(ambiguous.unwrap_err().class(), "AMBIGUOUS_COLUMN_REFERENCE");
+    }
+    let picked = joined.select([joined.col("a.id"), col("s.id"), all.col("v")])?;
+    assert_eq!(sorted(&picked), ["0\tNULL\t0", "1\tNULL\t10", "2\t2\t20"]);
+    let thrice = joined.cross_join(&some)?.to_df(["a", "v", "s", "t"])?.filter(col("s").is_null())?;
+    assert_eq!(sorted(&thrice), ["0\t0\tNULL\t2", "1\t10\tNULL\t2"]);
+    assert_eq!(sorted(&all.join_using(&some, ["id"], JoinKind::Semi)?.select([all.col("id")])?), ["2"]);
+    Ok(())
+}

@@ -29,6 +29,7 @@ pub struct Analysis {
     columns: Vec<Column>,
     pub is_streaming: bool,
     stubs: HashMap<ColumnId, Arc<Analysis>>,
+    retired: HashSet<ColumnId>,
     /// What the relation was analyzed with, and will be again if the columns of a file were guessed wrongly.
     catalog: Arc<Catalog>,
     context: Arc<Context>,
@@ -42,6 +43,8 @@ pub(super) struct Frames {
     scopes: Vec<Scope>,
     /// The new ids of the columns that came in a second time, as in a self-join.
     pub copies: HashMap<ColumnId, Vec<ColumnId>>,
+    /// The ids that both sides of an earlier join had, and that now name neither.
+    pub retired: HashSet<ColumnId>,
 }
 
 impl Analysis {
@@ -94,7 +97,9 @@ impl Analysis {
 }
 
 impl Resolver<'_> {
-    pub fn finish(self, Resolved { plan, scope }: Resolved) -> Analysis {
+    pub fn finish(mut self, mut resolved: Resolved) -> Analysis {
+        self.retire_doubled_ids(&mut resolved);
+        let Resolved { plan, scope } = resolved;
         let (catalog, parameters) = (self.catalog.clone(), self.parameters.cloned().unwrap_or_default());
         Analysis {
             plan,
@@ -102,10 +107,27 @@ impl Resolver<'_> {
             is_streaming: self.reads_stream,
             scope,
             stubs: self.frames.stubs,
+            retired: self.frames.retired,
             catalog,
             context: self.context,
             parameters,
         }
+    }
+
+    /// If the left side of a self-join kept its ids, a column that was taken from the right side would mean the left's.
+    fn retire_doubled_ids(&mut self, Resolved { plan, scope }: &mut Resolved) {
+        let Frames { copies, retired, .. } = &mut self.frames;
+        if scope.beneath.is_none() {
+            let doubled = copies.iter().filter(|(_, copies)| copies.iter().any(|&copy| scope.contains(copy)));
+            retired.extend(doubled.map(|(&id, _)| id));
+            let mut renaming = Renaming::default();
+            retired.iter().filter(|&&id| scope.contains(id)).for_each(|&id| renaming.add(id, self.ids));
+            if !renaming.0.is_empty() {
+                renaming.plan(plan);
+                *scope = scope.renamed(&renaming);
+            }
+        }
+        retired.retain(|&id| !scope.contains(id));
     }
 
     /// Analyzes a DataFrame's relation anew. Its columns keep their ids, by which later calls may refer to them.
@@ -138,6 +160,7 @@ impl Resolver<'_> {
             analysis = Arc::new(self.analyze_again(relation, &analysis)?);
         }
         self.reads_stream |= analysis.is_streaming;
+        self.frames.retired.extend(&analysis.retired);
         let mut scope = analysis.scope.clone();
         let mut renaming = Renaming::default();
         for id in scope.entries().iter().map(|entry| entry.column.id) {

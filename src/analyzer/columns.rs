@@ -1,6 +1,6 @@
 //! Adding, replacing and dropping some columns, as DataFrame calls and pipe operators do.
 
-use super::lookup::unresolved_column;
+use super::lookup::{doubled, unresolved_column};
 use super::relation::projected_to;
 use super::resolver::{Block, Clause, Resolved, Resolver};
 use super::scope::{Entry, Scope, repeated};
@@ -56,6 +56,7 @@ impl Resolver<'_> {
 
     fn columns_to_drop(&mut self, column: &ast::Expr, scope: &Scope, strict: bool) -> Result<Vec<Column>> {
         let name = match &column.kind {
+            ExprKind::Resolved(column) if self.frames.retired.contains(&column.id) => return Err(doubled(column)),
             ExprKind::Resolved(column) => return Ok(vec![column.clone()]),
             ExprKind::Name(name) => self.name(name)?,
             _ => return Ok(Vec::new()),

@@ -94,12 +94,8 @@ impl Resolver<'_> {
     /// A column that was taken from a DataFrame.
     pub fn frame_column(&mut self, column: &Column) -> Result<Expr> {
         let candidates = self.frame_candidates(column);
-        if candidates.len() > 1 {
-            bail!(
-                AMBIGUOUS_COLUMN_REFERENCE,
-                "both sides of a join have this column `{}`: give the DataFrames aliases, and qualify its name",
-                column.name
-            );
+        if candidates.len() > 1 || self.frames.retired.contains(&column.id) {
+            return Err(doubled(column));
         }
         if let Some(column) = candidates.into_iter().next() {
             return Ok(column.into());
@@ -125,6 +121,13 @@ impl Resolver<'_> {
             .filter_map(|id| Some(self.block().scope.get(id)?.column.clone()))
             .collect()
     }
+}
+
+pub(super) fn doubled(column: &Column) -> Error {
+    error!(
+        AMBIGUOUS_COLUMN_REFERENCE,
+        "both sides of a join have this column `{}`: give the DataFrames aliases, and qualify its name", column.name
+    )
 }
 
 impl Block {
