@@ -34,6 +34,7 @@ def generate(folder: Path, millions: float) -> None:
     write_parquet(folder / "trips.parquet", trips)
     cities = vocabulary(random, 300).take(skewed(random, 300, riders))
     write_parquet(folder / "riders.parquet", [pa.table({"rider": random.permutation(riders), "city": cities})])
+    duckdb.execute("SET enable_progress_bar = false")
     for kind in "csv", "json":
         source, target = quoted(folder / "trips.parquet"), quoted(folder / f"trips_{kind}.{kind}")
         duckdb.execute(f"COPY (SELECT rider, kind, km, fare FROM {source}) TO {target}")
