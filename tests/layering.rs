@@ -2,6 +2,7 @@
 
 use std::fs::read_to_string;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use regex::Regex;
 
@@ -26,9 +27,11 @@ fn modules() -> Vec<String> {
 /// The names that follow `crate::` in a file's code, apart from its tests.
 fn imports(source: &str) -> Vec<String> {
     let code = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
-    let code = Regex::new("(?m)^ *//.*").unwrap().replace_all(code, "");
-    let paths = Regex::new(r"crate::(?:(\w+)|\{([^;]*)\};)").unwrap();
-    let first_parts = Regex::new(r"(\w+)(?:::(?:\{[^}]*\}|\w+))*").unwrap();
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [r"crate::(?:(\w+)|\{([^;]*)\};)", r"(\w+)(?:::(?:\{[^}]*\}|\w+))*"].map(|it| Regex::new(it).unwrap())
+    });
+    let [paths, first_parts] = &*PATTERNS;
+    let code: String = code.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("//")).collect();
     let names = |path: regex::Captures| {
         let list = path.get(1).or(path.get(2)).unwrap().as_str();
         first_parts.captures_iter(list).map(|part| part[1].to_owned()).collect::<Vec<_>>()

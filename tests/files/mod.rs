@@ -18,7 +18,9 @@ mod writing;
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use tempfile::TempDir;
 use zeolite::{Result, Session};
 
@@ -49,7 +51,8 @@ impl Scratch {
 
     fn expand(&self, sql: &str) -> String {
         // One that follows a login is part of a URL.
-        regex::Regex::new(r"(^|\W)@").unwrap().replace_all(sql, format!("${{1}}{}/", self.root)).into_owned()
+        static ROOT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(^|\W)@").unwrap());
+        ROOT.replace_all(sql, format!("${{1}}{}/", self.root)).into_owned()
     }
 
     /// The rows, with `|` between values.

@@ -407,7 +407,7 @@ rules! {
         ]
     reorder_joins: "ReorderJoins"
         fires [
-            "SELECT amount FROM shops, items, sales WHERE sales.shop = shops.shop AND sales.item = items.item AND town = 3",
+            "SELECT amount FROM shops CROSS JOIN items JOIN sales ON sales.shop = shops.shop AND sales.item = items.item WHERE town = 3",
             "SELECT a FROM t WHERE a IN (SELECT item FROM sales)",
         ]
         declines ["SELECT a FROM t WHERE a NOT IN (SELECT item FROM sales)"]
