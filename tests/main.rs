@@ -1,13 +1,11 @@
 //! The tests that use Zeolite from outside, in one binary.
 
-mod aggregates;
 mod analyzer;
 mod cancellation;
 mod cli;
 mod cluster;
 mod common;
 mod datasets;
-mod examples;
 mod explain;
 mod extensions;
 mod files;
@@ -18,7 +16,6 @@ mod library;
 mod limits;
 mod mangled;
 mod manual;
-mod numbers;
 mod operators;
 mod optimizer;
 mod parquet_files;

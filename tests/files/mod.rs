@@ -1,15 +1,11 @@
 //! Files as people have them: read right or refused with the line, and written without loss.
 
-#[cfg(feature = "cli")]
 mod credentials;
 mod csv;
 mod folders;
-#[cfg(feature = "cli")]
 mod full_disk;
 mod json;
-#[cfg(feature = "cli")]
 mod kills;
-#[cfg(feature = "cli")]
 mod s3;
 mod server;
 mod warehouse;

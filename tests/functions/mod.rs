@@ -1,7 +1,10 @@
-//! Functions against plain models, on random rows from fixed seeds.
+//! Functions against their own examples, and against plain models, on random rows from fixed seeds.
 
+mod aggregates;
 mod collections;
+mod examples;
 mod json;
+mod numbers;
 mod strings;
 
 use std::fmt::Display;
