@@ -98,6 +98,8 @@ fn aggregates_and_windows() -> Result<()> {
     let ahead = by_item.clone().rows_between(1, Window::UNBOUNDED_FOLLOWING);
     let columns = [col("units"), row_number().over(&by_item), sum("units").over(&ahead)];
     assert_eq!(sorted(sales.select(columns)), "2 1 NULL|5 2 NULL|7 1 5|NULL 2 NULL");
+    let near = Window::new().order_by([col("units")]).range_between(-2, 0);
+    assert_eq!(sorted(sales.select([col("units"), sum("units").over(&near)])), "2 2|5 5|7 12|NULL NULL");
     Ok(())
 }
 
@@ -338,5 +340,25 @@ fn repartition_gives_the_number_of_files() -> Result<()> {
         assert!(files.select(["id"])?.collect_as::<(i64,)>()?.into_iter().map(|(id,)| id).eq(0..count));
     }
     assert_eq!(session.range(0..1)?.repartition(0).unwrap_err().class(), "INVALID_PARAMETER_VALUE");
+    Ok(())
+}
+
+#[test]
+fn rust_values_have_the_columns_that_a_dataset_gives_them() -> Result<()> {
+    let (session, pairs) = (session(), [(7_u64, "ash".to_owned())]);
+    let frame = session.from_rows(&pairs)?;
+    assert_eq!(frame.schema(), [zeolite::Field::new("_1", Type::BigInt), zeolite::Field::new("_2", Type::String)]);
+    assert_eq!(frame.schema(), session.parallelize(pairs.clone()).to_data_frame()?.schema());
+    assert_eq!(frame.collect_as::<(u64, String)>()?, pairs);
+    assert_eq!(sorted(session.from_rows(&[1, 2])?.agg([sum("value")])), "3");
+    assert_eq!(session.from_rows::<(i32,)>(&[])?.count()?, 0);
+    assert_eq!(session.from_rows(&[u64::MAX]).unwrap_err().class(), "SCHEMA_MISMATCH");
+    Ok(())
+}
+
+#[test]
+fn intersect_all_keeps_repeats_and_get_field_reads_a_struct() -> Result<()> {
+    let years = sales().select([expr("struct(item, year)").get_field("year")])?;
+    assert_eq!(sorted(years.intersect_all(&years.limit(3)?)), "2023|2024|2024");
     Ok(())
 }
