@@ -152,12 +152,18 @@ fn edit_distance(left: &str, right: &str, places: &mut [u64; 256]) -> Result<usi
     Ok(long.len() + count(rises) - count(falls))
 }
 
+/// A loop whose rounds take so many steps looks for a cancellation in those whose number has all of these bits.
+fn cancellation_mask(steps: usize) -> usize {
+    if steps > 1 << 16 { 0 } else { 255 }
+}
+
 /// It keeps one row of the distance table. Two long strings take long, so it can be cancelled, which `strsim` cannot.
 fn long_edit_distance(short: &str, long: &str) -> Result<usize> {
     let short: Vec<char> = short.chars().collect();
     let mut distances: Vec<usize> = (0..=short.len()).collect();
+    let pace = cancellation_mask(short.len());
     for (row, letter) in long.chars().enumerate() {
-        if row % 64 == 63 {
+        if row & pace == pace {
             check_cancelled()?;
         }
         let (mut diagonal, mut left) = (row, row + 1);
@@ -191,8 +197,9 @@ fn similarity<T: Eq>(left: &[T], right: &[T], (matched, taken): &mut (Vec<usize>
     taken.clear();
     taken.resize(right.len(), false);
     matched.clear();
+    let pace = cancellation_mask(right.len());
     for (at, letter) in left.iter().enumerate() {
-        if at % 256 == 255 {
+        if at & pace == pace {
             check_cancelled()?;
         }
         let mut near = at.saturating_sub(reach)..right.len().min(at + reach + 1);
