@@ -101,10 +101,13 @@ fn windows_on_disk_agree_with_windows_in_memory() {
     let rows = "SELECT *, if(id % 2 = 0, NULL, id % 7) AS part, if(id % 1000 < 2, id, NULL) AS rare FROM t LIMIT 9000";
     let windows =
         "w AS (PARTITION BY part ORDER BY id), tied AS (PARTITION BY part ORDER BY if(id % 4 = 0, 50, id % 99))";
-    let sql = format!("SELECT id, {} FROM ({rows}) WINDOW {windows} ORDER BY id", calls.join(", "));
-    let ((expected, _), (found, errors)) = (run_under("1GB", &sql), run_under("300KB", &sql));
-    assert_eq!((expected.lines().count(), found.lines().count(), errors.as_str()), (9000, 9000, ""));
-    found.lines().zip(expected.lines()).for_each(|(found, expected)| assert_eq!(found, expected));
+    // Wider rows make more blocks, each of which has to compute every call.
+    for calls in calls.chunks(3) {
+        let sql = format!("SELECT id, {} FROM ({rows}) WINDOW {windows} ORDER BY id", calls.join(", "));
+        let ((expected, _), (found, errors)) = (run_under("1GB", &sql), run_under("300KB", &sql));
+        assert_eq!((expected.lines().count(), found.lines().count(), errors.as_str()), (9000, 9000, ""));
+        found.lines().zip(expected.lines()).for_each(|(found, expected)| assert_eq!(found, expected));
+    }
 }
 
 #[test]
