@@ -4,9 +4,9 @@ use std::mem;
 
 use super::arguments::{Argument, Signature};
 use super::bind;
+use super::equivalence::equivalent;
 use super::naming::column_name;
 use super::resolver::{Block, Clause, Resolver, Role};
-use super::rewrite::equivalent;
 use super::window::Over;
 use crate::error::{Result, bail, error};
 use crate::functions::{Aggregator, Call, Function};

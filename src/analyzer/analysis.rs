@@ -11,7 +11,6 @@ use hashbrown::{HashMap, HashSet};
 use super::Analyzer;
 use super::renaming::{Renaming, definitions};
 use super::resolver::{Resolved, Resolver};
-use super::rewrite::for_each_node;
 use super::scope::Scope;
 use crate::catalog::Catalog;
 use crate::config::Config;
@@ -68,7 +67,7 @@ impl Analysis {
     /// Replaces the stubs, and renews each id that is `taken` by another part of the plan.
     fn assemble(&self, taken: &mut HashSet<ColumnId>, ids: &Ids) -> (Plan, Renaming) {
         let (mut plan, mut renaming, mut inputs) = (self.plan.clone(), Renaming::default(), Vec::new());
-        for_each_node(&mut plan, &mut |node| {
+        plan.walk_up(&mut |node| {
             let Plan::SharedScan(stub) = node else { return };
             let Some(analysis) = self.stubs.get(&stub.id) else { return };
             let (input, renamed) = analysis.assemble(taken, ids);
@@ -85,7 +84,7 @@ impl Analysis {
         });
         renaming.plan(&mut plan);
         let mut inputs = inputs.into_iter();
-        for_each_node(&mut plan, &mut |node| {
+        plan.walk_up(&mut |node| {
             if matches!(node, Plan::SharedScan(stub) if self.stubs.contains_key(&stub.id))
                 && let Some(input) = inputs.next()
             {

@@ -196,7 +196,7 @@ impl Resolver<'_> {
             (None, Expr::Lambda { body, .. }) => *body,
             (None, value) => value,
         };
-        if super::rewrite::has_subquery(&body) {
+        if body.has_subquery() {
             bail!(UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY, "a subquery in a lambda is not supported");
         }
         Ok(Expr::Lambda { parameters, body: Box::new(body) })

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::arguments::Signature;
 use super::resolver::{Resolver, Routine};
-use super::rewrite::{has_subquery, replace};
 use crate::catalog::{Key, SqlFunction, did_you_mean, quoted};
 use crate::error::{Error, Result, bail, error};
 use crate::functions::{self, Definition, Function, Recipe};
@@ -139,8 +138,8 @@ impl<'a> Resolver<'a> {
                 uses += usize::from(expr.as_column() == Some(&column));
                 false
             });
-            if uses <= 1 || has_subquery(&result) {
-                replace(&mut result, &mut |inner| (inner.as_column() == Some(&column)).then(|| expr.clone()));
+            if uses <= 1 || result.has_subquery() {
+                result.replace(&mut |inner| (inner.as_column() == Some(&column)).then(|| expr.clone()));
             } else {
                 let function = Bound::of("let", Recipe::Let(result.ty().clone()))?;
                 let body = Expr::Lambda { parameters: vec![column], body: Box::new(result) };
@@ -159,7 +158,7 @@ fn is_repeatable(expr: &Expr) -> bool {
         nodes += 1;
         nodes > MOST_NODES
     });
-    !is_large && !has_subquery(expr) && expr.is_deterministic()
+    !is_large && !expr.has_subquery() && expr.is_deterministic()
 }
 
 /// Whether this is a call of a built-in aggregate that is not over a window.

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::bind::shown;
 use super::renaming::{Renaming, renew};
 use super::resolver::{Resolved, Resolver};
-use super::rewrite::for_each_node;
 use super::scope::{Scope, repeated, same_name};
 use crate::error::{Result, bail, error};
 use crate::functions::coercion;
@@ -75,7 +74,7 @@ impl Resolver<'_> {
         let open = self.text.ctes.iter().filter(|cte| matches!(cte.state, State::Previous(_)));
         let (open, mut reads) = (open.map(|cte| cte.id).collect::<Vec<_>>(), false);
         if !open.is_empty() {
-            for_each_node(plan, &mut |node| reads |= matches!(node, Plan::SharedScan(scan) if open.contains(&scan.id)));
+            plan.walk_up(&mut |node| reads |= matches!(node, Plan::SharedScan(scan) if open.contains(&scan.id)));
         }
         reads
     }

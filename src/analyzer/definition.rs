@@ -1,7 +1,6 @@
 //! The checks of CREATE VIEW and CREATE FUNCTION.
 
 use super::resolver::Resolver;
-use super::rewrite::has_subquery;
 use super::scope::repeated;
 use crate::catalog::{Key, SqlFunction, View};
 use crate::error::{Result, Span, bail};
@@ -86,7 +85,7 @@ impl Resolver<'_> {
                 );
             };
             let default = self.stored_expr(text)?;
-            if has_subquery(&default) {
+            if default.has_subquery() {
                 bail!(USER_DEFINED_FUNCTIONS, "the default of `{}` cannot hold a subquery", parameter.name);
             }
             self.cast(default, &parameter.ty)?;

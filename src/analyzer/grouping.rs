@@ -6,9 +6,9 @@ use hashbrown::{HashMap, HashSet};
 
 use super::arguments::Signature;
 use super::bind::shown;
+use super::equivalence::ExprIndex;
 use super::renaming::Renaming;
 use super::resolver::{Block, Clause, Resolver, Role};
-use super::rewrite::{ExprIndex, replace};
 use super::scope::{Scope, distinct};
 use super::select::Clauses;
 use super::sort::{is_all, ordinal};
@@ -64,7 +64,7 @@ impl Grouping {
             return None;
         }
         let mut ungrouped = None;
-        replace(expr, &mut |expr| {
+        expr.replace(&mut |expr| {
             let position = self.keys.position(expr).filter(|_| !expr.is_constant());
             if let (None, Some(column)) = (position, expr.as_column().filter(|column| input.contains(column.id))) {
                 ungrouped.get_or_insert_with(|| column.clone());
@@ -238,7 +238,7 @@ impl Resolver<'_> {
                 return Err(grouping.ungrouped(&column, clause).at(span));
             }
             if !calls.is_empty() {
-                replace(expr, &mut |expr| calls.get(&expr.as_column()?.id).cloned());
+                expr.replace(&mut |expr| calls.get(&expr.as_column()?.id).cloned());
             }
             Ok(())
         };

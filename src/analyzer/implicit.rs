@@ -3,8 +3,8 @@
 
 use super::arguments::Signature;
 use super::bind;
+use super::equivalence::equivalent;
 use super::resolver::{Resolved, Resolver};
-use super::rewrite::equivalent;
 use super::scope::Entry;
 use super::sort::ordinal;
 use crate::error::{Error, Result, bail};

@@ -6,7 +6,6 @@ use super::bind::shown;
 use super::expr::{field_at, field_position};
 use super::relation::projected;
 use super::resolver::{Resolved, Resolver};
-use super::rewrite::has_subquery;
 use super::scope::{Scope, repeated};
 use crate::error::{Result, bail, error};
 use crate::functions::{Recipe, coercion};
@@ -118,7 +117,7 @@ impl Resolver<'_> {
         let value = self.stored_expr(text).and_then(|value| self.assign(value, column));
         let value = value
             .map_err(|error| error!(INVALID_DEFAULT_VALUE, "the default of `{}`: {}", column.name, error.message()))?;
-        if has_subquery(&value) || !value.is_deterministic() {
+        if value.has_subquery() || !value.is_deterministic() {
             bail!(INVALID_DEFAULT_VALUE, "the default of `{}` must be a constant", column.name);
         }
         Ok(value)

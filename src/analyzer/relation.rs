@@ -4,7 +4,6 @@ use std::mem;
 
 use super::bind::{self, shown};
 use super::resolver::{Block, Clause, Resolved, Resolver};
-use super::rewrite::has_subquery;
 use super::scope::{Entry, Scope};
 use super::sort::Ordering;
 use crate::error::{Result, bail, error};
@@ -68,7 +67,7 @@ impl Resolver<'_> {
         }
         let resolve = |resolver: &mut Self| written.iter().map(|row| resolver.exprs(row)).collect::<Result<Vec<_>>>();
         let mut rows = self.over(&Scope::default(), "VALUES", resolve)?;
-        if rows.iter().flatten().any(|value| has_subquery(value) || !value.is_deterministic()) {
+        if rows.iter().flatten().any(|value| value.has_subquery() || !value.is_deterministic()) {
             bail!(INVALID_INLINE_TABLE, "VALUES cannot hold a subquery or a random value");
         }
         let mut columns = Vec::new();

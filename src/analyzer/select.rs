@@ -4,11 +4,11 @@ use std::mem;
 
 use hashbrown::HashSet;
 
+use super::equivalence::ExprIndex;
 use super::grouping::Grouping;
 use super::lookup::unresolved_column;
 use super::projection::Projection;
 use super::resolver::{Block, Clause, Resolved, Resolver, Role};
-use super::rewrite::{ExprIndex, replace};
 use super::scope::repeated;
 use super::sort::{Ordering, sorted};
 use crate::error::{Result, bail, error};
@@ -145,5 +145,5 @@ fn order_by_items(keys: &mut [SortKey], block: &Block) {
         let position = definitions.position(expr).filter(|_| !is_item && expr.as_literal().is_none())?;
         Some(block.items.computed[position].column.clone().into())
     };
-    keys.iter_mut().for_each(|key| replace(&mut key.expr, &mut |expr| item(expr)));
+    keys.iter_mut().for_each(|key| key.expr.replace(&mut |expr| item(expr)));
 }

@@ -222,20 +222,3 @@ pub fn rewrite_expr(expr: &mut Expr, rewrite: &mut dyn FnMut(&mut Expr) -> Resul
     }
     Ok(any_changed(expr.children_mut(), |child| rewrite_expr(child, rewrite))? | rewrite(expr)?)
 }
-
-/// Visits each node before its inputs.
-pub fn visit<'a>(plan: &'a Plan, visitor: &mut dyn FnMut(&'a Plan)) {
-    visitor(plan);
-    plan.inputs().into_iter().for_each(|input| visit(input, visitor));
-}
-
-/// Visits each node after its inputs.
-pub fn visit_mut(plan: &mut Plan, visitor: &mut dyn FnMut(&mut Plan)) {
-    plan.inputs_mut().into_iter().for_each(|input| visit_mut(input, visitor));
-    visitor(plan);
-}
-
-/// Whether `test` holds for this node or one below it.
-pub fn any_node(plan: &Plan, test: &dyn Fn(&Plan) -> bool) -> bool {
-    test(plan) || plan.inputs().into_iter().any(|input| any_node(input, test))
-}

@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use super::columns::{Substitution, add_filter, all_columns, any_of, conjuncts, equality, output_ids, reads_only};
-use super::driver::{Rule, bottom_up, visit};
+use super::driver::{Rule, bottom_up};
 use crate::plan::{Column, ColumnId, Expr, Filter, Join, JoinKind, Named, Plan, Scan};
 
 /// A smaller table is as quick to test in full.
@@ -13,7 +13,7 @@ const MIN_BATCHES: f64 = 64.0;
 pub const INFER_FILTERS_FROM_DISJUNCTIONS: Rule = Rule::whole("InferFiltersFromDisjunctions", |query, env| {
     // Columns that one node defines, such as those of a table, can be tested together.
     let mut origins: HashMap<ColumnId, ColumnId> = HashMap::new();
-    visit(&query.plan, &mut |node| {
+    query.plan.visit(&mut |node| {
         let defined = node.defined_columns();
         origins.extend(defined.iter().map(|column| (column.id, defined[0].id)));
     });

@@ -99,7 +99,7 @@ pub fn is_complete(table: &dyn Table, field: usize) -> bool {
 
 /// Whether a plan reads a table of so many rows, or shared rows, which may be as many.
 pub fn scans_at_least(plan: &Plan, rows: f64) -> bool {
-    super::driver::any_node(plan, &|node| match node {
+    plan.any(&|node| match node {
         Plan::Scan(scan) => scan.table.row_count() >= rows,
         other => matches!(other, Plan::SharedScan(_)),
     })
@@ -187,5 +187,5 @@ pub fn is_repeatable(plan: &Plan) -> bool {
         }
         _ => false,
     };
-    plan.is_deterministic() && !super::driver::any_node(plan, &picks_by_order)
+    plan.is_deterministic() && !plan.any(&picks_by_order)
 }

@@ -3,7 +3,7 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::columns::{ColumnSet, each_column, ids_of, retain_marked};
-use super::driver::{Rule, visit_mut};
+use super::driver::Rule;
 use super::properties::matches_once;
 use crate::plan::{ColumnId, Join, JoinKind, Plan, With};
 
@@ -114,7 +114,7 @@ impl Pruner {
             self.changed = true;
             retain_marked(&mut with.definition.columns, &keep);
             let kept: Vec<usize> = (0..keep.len()).filter(|&position| keep[position]).collect();
-            visit_mut(&mut with.body, &mut |node| match node {
+            with.body.visit_mut(&mut |node| match node {
                 Plan::SharedScan(scan) if scan.id == with.id => {
                     scan.columns
                         .iter_mut()

@@ -343,6 +343,10 @@ impl Expr {
         test(self) || self.children().into_iter().any(|child| child.any(test))
     }
 
+    pub fn has_subquery(&self) -> bool {
+        self.any(&mut |expr| matches!(expr, Expr::Subquery(_)))
+    }
+
     pub fn is_deterministic(&self) -> bool {
         !self.any(&mut |expr| match expr {
             Expr::Call { function, .. } => !function.deterministic,
@@ -368,6 +372,6 @@ impl Expr {
 
     /// Whether the value is the same for all rows and can be computed without running a query.
     pub fn is_constant(&self) -> bool {
-        !self.any(&mut |expr| matches!(expr, Expr::Subquery(_))) && self.is_deterministic() && self.columns().is_empty()
+        !self.has_subquery() && self.is_deterministic() && self.columns().is_empty()
     }
 }

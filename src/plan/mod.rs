@@ -10,6 +10,7 @@ mod table;
 mod traversal;
 mod tree;
 pub mod unresolved;
+mod walk;
 
 pub use expr::*;
 pub use expr_display::list;

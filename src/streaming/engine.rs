@@ -4,7 +4,7 @@ use crate::analyzer::bind;
 use crate::error::Result;
 use crate::functions::Context;
 use crate::optimizer::{self, Rule};
-use crate::plan::{Expr, Ids, Plan, Query};
+use crate::plan::{Expr, Ids, Query};
 use crate::runtime::Cancellation;
 use crate::types::Field;
 use crate::vector::Batch;
@@ -38,7 +38,7 @@ impl Rows {
 impl Engine {
     pub(super) fn optimize(&self, query: &Query) -> Result<Query> {
         let mut query = query.clone();
-        walk(&mut query.plan, &mut |node| node.exprs_mut().into_iter().try_for_each(|expr| self.set_clock(expr)))?;
+        query.plan.walk_down(&mut |node| node.exprs_mut().into_iter().try_for_each(|expr| self.set_clock(expr)))?;
         optimizer::optimize(query, &self.context, self.ids, &self.rules, None)
     }
 
@@ -58,18 +58,4 @@ impl Engine {
         }
         expr.children_mut().into_iter().try_for_each(|child| self.set_clock(child))
     }
-}
-
-/// Visits each node before those below it, in subqueries too.
-pub(super) fn walk(plan: &mut Plan, visit: &mut dyn FnMut(&mut Plan) -> Result<()>) -> Result<()> {
-    visit(plan)?;
-    plan.exprs_mut().into_iter().try_for_each(|expr| walk_subqueries(expr, visit))?;
-    plan.inputs_mut().into_iter().try_for_each(|input| walk(input, visit))
-}
-
-pub(super) fn walk_subqueries(expr: &mut Expr, visit: &mut dyn FnMut(&mut Plan) -> Result<()>) -> Result<()> {
-    if let Expr::Subquery(subquery) = expr {
-        walk(&mut subquery.plan, visit)?;
-    }
-    expr.children_mut().into_iter().try_for_each(|child| walk_subqueries(child, visit))
 }

@@ -16,7 +16,6 @@ use spread::Source;
 pub use spread::{Spread, key_selectivity};
 
 use super::columns::ColumnSet;
-use super::driver::visit;
 use crate::plan::{Aggregate, Branch, Column, ColumnId, Expr, Limit, Plan, Sort};
 
 /// The rows of a shared plan whose definition is out of sight, and how many times its anchor a recursion gives.
@@ -75,7 +74,7 @@ impl Estimator {
     pub fn groups(&self, input: &Plan, profile: &Profile, keys: &[&Expr]) -> f64 {
         let (groups, mut share) = (profile.groups(keys.iter().copied()), None);
         if let Some(sampler) = self.sampler.as_ref().filter(|_| groups >= MANY_GROUPS && keys.len() > 1) {
-            visit(input, &mut |node| {
+            input.visit(&mut |node| {
                 let Plan::Scan(scan) = node else { return };
                 let own =
                     |key: &&Expr| scan.columns.iter().find(|(_, column)| key.as_column() == Some(column)).cloned();

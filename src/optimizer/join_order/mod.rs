@@ -6,14 +6,14 @@ mod search;
 use graph::Graph;
 use search::Search;
 
-use super::driver::{Env, Rule, any_node};
+use super::driver::{Env, Rule};
 use super::estimate::Profile;
 use super::region::{Set, is_region};
 use crate::plan::{Hint, Join, JoinKind, JoinStrategy, Plan, Side};
 use crate::runtime::check_cancelled;
 
 pub const REORDER_JOINS: Rule = Rule::whole("ReorderJoins", |query, env| {
-    let has_joins = any_node(&query.plan, &|node| matches!(node, Plan::Join(_)));
+    let has_joins = query.plan.any(&|node| matches!(node, Plan::Join(_)));
     if has_joins {
         order(&mut query.plan, env);
     }

@@ -9,7 +9,7 @@ use foldhash::fast::FixedState;
 use super::fuse::fuse;
 use crate::analyzer::renaming;
 use crate::optimizer::columns::{Substitution, fresh, shared_scan};
-use crate::optimizer::driver::{Env, Rule, visit};
+use crate::optimizer::driver::{Env, Rule};
 use crate::optimizer::estimate::cost;
 use crate::optimizer::join_order::profile_in_order;
 use crate::plan::{Branch, Column, Expr, Named, Plan, With};
@@ -117,7 +117,7 @@ fn share<'a>(root: &mut Plan, mut paths: impl Iterator<Item = &'a Path>, env: &E
 }
 
 fn is_worth_sharing(root: &Plan, plan: &Plan, readers: usize, env: &Env) -> bool {
-    visit(root, &mut |node| {
+    root.visit(&mut |node| {
         if let Plan::With(with) = node {
             env.estimator.learn_shared(with.id, &with.definition);
         }

@@ -2,7 +2,7 @@
 
 use crate::analyzer::renaming;
 use crate::optimizer::columns::{Substitution, add_filter, any_of};
-use crate::optimizer::driver::{Env, Rule, any_node, visit, visit_mut};
+use crate::optimizer::driver::{Env, Rule};
 use crate::optimizer::estimate::cost;
 use crate::optimizer::infer::implied;
 use crate::optimizer::join_order::profile_in_order;
@@ -16,8 +16,8 @@ const MAX_COPIED_NODES: usize = 200;
 pub const INLINE_CTE: Rule = Rule::bottom_up("InlineCTE", |plan, env| {
     let Plan::With(with) = plan else { return Ok(false) };
     let reads = |node: &Plan| matches!(node, Plan::SharedScan(scan) if scan.id == with.id);
-    let in_loop = |node: &Plan| matches!(node, Plan::Recursive(recursive) if any_node(&recursive.step.plan, &reads));
-    if readers(with).len() > 1 || any_node(&with.body, &in_loop) {
+    let in_loop = |node: &Plan| matches!(node, Plan::Recursive(recursive) if recursive.step.plan.any(&reads));
+    if readers(with).len() > 1 || with.body.any(&in_loop) {
         return Ok(false);
     }
     *plan = inline(with, env);
@@ -30,7 +30,7 @@ pub const INLINE_CHEAP_CTE: Rule = Rule::by_cost("InlineCheapCTE", |plan, env| O
 pub fn inline_if_cheap(plan: &mut Plan, env: &Env) -> bool {
     let Plan::With(with) = plan else { return false };
     let (definition, readers, mut nodes) = (&with.definition, readers(with), 0);
-    visit(&definition.plan, &mut |_| nodes += 1);
+    definition.plan.visit(&mut |_| nodes += 1);
     if nodes * readers.len() > MAX_COPIED_NODES || !is_repeatable(&definition.plan) {
         return false;
     }
@@ -55,7 +55,7 @@ pub fn inline_if_cheap(plan: &mut Plan, env: &Env) -> bool {
 fn inline(with: &mut With, env: &Env) -> Plan {
     let mut remaining = readers(with).len();
     let (id, definition) = (with.id, &mut *with.definition);
-    visit_mut(&mut with.body, &mut |node| {
+    with.body.visit_mut(&mut |node| {
         let Plan::SharedScan(scan) = node else { return };
         if scan.id != id {
             return;
@@ -76,7 +76,7 @@ fn inline(with: &mut With, env: &Env) -> Plan {
 /// Each scan of a shared plan, with the predicates right above it.
 fn readers(with: &With) -> Vec<(&SharedScan, &[Expr])> {
     let (mut readers, mut above) = (Vec::new(), &[][..]);
-    visit(&with.body, &mut |node| {
+    with.body.visit(&mut |node| {
         match node {
             Plan::SharedScan(scan) if scan.id == with.id => readers.push((scan, above)),
             _ => {}

@@ -2,7 +2,7 @@
 
 use super::fuse::fuse;
 use crate::optimizer::columns::{ColumnSet, Substitution, extend, is_not_null, is_same_test};
-use crate::optimizer::driver::{Rule, visit_mut};
+use crate::optimizer::driver::Rule;
 use crate::optimizer::grouping::window_to_aggregate;
 use crate::optimizer::join_order::profile_in_order;
 use crate::optimizer::region::{Region, is_region};
@@ -22,7 +22,7 @@ pub const AGGREGATE_TO_WINDOW: Rule = Rule::by_cost("AggregateToWindow", |plan, 
         return Ok(false);
     };
     let mut shared = windowed.clone();
-    visit_mut(&mut shared, &mut |node| _ = window_to_aggregate(node, env));
+    shared.visit_mut(&mut |node| _ = window_to_aggregate(node, env));
     let costed = [windowed, shared].map(|new| (profile_in_order(&new, env).work, new));
     let old = profile_in_order(plan, env).work;
     let cheapest = costed.into_iter().filter(|(work, _)| *work < old).min_by(|a, b| a.0.total_cmp(&b.0));

@@ -11,7 +11,7 @@ use crate::optimizer::columns::{
     ColumnSet, Substitution, add_filter, equality, extend, fresh, ids_of, is_not_null, is_trivial, named, output_ids,
     pass_through, reads_any, reads_only, shared_scan, values_as_union,
 };
-use crate::optimizer::driver::{Env, visit_mut};
+use crate::optimizer::driver::Env;
 use crate::optimizer::properties::is_repeatable;
 use crate::plan::{
     Aggregate, Branch, Column, ColumnId, Comparison, Expr, Filter, Frame, FrameBound, Join, JoinKind, Limit, Named,
@@ -39,7 +39,7 @@ impl<'a> Domain<'a> {
     /// Moves to `left` what `right` computes from outer columns alone, since an equality can then stand for the result.
     pub fn new(left: &mut Plan, right: &mut Plan, env: &'a Env<'a>) -> Result<Domain<'a>> {
         let (used, mut computed) = (ids_of(&right.outer_columns()), Vec::new());
-        visit_mut(right, &mut |node| {
+        right.visit_mut(&mut |node| {
             node.exprs_mut().into_iter().for_each(|expr| take_outer_parts(expr, &used, &mut computed, env));
         });
         let outer = right.outer_columns();
@@ -202,7 +202,7 @@ impl<'a> Domain<'a> {
         let (left, right) = if join.lateral || !(in_right || keeps_right) {
             let bound = self.bind(&mut join.left)?;
             let substitution = self.substitution(&bound);
-            visit_mut(&mut join.right, &mut |node| substitution.apply_to_node(node));
+            join.right.visit_mut(&mut |node| substitution.apply_to_node(node));
             (bound.clone(), bound)
         } else if !in_left && matches!(join.kind, JoinKind::Inner | JoinKind::Right) {
             let bound = self.bind(&mut join.right)?;

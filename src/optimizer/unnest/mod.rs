@@ -30,7 +30,7 @@ struct Extractor<'a> {
 
 impl Extractor<'_> {
     fn plan(&mut self, plan: &mut Plan) -> Result<bool> {
-        let has_subqueries = plan.exprs().into_iter().any(has_subquery);
+        let has_subqueries = plan.exprs().into_iter().any(Expr::has_subquery);
         if has_subqueries && let Plan::Values(values) = plan {
             *plan = values_as_union(mem::take(values), self.env.ids);
         }
@@ -84,7 +84,7 @@ impl Extractor<'_> {
     /// A predicate that is all one EXISTS or IN becomes a semi or anti join.
     fn filter(&mut self, input: Plan, predicates: Vec<Expr>) -> Result<Plan> {
         let predicates = predicates.into_iter().flat_map(Expr::conjuncts);
-        let (nested, plain): (Vec<Expr>, Vec<Expr>) = predicates.partition(has_subquery);
+        let (nested, plain): (Vec<Expr>, Vec<Expr>) = predicates.partition(Expr::has_subquery);
         let mut plan = input.filter(plain);
         for mut predicate in nested {
             let (kind, test) = match &mut predicate {
@@ -153,10 +153,6 @@ impl Extractor<'_> {
         self.plan(&mut subquery.plan)?;
         Ok(*subquery)
     }
-}
-
-fn has_subquery(expr: &Expr) -> bool {
-    expr.any(&mut |expr| matches!(expr, Expr::Subquery(_)))
 }
 
 fn is_uncorrelated(expr: &Expr) -> bool {

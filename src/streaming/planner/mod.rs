@@ -7,7 +7,6 @@ mod stateful;
 use hashbrown::HashSet;
 use lineage::{Lineage, Timing};
 
-use super::engine::{walk, walk_subqueries};
 use super::pipeline::{Input, Pipeline, Stage};
 use super::watermark::Watermark;
 use super::{Engine, OutputMode};
@@ -57,7 +56,7 @@ fn wrong_mode(what: &str) -> Error {
 pub fn plan(mut query: Query, mode: OutputMode, engine: &Engine, inputs: &mut Vec<Input>) -> Result<Pipeline> {
     shapes::inline_ctes(&mut query.plan, engine.ids)?;
     // A static table's columns must not turn out to be others once the stream runs.
-    walk(&mut query.plan, &mut |node| if let Plan::Scan(scan) = node { scan.table.verify() } else { Ok(()) })?;
+    query.plan.walk_down(&mut |node| if let Plan::Scan(scan) = node { scan.table.verify() } else { Ok(()) })?;
     let mut planner = Planner {
         mode,
         engine,
@@ -85,8 +84,8 @@ pub fn plan(mut query: Query, mode: OutputMode, engine: &Engine, inputs: &mut Ve
 impl Planner<'_> {
     /// Rewrites a node to give the rows of one batch.
     fn node(&mut self, plan: &mut Plan) -> Result<Flow> {
-        for expr in plan.exprs_mut() {
-            walk_subqueries(expr, &mut |node| match node {
+        for subquery in plan.subqueries_mut() {
+            subquery.walk_down(&mut |node| match node {
                 Plan::Scan(scan) if Unbounded::of(scan).is_some() => {
                     Err(refusal("a subquery in an expression reads a stream, so its value would keep changing"))
                 }

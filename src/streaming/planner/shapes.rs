@@ -5,7 +5,6 @@ use crate::error::{Result, bail};
 use crate::plan::{
     Aggregate, Branch, ColumnId, Comparison, Expr, Filter, Ids, Named, Plan, Window, WindowFunction, With,
 };
-use crate::streaming::engine::walk;
 
 /// CTEs that each use the one before twice would otherwise exhaust memory.
 const MOST_COPIED_NODES: usize = 100_000;
@@ -13,17 +12,17 @@ const MOST_COPIED_NODES: usize = 100_000;
 /// Puts a copy of each CTE in place of its uses, since those may end up in different stages.
 pub fn inline_ctes(plan: &mut Plan, ids: &Ids) -> Result<()> {
     let mut copied = 0;
-    walk(plan, &mut |node| {
+    plan.walk_down(&mut |node| {
         while let Plan::With(_) = node
             && let Plan::With(With { id, definition, mut body, .. }) = node.take()
         {
-            walk(&mut body, &mut |node| {
+            body.walk_down(&mut |node| {
                 let Plan::SharedScan(scan) = node else { return Ok(()) };
                 if scan.id != id {
                     return Ok(());
                 }
                 let Branch { mut plan, mut columns } = Branch::clone(&definition);
-                walk(&mut plan, &mut |_| {
+                plan.walk_down(&mut |_| {
                     copied += 1;
                     if copied > MOST_COPIED_NODES {
                         bail!(QUERY_TOO_LARGE, "the CTEs of a stream expand to more than {MOST_COPIED_NODES} nodes");

@@ -1,4 +1,4 @@
-//! Walks over resolved expressions that also enter the plans of their subqueries.
+//! Telling whether two resolved expressions mean the same, as GROUP BY and ORDER BY must.
 
 use std::hash::BuildHasher;
 use std::mem::discriminant;
@@ -8,39 +8,6 @@ use hashbrown::HashMap;
 
 use super::renaming::{Renaming, definitions};
 use crate::plan::{Expr, Plan, Subquery};
-
-/// Visits each node after all that is inside it.
-pub(super) fn for_each_node(plan: &mut Plan, visit: &mut dyn FnMut(&mut Plan)) {
-    fn in_subqueries(expr: &mut Expr, visit: &mut dyn FnMut(&mut Plan)) {
-        if let Expr::Subquery(subquery) = expr {
-            for_each_node(&mut subquery.plan, visit);
-        }
-        expr.children_mut().into_iter().for_each(|child| in_subqueries(child, visit));
-    }
-    plan.inputs_mut().into_iter().for_each(|input| for_each_node(input, visit));
-    plan.exprs_mut().into_iter().for_each(|expr| in_subqueries(expr, visit));
-    visit(plan);
-}
-
-/// Replaces each outermost expression for which `replacement` gives another.
-pub(super) fn replace(expr: &mut Expr, replacement: &mut dyn FnMut(&Expr) -> Option<Expr>) {
-    fn in_plan(plan: &mut Plan, replacement: &mut dyn FnMut(&Expr) -> Option<Expr>) {
-        plan.exprs_mut().into_iter().for_each(|expr| replace(expr, replacement));
-        plan.inputs_mut().into_iter().for_each(|input| in_plan(input, replacement));
-    }
-    if let Some(new) = replacement(expr) {
-        *expr = new;
-        return;
-    }
-    if let Expr::Subquery(subquery) = expr {
-        in_plan(&mut subquery.plan, replacement);
-    }
-    expr.children_mut().into_iter().for_each(|child| replace(child, replacement));
-}
-
-pub(super) fn has_subquery(expr: &Expr) -> bool {
-    expr.any(&mut |expr| matches!(expr, Expr::Subquery(_)))
-}
 
 /// Finds expressions by what they are [`equivalent`] to.
 #[derive(Default)]
