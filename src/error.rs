@@ -93,6 +93,25 @@ impl From<arrow::error::ArrowError> for Error {
     }
 }
 
+/// The end of a message that proposes the candidates most like `name`; empty if none is close.
+pub fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    const LEAST_LIKENESS: f64 = 0.75;
+    let name = name.to_lowercase();
+    let mut close: Vec<(f64, &str)> = candidates
+        .into_iter()
+        .map(|candidate| {
+            let lower = candidate.to_lowercase();
+            let last_part = lower.rsplit('.').next().unwrap_or(&lower);
+            (strsim::jaro_winkler(&name, last_part), candidate)
+        })
+        .filter(|(likeness, _)| *likeness >= LEAST_LIKENESS)
+        .collect();
+    close.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    close.dedup();
+    let names: Vec<String> = close.iter().take(3).map(|(_, name)| format!("`{name}`")).collect();
+    if names.is_empty() { String::new() } else { format!("; did you mean {}?", names.join(" or ")) }
+}
+
 /// Makes an [`Error`] from a class and a format string: `error!(DIVIDE_BY_ZERO, "cannot divide {n} by zero")`.
 macro_rules! error {
     ($class:ident, $($message:tt)+) => {

@@ -23,6 +23,8 @@ mod types;
 
 mod config;
 
+mod options;
+
 mod runtime;
 
 #[allow(missing_docs, reason = "`extend` lends one of its enums, whose names say it all")]

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::arguments::Signature;
 use super::resolver::{Resolver, Routine};
-use crate::catalog::{Key, SqlFunction, did_you_mean, quoted};
-use crate::error::{Error, Result, bail, error};
+use crate::catalog::{Key, SqlFunction, quoted};
+use crate::error::{Error, Result, bail, did_you_mean, error};
 use crate::functions::{self, Definition, Function, Recipe};
 use crate::plan::unresolved::{self as ast, ExprKind, Name};
 use crate::plan::{Bound, Expr, Named};

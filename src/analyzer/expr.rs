@@ -3,8 +3,7 @@
 use super::bind::{self, shown};
 use super::resolver::Resolver;
 use super::scope::same_name;
-use crate::catalog::did_you_mean;
-use crate::error::{Result, bail, error};
+use crate::error::{Result, bail, did_you_mean, error};
 use crate::functions::{self, Recipe, coercion};
 use crate::plan::unresolved::{self as ast, ExprKind, Parameter, plain_type};
 use crate::plan::{Bound, Comparison, Expr};

@@ -2,9 +2,8 @@
 
 use std::sync::LazyLock;
 
-use crate::catalog::did_you_mean;
 use crate::config::{Config, bytes, duration};
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Error, Result, bail, did_you_mean, error};
 use crate::functions::datetime::{require_zone, zone_name};
 use crate::runtime::{memory_limit, set_memory_limit};
 

@@ -15,7 +15,7 @@ pub use entry::*;
 pub use rows::Rows;
 pub use warehouse::{Lease, Warehouse};
 
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Error, Result, bail, did_you_mean, error};
 use crate::types::Scalar;
 
 /// The only catalog, which names may start with.
@@ -262,23 +262,4 @@ fn check_spelling(name: &str) -> Result<()> {
 /// A name as messages show it.
 pub fn quoted(name: &[String]) -> String {
     format!("`{}`", name.join("`.`"))
-}
-
-/// The end of a message that proposes the candidates most like `name`; empty if none is close.
-pub fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    const LEAST_LIKENESS: f64 = 0.75;
-    let name = name.to_lowercase();
-    let mut close: Vec<(f64, &str)> = candidates
-        .into_iter()
-        .map(|candidate| {
-            let lower = candidate.to_lowercase();
-            let last_part = lower.rsplit('.').next().unwrap_or(&lower);
-            (strsim::jaro_winkler(&name, last_part), candidate)
-        })
-        .filter(|(likeness, _)| *likeness >= LEAST_LIKENESS)
-        .collect();
-    close.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
-    close.dedup();
-    let names: Vec<String> = close.iter().take(3).map(|(_, name)| format!("`{name}`")).collect();
-    if names.is_empty() { String::new() } else { format!("; did you mean {}?", names.join(" or ")) }
 }

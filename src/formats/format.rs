@@ -91,15 +91,3 @@ impl DataFile {
 pub fn no_files() -> Error {
     error!(UNABLE_TO_INFER_SCHEMA, "there are no data files to take the columns from")
 }
-
-/// Refuses an option that is in none of the `known` lists. `purpose` is such as "reading csv".
-pub fn check_options(options: &[(String, String)], known: &[&[&str]], purpose: &str) -> Result<()> {
-    let known = || known.iter().copied().flatten();
-    let Some((unknown, _)) = options.iter().find(|(key, _)| !known().any(|name| name.eq_ignore_ascii_case(key))) else {
-        return Ok(());
-    };
-    let likeness = |name: &str| strsim::jaro_winkler(&name.to_lowercase(), &unknown.to_lowercase());
-    let closest = known().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|name| likeness(name) > 0.8);
-    let advice = closest.map_or(String::new(), |name| format!("; did you mean `{name}`?"));
-    bail!(INVALID_OPTIONS, "there is no option `{unknown}` for {purpose}{advice}")
-}

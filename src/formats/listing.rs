@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::store::{self, Bucket, DataFile, Kind, Location};
 use crate::config::Config;
 use crate::error::{Error, Result, bail, error};
-use crate::functions::semistructured::Options;
+use crate::options::Options;
 use crate::runtime::check_cancelled;
 
 #[rustfmt::skip]

@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 pub use conform::conform;
 use folder::Folder;
-pub use format::{Format, check_options};
+pub use format::Format;
 pub use listing::{PARTITION_COLUMNS, absolute_path, is_hidden, is_vacant_folder, kind_of, make_folder};
 pub use memory::MemoryTable;
 pub use parts::Part;
@@ -36,7 +36,7 @@ pub use write::{Job, Write, Written};
 
 use crate::config::{Config, Inference, shown_paths};
 use crate::error::{Error, Result, bail};
-use crate::functions::semistructured::Options;
+use crate::options::{Options, check_options};
 pub use crate::plan::unresolved::Files;
 use crate::plan::{ScanRequest, Source, Table};
 use crate::types::Field;

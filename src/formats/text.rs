@@ -7,7 +7,7 @@ pub use splits::TextSplits;
 
 use super::records::{Block, Fault, RecordFormat, Strings, line_end, whole_lines};
 use crate::error::{Result, bail};
-use crate::functions::semistructured::Options;
+use crate::options::Options;
 use crate::types::{Field, Type};
 use crate::vector::Batch;
 

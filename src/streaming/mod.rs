@@ -30,20 +30,7 @@ pub use progress::StreamingQueryProgress;
 pub use sinks::{BatchInfo, Sink};
 pub use store::Store;
 
-use crate::error::{Result, error};
-use crate::functions::semistructured::Options;
-
 #[cfg(not(feature = "kafka"))]
 fn without_kafka() -> crate::error::Error {
-    error!(DATA_SOURCE_NOT_FOUND, "this Zeolite was built without the cargo feature `kafka`")
-}
-
-/// The value of an option that is a positive whole number.
-fn positive(options: &Options, key: &str) -> Result<Option<u64>> {
-    let parse = |value: &str| {
-        let number = value.parse().ok().filter(|&number| number > 0);
-        number
-            .ok_or_else(|| error!(INVALID_OPTIONS, "the option `{key}` must be a positive whole number, not '{value}'"))
-    };
-    options.get(key).map(parse).transpose()
+    crate::error::error!(DATA_SOURCE_NOT_FOUND, "this Zeolite was built without the cargo feature `kafka`")
 }

@@ -7,7 +7,7 @@ use super::tables::position;
 use crate::api::snapshot::Snapshot;
 use crate::api::{FunctionInfo, builtin_functions};
 use crate::catalog::*;
-use crate::error::{Result, error};
+use crate::error::{Result, did_you_mean, error};
 use crate::formats;
 use crate::plan::unresolved::*;
 use crate::types::Field;

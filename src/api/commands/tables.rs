@@ -6,7 +6,7 @@ use super::definitions::require_kind;
 use crate::analyzer::{Analyzer, Matching};
 use crate::api::snapshot::{Snapshot, fields};
 use crate::catalog::*;
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Error, Result, bail, did_you_mean, error};
 use crate::plan::unresolved::*;
 use crate::plan::{Comparison, Query};
 use crate::types::{Field, Type};

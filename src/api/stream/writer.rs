@@ -12,6 +12,7 @@ use crate::api::reader::path_text;
 use crate::api::{DataFrame, Printer};
 use crate::error::{Result, bail, error};
 use crate::formats::{self, Destination, SaveMode};
+use crate::options::check_options;
 use crate::plan::unresolved::Relation;
 use crate::runtime::Cancellation;
 use crate::streaming::sinks::{self, FileSink};
@@ -173,7 +174,7 @@ impl DataStreamWriter {
             if !destination.partition_by.is_empty() {
                 bail!(INVALID_OPTIONS, "only files can be partitioned");
             }
-            formats::check_options(&destination.options, &[options], sink)
+            check_options(&destination.options, &[options], sink)
         };
         Ok(match (self.callback.take(), destination.format.as_deref()) {
             (Some(_), Some(format)) => {

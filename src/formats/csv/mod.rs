@@ -26,8 +26,8 @@ use super::records::{Block, Fault, HEAD_BYTES, Inputs, RecordFormat, Recovery};
 use crate::config::Config;
 use crate::error::{Result, bail, error};
 use crate::functions::datetime::{Zone, require_zone};
-use crate::functions::semistructured::Options;
 use crate::functions::semistructured::csv::{Cells, Settings};
+use crate::options::Options;
 use crate::types::{Field, Scalar, Type};
 use crate::vector::{Batch, Vector};
 

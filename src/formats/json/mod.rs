@@ -12,8 +12,8 @@ use super::conform;
 use super::records::{Block, Fault, RecordFormat, Recovery, excerpt, line_end};
 use crate::config::{Config, Inference};
 use crate::error::{Result, bail};
-use crate::functions::semistructured::Options;
 use crate::functions::semistructured::json::{Decoder, Inferred, Parser, Settings};
+use crate::options::Options;
 use crate::types::{Field, Type};
 use crate::vector::{Batch, Vector, simd_level};
 

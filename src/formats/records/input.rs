@@ -8,7 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::{Fault, WRONG_GUESS};
 use crate::error::{Error, Result, error};
 use crate::formats::store::{Contents, DataFile};
-use crate::functions::semistructured::Options;
+use crate::options::Options;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 

@@ -18,7 +18,7 @@ pub use table::{WRONG_GUESS, open};
 
 use crate::config::Inference;
 use crate::error::{Error, Result, bail};
-use crate::functions::semistructured::Options;
+use crate::options::Options;
 use crate::types::{Field, Type};
 use crate::vector::{Batch, Vector};
 

@@ -12,11 +12,10 @@ use memchr::memmem;
 use super::{OPTIONS, Text};
 use crate::config::{self, Config};
 use crate::error::{Result, error};
-use crate::formats::format::check_options;
 use crate::formats::records::{self, BLOCK_BYTES, Fault, Inputs, MAX_RECORD_BYTES, RecordFormat, Rest};
 use crate::formats::store::Contents;
 use crate::formats::{Files, listing};
-use crate::functions::semistructured::Options;
+use crate::options::{Options, check_options};
 
 const SIZE_OPTION: &str = "maxPartitionBytes";
 

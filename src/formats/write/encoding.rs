@@ -7,10 +7,10 @@ use std::io::{self, Write};
 use super::rows::{EncoderBuffers, RowEncoder};
 use crate::config::Config;
 use crate::error::{Error, Result, bail, error};
-use crate::formats::format::{Format, check_options};
+use crate::formats::format::Format;
 use crate::formats::parquet;
 use crate::formats::records::Codec;
-use crate::functions::semistructured::Options;
+use crate::options::{Options, check_options};
 use crate::types::{Field, Type};
 use crate::vector::Batch;
 

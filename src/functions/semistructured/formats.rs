@@ -2,10 +2,10 @@
 
 use jiff::tz::TimeZone;
 
-use super::Options;
 use crate::error::Result;
 use crate::functions::datetime::{Pattern, Zone, require_zone};
 use crate::functions::text::{self, Style};
+use crate::options::Options;
 use crate::types::Type;
 
 /// The options `dateFormat`, `timestampFormat`, `timestampNTZFormat`, `timeFormat` and `timeZone`.

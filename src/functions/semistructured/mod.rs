@@ -12,7 +12,6 @@ mod unsupported;
 pub mod variant;
 
 pub use formats::Formats;
-pub use options::Options;
 pub(super) use printers::as_stored;
 
 pub const FAMILY: super::Family =

@@ -2,12 +2,12 @@
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray};
 
-use super::Options;
 use super::schema::parse_schema;
 use crate::error::{Error, Result, bail};
 use crate::functions::collections::struct_array;
 use crate::functions::strings::require_strings;
 use crate::functions::{Args, Call, Kernel};
+use crate::options::Options;
 use crate::types::{Field, Scalar, Type};
 use crate::vector::Vector;
 

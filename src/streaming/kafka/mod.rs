@@ -11,7 +11,7 @@ pub use sink::KafkaSink;
 pub use source::Kafka;
 
 use crate::error::{Error, Result, bail, error};
-use crate::formats::check_options;
+use crate::options::check_options;
 
 /// The settings of a client: `defaults`, and then each option that starts with `kafka.`. The others must be `known`.
 fn client(options: &[(String, String)], known: &[&str], defaults: &[(&str, &str)]) -> Result<ClientConfig> {

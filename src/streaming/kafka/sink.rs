@@ -12,7 +12,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, Prod
 use super::{client, failed};
 use crate::error::{Result, bail, error};
 use crate::formats::Destination;
-use crate::functions::semistructured::Options;
+use crate::options::Options;
 use crate::runtime::Cancellation;
 use crate::streaming::{BatchInfo, Rows, Sink};
 use crate::types::{Field, Type};

@@ -20,9 +20,8 @@ use super::{client, failed};
 use crate::analyzer::Unbounded;
 use crate::error::{Result, bail, error};
 use crate::formats::{MemoryTable, unique_id};
-use crate::functions::semistructured::Options;
+use crate::options::Options;
 use crate::runtime::Cancellation;
-use crate::streaming::positive;
 use crate::streaming::sinks::Start;
 use crate::streaming::sources::{BATCH_BYTES, Source, Taken, parse_offsets};
 use crate::types::Field;
@@ -142,8 +141,8 @@ impl Kafka {
             fields: source.fields.clone(),
             subscription: Subscription::new(&options)?,
             starting: Starting::new(&options)?,
-            most_records: positive(&options, "maxOffsetsPerTrigger")?,
-            patience: Duration::from_millis(positive(&options, "kafkaConsumer.pollTimeoutMs")?.unwrap_or(30_000)),
+            most_records: options.positive("maxOffsetsPerTrigger")?,
+            patience: Duration::from_millis(options.positive("kafkaConsumer.pollTimeoutMs")?.unwrap_or(30_000)),
             consumer: config.create().map_err(failed)?,
             surveyor: config.clone().remove("group.id").create().map_err(failed)?,
             ranges: Vec::new(),

@@ -9,7 +9,7 @@ use rdkafka::{Offset, TopicPartitionList};
 use regex::Regex;
 
 use crate::error::{Result, bail, error};
-use crate::functions::semistructured::Options;
+use crate::options::Options;
 
 /// A topic and the number of one of its partitions.
 pub type Partition = (String, i32);

@@ -17,9 +17,9 @@ use crate::analyzer::Unbounded;
 use crate::config::{self, Config};
 use crate::error::{Result, bail, error};
 use crate::formats::{self, DataFile, Destination, Files, SaveMode};
-use crate::functions::semistructured::Options;
+use crate::options::Options;
 use crate::streaming::sinks::{FileSink, Start, describe};
-use crate::streaming::{BatchInfo, Sink, Store, positive};
+use crate::streaming::{BatchInfo, Sink, Store};
 use crate::vector::{Batch, Native, Vector, mask, set_rows};
 
 /// Even empty or tiny files take memory and time.
@@ -61,7 +61,7 @@ impl Folder {
             Ok((Rejects::default(), FileSink::new(destination, Rejects::fields(), config.clone())?))
         };
         Ok(Folder {
-            most_files: positive(&options, "maxFilesPerTrigger")?,
+            most_files: options.positive("maxFilesPerTrigger")?,
             most_bytes: options.get("maxBytesPerTrigger").map(config::bytes).transpose()?,
             deletes,
             ignores_changes: options.flag("ignoreChanges", false)?,

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use super::{Source, Taken, parse_offsets};
 use crate::analyzer::Unbounded;
 use crate::error::Result;
-use crate::formats::{MemoryTable, check_options};
-use crate::functions::semistructured::Options;
+use crate::formats::MemoryTable;
+use crate::options::{Options, check_options};
+use crate::streaming::Clock;
 use crate::streaming::sinks::Start;
-use crate::streaming::{Clock, positive};
 use crate::types::Field;
 use crate::vector::{Batch, Native};
 
@@ -42,7 +42,7 @@ impl Rate {
     pub fn new(source: &Unbounded, clock: &Clock) -> Result<Rate> {
         check_options(&source.files.options, &[OPTIONS], "the rate source")?;
         let options: Options = source.files.options.iter().cloned().collect();
-        let rows_per_second = positive(&options, "rowsPerSecond")?.unwrap_or(1);
+        let rows_per_second = options.positive("rowsPerSecond")?.unwrap_or(1);
         let offsets = Offsets { start: clock.now(), from: 0, to: 0 };
         Ok(Rate { fields: source.fields.clone(), rows_per_second, clock: clock.clone(), offsets, due: 0 })
     }

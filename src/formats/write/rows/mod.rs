@@ -14,8 +14,9 @@ use super::pieces::{MAX_SCALE, Pieces, Span};
 use crate::config::Config;
 use crate::error::{Result, bail};
 use crate::functions::datetime::{Zone, require_zone};
-use crate::functions::semistructured::{Options, csv, json};
+use crate::functions::semistructured::{csv, json};
 use crate::functions::text::check_printed;
+use crate::options::Options;
 use crate::types::{Field, Type};
 use crate::vector::{Batch, Native, Ordinals, Vector, set_rows, simd_level};
 

@@ -4,11 +4,13 @@ use arrow::array::AsArray;
 
 use super::super::records::{Records, Row, constant_text, sample};
 use super::super::schema::type_sql;
-use super::{Cells, Inference, Options, Settings, line, writer};
+use super::{Cells, Inference, Settings, line, writer};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::collections::struct_array;
+use crate::functions::semistructured::options::options_in;
 use crate::functions::{Call, Function, Kernel};
+use crate::options::Options;
 use crate::types::{Field, Type};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -41,7 +43,7 @@ fn settings(call: &Call, options: &Options) -> Result<Settings> {
 }
 
 fn from_csv(call: &mut Call) -> Result<Kernel> {
-    let options = Options::of_argument(call, 2)?;
+    let options = options_in(call, 2)?;
     let (records, settings) = (Records::bind(call, &options)?, settings(call, &options)?);
     settings.formats.check_readable()?;
     let Type::Struct(fields) = records.parsed.clone() else {
@@ -79,7 +81,7 @@ fn from_csv(call: &mut Call) -> Result<Kernel> {
 }
 
 fn to_csv(call: &mut Call) -> Result<Kernel> {
-    let settings = settings(call, &Options::of_argument(call, 1)?)?;
+    let settings = settings(call, &options_in(call, 1)?)?;
     let fields = match call.ty(0) {
         Type::Null => return Ok(Kernel::null(Type::String)),
         Type::Struct(fields) if !call.ty(0).contains(&|ty| *ty == Type::Variant) => fields,
@@ -94,7 +96,7 @@ fn to_csv(call: &mut Call) -> Result<Kernel> {
 }
 
 fn schema_of_csv(call: &mut Call) -> Result<Kernel> {
-    let (sample, settings) = (sample(call)?, settings(call, &Options::of_argument(call, 1)?)?);
+    let (sample, settings) = (sample(call)?, settings(call, &options_in(call, 1)?)?);
     let (inference, mut fields) = (Inference::new(&settings), Vec::new());
     line::split(&sample, &settings, &mut String::new(), |cell| {
         let ty = Some(inference.widen(&Type::Null, cell.unwrap_or_default())).filter(|ty| *ty != Type::Null);

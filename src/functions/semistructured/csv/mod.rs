@@ -10,9 +10,9 @@ pub(super) use functions::FUNCTIONS;
 use jiff::tz::TimeZone;
 pub use writer::{write_cell, writer};
 
-use super::options::invalid;
-use super::{Formats, Options};
+use super::Formats;
 use crate::error::Result;
+use crate::options::{Options, invalid};
 
 /// The options that say how CSV is read and written.
 #[derive(Clone)]

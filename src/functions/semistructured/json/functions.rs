@@ -8,12 +8,14 @@ use arrow::datatypes::StringViewType;
 use super::super::records::{Records, Row, constant_text, sample};
 use super::super::schema::type_sql;
 use super::path::{Path, Search};
-use super::{Decoder, Inferred, Malformed, Options, Outcome, Parsed, Parser, Settings, Syntax, Token, writer};
+use super::{Decoder, Inferred, Malformed, Outcome, Parsed, Parser, Settings, Syntax, Token, writer};
 use crate::error::{Result, bail};
 use crate::functions::Definition::Scalar;
 use crate::functions::collections::Rows;
+use crate::functions::semistructured::options::options_in;
 use crate::functions::strings::{Pattern, Slices, require_strings};
 use crate::functions::{Call, Function, Kernel};
+use crate::options::Options;
 use crate::types::Type;
 use crate::vector::ViewBuilder;
 
@@ -82,7 +84,7 @@ fn settings(call: &Call, options: &Options) -> Result<Settings> {
 }
 
 fn from_json(call: &mut Call) -> Result<Kernel> {
-    let options = Options::of_argument(call, 2)?;
+    let options = options_in(call, 2)?;
     let (records, settings) = (Records::bind(call, &options)?, settings(call, &options)?);
     settings.formats.check_readable()?;
     if !(records.ty.is_nested() || records.ty == Type::Variant) || !Decoder::reads(&records.ty) {
@@ -107,7 +109,7 @@ fn from_json(call: &mut Call) -> Result<Kernel> {
 }
 
 fn to_json(call: &mut Call) -> Result<Kernel> {
-    let (ty, settings) = (call.ty(0), settings(call, &Options::of_argument(call, 1)?)?);
+    let (ty, settings) = (call.ty(0), settings(call, &options_in(call, 1)?)?);
     if !ty.is_nested() && !matches!(ty, Type::Variant | Type::Null) {
         return Err(call.mismatch(0, "a STRUCT, an ARRAY, a MAP or a VARIANT"));
     }
@@ -120,7 +122,7 @@ fn to_json(call: &mut Call) -> Result<Kernel> {
 }
 
 fn schema_of_json(call: &mut Call) -> Result<Kernel> {
-    let (sample, settings) = (sample(call)?, settings(call, &Options::of_argument(call, 1)?)?);
+    let (sample, settings) = (sample(call)?, settings(call, &options_in(call, 1)?)?);
     let (mut parser, mut inferred) = (Parser::new(&sample, settings.syntax), Inferred::default());
     if !parser.is_done() && inferred.add(&mut parser, &settings).is_err() {
         let fault = parser.excess_depth().unwrap_or_else(|| "the JSON is malformed".to_owned());

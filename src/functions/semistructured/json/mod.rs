@@ -17,8 +17,9 @@ pub use parser::{Malformed, Parsed, Parser, Syntax, Token};
 pub(super) use writer::{write_base64_string, write_floating, write_members};
 pub use writer::{write_string, writer};
 
-use super::{Formats, Options};
+use super::Formats;
 use crate::error::Result;
+use crate::options::Options;
 
 /// The options that say how JSON is read and written.
 #[derive(Clone)]
