@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Session;
-use super::extend::Rows;
 use super::snapshot::{Snapshot, fields};
 use super::stack::{Deep, guarded};
+use crate::cluster::{self, Driver};
 use crate::config::Config;
 use crate::error::Result;
-use crate::exec;
+use crate::exec::{self, BatchStream};
 use crate::formats::{Destination, MemoryTable, Write};
 use crate::physical;
 use crate::plan::unresolved::Relation;
@@ -28,11 +28,43 @@ pub struct Execution {
     cancellation: Arc<Cancellation>,
 }
 
+/// The rows of a query, wherever it runs.
+enum Rows {
+    Here(BatchStream),
+    OnCluster(Box<cluster::Rows>),
+}
+
+impl Iterator for Rows {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Result<Batch>> {
+        match self {
+            Rows::Here(rows) => rows.next(),
+            Rows::OnCluster(rows) => rows.next(),
+        }
+    }
+}
+
+impl Rows {
+    /// As [`crate::formats::write`]. The tasks of a cluster write a folder themselves.
+    fn write(&mut self, destination: &Destination, fields: &[Field], config: &Config) -> Result<u64> {
+        let Some(write) = Write::begin(destination, fields, config)? else { return Ok(0) };
+        let written = match self {
+            Rows::OnCluster(rows) if !write.job().is_one_file() => rows.write(write.job().clone(), fields.to_vec())?,
+            rows => vec![write.job().write(0, fields, rows, config)?],
+        };
+        write.commit(written)
+    }
+}
+
 impl Snapshot {
     pub fn execute(&self, query: Query) -> Result<Execution> {
         let (cancellation, fields) = (self.session.start_statement(Duration::ZERO), fields(&query.output));
         let (query, mut guesses) = (cancellation.scope(|| self.optimize(query, None))?, Vec::new());
-        add_guesses(&query.plan, &mut guesses);
+        query.plan.visit(&mut |node| match node {
+            Plan::Scan(scan) if matches!(scan.table.format(), "csv" | "json") => guesses.push(scan.table.clone()),
+            _ => {}
+        });
         let plan = physical::plan(&query, self.config())?;
         let stream = Deep::new(self.rows(plan, Cancellation::clone(&cancellation))?);
         Ok(Execution { fields, guesses, held: Default::default(), stream, cancellation })
@@ -54,15 +86,20 @@ impl Snapshot {
             None => Ok(plan.tree()),
         }
     }
-}
 
-fn add_guesses(plan: &Plan, guesses: &mut Vec<Arc<dyn Table>>) {
-    if let Plan::Scan(scan) = plan
-        && matches!(scan.table.format(), "csv" | "json")
-    {
-        guesses.push(scan.table.clone());
+    /// Runs a plan as far as its rows are read.
+    fn rows(&self, plan: physical::Plan, cancellation: Cancellation) -> Result<Rows> {
+        Ok(match self.driver(&plan, cancellation.clone())? {
+            Some(driver) => Rows::OnCluster(Box::new(driver.rows(plan))),
+            None => Rows::Here(exec::execute(plan, self.context.config.clone(), cancellation)),
+        })
     }
-    plan.inputs().into_iter().for_each(|input| add_guesses(input, guesses));
+
+    /// `None` if the plan is to run in this process.
+    fn driver(&self, plan: &physical::Plan, cancellation: Cancellation) -> Result<Option<Driver>> {
+        let Some(cluster) = self.session.extensions().cluster else { return Ok(None) };
+        Driver::new(cluster, plan, self.context.config.clone(), cancellation)
+    }
 }
 
 impl Execution {

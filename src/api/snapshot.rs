@@ -17,6 +17,9 @@ use crate::types::{Field, Scalar};
 use crate::vector::Batch;
 use crate::{optimizer, sql};
 
+/// It numbers the rows of a whole table, of which a task has only a part.
+const RULE_FOR_ONE_MACHINE: &str = "FetchWinnersLate";
+
 pub type Parameters = HashMap<Parameter, Scalar>;
 
 #[derive(Clone, Debug)]
@@ -83,7 +86,11 @@ impl Snapshot {
     }
 
     pub fn optimize(&self, query: Query, trace: Option<&mut Vec<optimizer::Step>>) -> Result<Query> {
-        optimizer::optimize(query, &self.for_optimizer(), ids(), &self.session.extensions().rules, trace)
+        let (extensions, mut context) = (self.session.extensions(), self.context.clone());
+        if extensions.cluster.is_some() {
+            Arc::make_mut(&mut context.config).excluded_rules.push(RULE_FOR_ONE_MACHINE.to_owned());
+        }
+        optimizer::optimize(query, &context, ids(), &extensions.rules, trace)
     }
 
     /// Does `work`, and again with more thorough inference for as long as it fails in a way that a guessed schema could

@@ -1,25 +1,16 @@
-//! Where a session's queries run.
+//! Giving a session a cluster, and running a cluster's tasks.
 
 use std::sync::Arc;
 
 use arrow::buffer::Buffer;
 
 use crate::api::Session;
-use crate::api::snapshot::{Parameters, Snapshot};
+use crate::api::snapshot::Parameters;
 use crate::api::stack::guarded;
-use crate::cluster::{self, Cluster, Driver, Task};
+use crate::cluster::{self, Cluster, Task};
 use crate::config::Config;
 use crate::error::{Error, Result, bail};
-use crate::exec::{self, BatchStream};
-use crate::formats::{Destination, Write};
-use crate::functions::Context;
-use crate::physical;
 use crate::runtime::Cancellation;
-use crate::types::Field;
-use crate::vector::Batch;
-
-/// It numbers the rows of a whole table, of which a task has only a part.
-const RULE_FOR_ONE_MACHINE: &str = "FetchWinnersLate";
 
 impl Session {
     /// Runs queries on `cluster` from now on, or in this process again.
@@ -61,59 +52,5 @@ impl Session {
                 .and_then(|blocks| blocks.next().unwrap_or_else(|| Err(Error::internal("a task has too few blocks"))));
             block.unwrap_or_else(|error| cluster::of_failure(&error))
         }))
-    }
-}
-
-/// The rows of a query, wherever it runs.
-pub(in crate::api) enum Rows {
-    Here(BatchStream),
-    OnCluster(Box<cluster::Rows>),
-}
-
-impl Iterator for Rows {
-    type Item = Result<Batch>;
-
-    fn next(&mut self) -> Option<Result<Batch>> {
-        match self {
-            Rows::Here(rows) => rows.next(),
-            Rows::OnCluster(rows) => rows.next(),
-        }
-    }
-}
-
-impl Rows {
-    /// As [`crate::formats::write`]. The tasks of a cluster write a folder themselves.
-    pub fn write(&mut self, destination: &Destination, fields: &[Field], config: &Config) -> Result<u64> {
-        let Some(write) = Write::begin(destination, fields, config)? else { return Ok(0) };
-        let written = match self {
-            Rows::OnCluster(rows) if !write.job().is_one_file() => rows.write(write.job().clone(), fields.to_vec())?,
-            rows => vec![write.job().write(0, fields, rows, config)?],
-        };
-        write.commit(written)
-    }
-}
-
-impl Snapshot {
-    /// Runs a plan as far as its rows are read.
-    pub(in crate::api) fn rows(&self, plan: physical::Plan, cancellation: Cancellation) -> Result<Rows> {
-        Ok(match self.driver(&plan, cancellation.clone())? {
-            Some(driver) => Rows::OnCluster(Box::new(driver.rows(plan))),
-            None => Rows::Here(exec::execute(plan, self.context.config.clone(), cancellation)),
-        })
-    }
-
-    /// `None` if the plan is to run in this process.
-    pub(in crate::api) fn driver(&self, plan: &physical::Plan, cancellation: Cancellation) -> Result<Option<Driver>> {
-        let Some(cluster) = self.session.extensions().cluster else { return Ok(None) };
-        Driver::new(cluster, plan, self.context.config.clone(), cancellation)
-    }
-
-    /// Switches off what would make a plan unfit for the session's cluster, if it has one.
-    pub(in crate::api) fn for_optimizer(&self) -> Context {
-        let mut context = self.context.clone();
-        if self.session.extensions().cluster.is_some() {
-            Arc::make_mut(&mut context.config).excluded_rules.push(RULE_FOR_ONE_MACHINE.to_owned());
-        }
-        context
     }
 }

@@ -9,7 +9,6 @@ mod source;
 mod value;
 
 pub use aggregate::Aggregator;
-pub(super) use cluster::Rows;
 pub use scalar::{Outcome, RowFunction};
 pub use source::{Filter, Partition, Selection, TableSource};
 pub use value::{Value, Values};
