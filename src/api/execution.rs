@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Session;
-use super::snapshot::{Snapshot, fields};
+use super::snapshot::Snapshot;
 use super::stack::{Deep, guarded};
 use crate::cluster::{self, Driver};
 use crate::config::Config;
@@ -13,7 +13,7 @@ use crate::exec::{self, BatchStream};
 use crate::formats::{Destination, MemoryTable, Write};
 use crate::physical;
 use crate::plan::unresolved::Relation;
-use crate::plan::{Plan, Query, Table, Tree};
+use crate::plan::{Plan, Query, Table, Tree, fields};
 use crate::runtime::Cancellation;
 use crate::types::Field;
 use crate::vector::Batch;

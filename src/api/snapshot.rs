@@ -116,10 +116,6 @@ impl Snapshot {
     }
 }
 
-pub fn fields(columns: &[crate::plan::Column]) -> Vec<Field> {
-    columns.iter().map(|column| Field::new(&*column.name, column.ty.clone())).collect()
-}
-
 pub fn local_relation(fields: Vec<Field>, batches: Vec<Batch>) -> Arc<Relation> {
     Arc::new(Relation::Provided { name: "local".to_owned(), table: Arc::new(MemoryTable::new(fields, batches)) })
 }

@@ -17,9 +17,8 @@ use crate::formats::MemoryTable;
 use crate::functions::datetime::{require_zone, zone_name};
 use crate::functions::{Context, TaskSeeds};
 use crate::physical::{FilterId, Operator, Plan, Scan};
-use crate::plan::JoinStrategy;
+use crate::plan::{JoinStrategy, fields};
 use crate::runtime::{Cancellation, set_memory_limit};
-use crate::types::Field;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -122,9 +121,8 @@ impl Leaves<'_> {
                     batches
                         .extend(block::batches(self.block(stored.id)?)?.iter().map(|it| it.project(&read.positions)));
                 }
-                let fields = work.output.iter().map(|column| Field::new(&*column.name, column.ty.clone())).collect();
                 let columns = work.output.iter().cloned().enumerate().collect();
-                Operator::Scan(scan(Arc::new(MemoryTable::new(fields, batches)), columns))
+                Operator::Scan(scan(Arc::new(MemoryTable::new(fields(&work.output), batches)), columns))
             }
         };
         // A shuffle has made the sides as small as they need be. If memory is short, the join cuts them again itself.

@@ -241,11 +241,6 @@ fn guarded(call: &Named<AggregateCall>) -> Result<Named<AggregateCall>> {
         return Err(Error::internal(format!("{call} was not rewritten")));
     }
     let mut call = call.clone();
-    if let Some(filter) = &call.expr.filter {
-        for arg in call.expr.args.iter_mut().filter(|arg| arg.may_fail()) {
-            let otherwise = Box::new(Expr::null(arg.ty().clone()));
-            *arg = Expr::Case { branches: vec![(filter.clone(), arg.take())], otherwise };
-        }
-    }
+    call.expr.guard_args(Expr::clone);
     Ok(call)
 }

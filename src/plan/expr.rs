@@ -11,7 +11,7 @@ use super::Plan;
 use crate::error::Result;
 use crate::functions::aggregate::Half;
 use crate::functions::{Aggregator, Kernel, Recipe, WindowKernel};
-use crate::types::{Scalar, Type};
+use crate::types::{Field, Scalar, Type};
 pub use crate::vector::Comparison;
 
 /// The identity of a column, or of a shared subplan. Only one node of a plan defines it.
@@ -38,6 +38,11 @@ pub struct Column {
     pub id: ColumnId,
     pub name: Arc<str>,
     pub ty: Type,
+}
+
+/// These columns as those of a table or a result.
+pub fn fields(columns: &[Column]) -> Vec<Field> {
+    columns.iter().map(|column| Field::new(&*column.name, column.ty.clone())).collect()
 }
 
 impl PartialEq for Column {
@@ -230,6 +235,17 @@ pub struct AggregateCall {
     pub args: Vec<Expr>,
     pub distinct: bool,
     pub filter: Option<Expr>,
+}
+
+impl AggregateCall {
+    /// Keeps the arguments from failing for rows that the FILTER rejects. Each that may fail gets a `copy` of that.
+    pub(crate) fn guard_args(&mut self, copy: impl Fn(&Expr) -> Expr) {
+        let Some(filter) = &self.filter else { return };
+        for arg in self.args.iter_mut().filter(|arg| arg.may_fail()) {
+            let otherwise = Box::new(Expr::null(arg.ty().clone()));
+            *arg = Expr::Case { branches: vec![(copy(filter), arg.take())], otherwise };
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use super::watermark::Watermark;
 use super::{Engine, Rows, planner};
 use crate::analyzer::Unbounded;
 use crate::error::{Error, Result, bail};
-use crate::plan::{AggregateCall, Column, Expr, Named, Query, Tree};
+use crate::plan::{AggregateCall, Column, Expr, Named, Query, Tree, fields};
 use crate::types::Field;
 use crate::vector::Batch;
 
@@ -177,7 +177,7 @@ impl Pipeline {
     }
 
     fn fields(&self) -> Vec<Field> {
-        self.last.output.iter().map(|column| Field::new(&*column.name, column.ty.clone())).collect()
+        fields(&self.last.output)
     }
 
     pub fn is_exhausted(&self) -> bool {

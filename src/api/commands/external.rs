@@ -1,11 +1,12 @@
 //! Tables whose rows are files at a location of the user's.
 
 use super::tables::{insertion, move_partitions_last};
-use crate::api::snapshot::{Snapshot, fields};
+use crate::api::snapshot::Snapshot;
 use crate::catalog::StoredTable;
 use crate::config::shown_paths;
 use crate::error::{Error, Result, error};
 use crate::formats::{self, Destination, Format, PARTITION_COLUMNS, SaveMode};
+use crate::plan::fields;
 use crate::plan::unresolved::{ColumnDefinition, CreateTable, Files, Insert};
 
 impl Snapshot {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::definitions::require_kind;
 use crate::analyzer::{Analyzer, Matching};
-use crate::api::snapshot::{Snapshot, fields};
+use crate::api::snapshot::Snapshot;
 use crate::catalog::*;
 use crate::error::{Error, Result, bail, did_you_mean, error};
 use crate::plan::unresolved::*;
-use crate::plan::{Comparison, Query};
+use crate::plan::{Comparison, Query, fields};
 use crate::types::{Field, Type};
 
 /// What USING may name for a table that Zeolite stores itself, where the format changes no answer.

@@ -17,12 +17,13 @@ pub use missing::DataFrameNaFunctions;
 
 use super::dsl::count;
 use super::session::ids;
-use super::snapshot::{Snapshot, fields};
+use super::snapshot::Snapshot;
 use super::stack::{Deep, guarded};
 use super::{Batches, Column, Printer, Session};
 use crate::analyzer::Analysis;
 use crate::catalog::{EntryKind, Key, Place};
 use crate::error::{Result, bail, error};
+use crate::plan::fields;
 use crate::plan::unresolved::{ExplainFormat, ExplainMode, ExprKind, MAX_DEPTH, Relation};
 use crate::types::Field;
 use crate::{plan, sql};

@@ -2,7 +2,7 @@
 
 use super::lineage::{END, START, Timing, bound};
 use super::{Flow, Planner, refusal, shapes, wrong_mode};
-use crate::analyzer::WITHIN_WATERMARK;
+use crate::analyzer::{WITHIN_WATERMARK, renaming};
 use crate::error::Result;
 use crate::functions::aggregate::Half;
 use crate::plan::{self, AggregateCall, Column, Expr, Named, Plan, Query, Scan};
@@ -10,7 +10,7 @@ use crate::streaming::OutputMode;
 use crate::streaming::operators::{Aggregate, Deduplicate, Grouping, Limit, Operator, Sessions, States};
 use crate::streaming::pipeline::{PartialGrouping, Stage, stage_name};
 use crate::streaming::tables::Slot;
-use crate::types::{Field, Type};
+use crate::types::Type;
 
 const NEVER_FINAL: &str = "in append mode a group is written once it is final, so the query must group by a window \
                            or a time that has a WATERMARK; update and complete output need none";
@@ -144,16 +144,7 @@ impl Planner<'_> {
         let mut computed: Vec<Named> = keys.into_iter().map(|key| self.named("key", key)).collect();
         let mut grouping = PartialGrouping { keys: computed.len(), calls: Vec::new() };
         for Named { column, expr: mut call } in node.aggregates.drain(..) {
-            if let Some(filter) = &call.filter {
-                // An argument must not fail for a row that the filter rejects.
-                for arg in call.args.iter_mut().filter(|arg| arg.may_fail()) {
-                    let (otherwise, filter) = (
-                        Box::new(Expr::null(arg.ty().clone())),
-                        crate::analyzer::renaming::copy(filter, self.engine.ids),
-                    );
-                    *arg = Expr::Case { branches: vec![(filter, arg.take())], otherwise };
-                }
-            }
+            call.guard_args(|filter| renaming::copy(filter, self.engine.ids));
             for expr in call.exprs_mut().into_iter().filter(|expr| expr.as_literal().is_none()) {
                 let named = self.named("value", expr.take());
                 *expr = named.column.clone().into();
@@ -219,7 +210,7 @@ impl Planner<'_> {
     fn stage(&mut self, below: Below, mut operator: Box<dyn Operator>, columns: Vec<Column>, label: String) -> Plan {
         let keys = plan::list(operator.store().layouts().0.iter().filter_map(|key| Type::from_arrow(key).ok()));
         self.signature.push(format!("{label} with keys of {keys}"));
-        let output = Slot::new(columns.iter().map(|column| Field::new(&*column.name, column.ty.clone())).collect());
+        let output = Slot::new(plan::fields(&columns));
         let (name, table) = (stage_name(self.stages.len()), output.clone());
         self.top = Some(self.stages.len());
         let label = format!("Stateful {label}");
