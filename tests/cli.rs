@@ -266,3 +266,13 @@ fn the_habits_of_other_dialects_get_advice() {
         assert!(run(&["-c", sql]).stderr.contains(advice), "{sql}");
     }
 }
+
+#[test]
+fn a_folder_that_a_write_made_is_one_table() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, options) in [("plain", "FORMAT csv"), ("parted", "PARTITION_BY k")] {
+        let path = folder.path().join(name).display().to_string();
+        output(&["-c", &format!("COPY (SELECT id, id % 2 AS k FROM range(5)) TO '{path}' ({options})")]);
+        assert_eq!(output(&[&TSV[..], &[&path, "-c", &format!("SELECT sum(id + k) FROM {name}")]].concat()), "12\n");
+    }
+}

@@ -1,6 +1,6 @@
 //! A folder of data files as tables.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Catalog, DEFAULT_DATABASE, Entry, EntryKind, Key, Place};
 use crate::error::{Result, bail, error};
@@ -19,6 +19,13 @@ fn may_hold_rows(path: &Path) -> bool {
     !(is_prose || is_in(OTHER_EXTENSIONS, path.extension())) || path.is_dir()
 }
 
+/// Whether these are what one write leaves in a folder: parts, or folders of partitions.
+fn are_parts_of_one_table(paths: &[PathBuf]) -> bool {
+    let names = paths.iter().filter_map(|path| path.file_name()?.to_str());
+    let mut visible = names.filter(|name| !name.starts_with(['_', '.'])).peekable();
+    visible.peek().is_some() && visible.all(|name| name.starts_with("part-") || name.contains('='))
+}
+
 impl Catalog {
     /// Makes a file, or each file and subfolder of a folder, a table named by what comes before its first dot. Nothing
     /// is opened until a query uses it. Of several with one name, a Parquet file wins, and then the first in order.
@@ -29,6 +36,9 @@ impl Catalog {
         paths.retain(|path| may_hold_rows(path));
         if paths.is_empty() && folder.is_file() {
             bail!(UNABLE_TO_INFER_SCHEMA, "{} is no file of data, by its name", folder.display());
+        }
+        if folder.is_dir() && are_parts_of_one_table(&paths) {
+            paths = vec![std::path::absolute(folder).map_err(unreadable)?];
         }
         paths.sort_by_cached_key(|path| (path.extension().is_none_or(|ending| ending != "parquet"), path.clone()));
         for path in paths.iter().rev() {

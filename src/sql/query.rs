@@ -97,7 +97,7 @@ impl Parser<'_> {
             self.nested(|parser| parser.select(None))
         } else if self.eat("FROM") {
             let from = self.nested(Self::relations)?;
-            if self.at("SELECT") { self.select(Some(from)) } else { Ok(from) }
+            if self.at("SELECT") { self.select(Some(from)) } else { self.filtered(from) }
         } else if self.eat("TABLE") {
             self.table()
         } else if self.at("VALUES") {
