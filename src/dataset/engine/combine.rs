@@ -1,9 +1,11 @@
 //! Folding the values of each key into one state, in as little memory as a task may use.
 
+use std::mem::needs_drop;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::{Blocks, CHUNK, Chunks, Disk, FAN_OUT, Keys, MAX_CUTS, Writer, bucket_of, bytes_of};
+use super::keys::CACHED_KEYS;
+use super::{Blocks, CHUNK, Chunks, Disk, FAN_OUT, Keys, MAX_CUTS, Writer, bucket_of};
 use crate::dataset::{Data, Key};
 use crate::error::Result;
 use crate::runtime::Reservation;
@@ -11,14 +13,13 @@ use crate::runtime::Reservation;
 /// After how many pairs it is first judged whether combining before the shuffle pays.
 const FIRST_TRIAL_ROWS: usize = 4 << 10;
 
-/// A table with more keys has outgrown a core's cache.
-const CACHED_KEYS: usize = 32 << 10;
+/// Keys that own memory are read in shorter chunks, so that it is still in the nearest cache when it is used again.
+const OWNING_KEYS_CHUNK: usize = 96;
 
 /// A state for each key.
 struct Table<K, S> {
-    keys: Keys<K>,
     /// `None` only while a closure has the state.
-    states: Vec<Option<S>>,
+    states: Keys<K, Option<S>>,
     rows: usize,
     /// States grow unseen, so the table is walked whenever it has taken a quarter more pairs.
     next_measure: usize,
@@ -28,43 +29,45 @@ struct Table<K, S> {
 
 impl<K: Key, S: Data> Table<K, S> {
     fn new(capacity: usize) -> Table<K, S> {
-        let (keys, states) = (Keys::with_capacity(capacity), Vec::with_capacity(capacity));
+        let states = Keys::with_capacity(capacity);
         let memory = Reservation::new("grouping a dataset by key");
-        Table { keys, states, rows: 0, next_measure: 0, memory, is_over_limit: Ok(()) }
+        Table { states, rows: 0, next_measure: 0, memory, is_over_limit: Ok(()) }
     }
 
     fn add<V>(&mut self, pairs: &mut Vec<(K, V)>, create: impl Fn(V) -> S, add: impl Fn(S, V) -> S) {
-        let Table { keys, states, rows, .. } = self;
-        *rows += pairs.len();
-        let put = |states: &mut Vec<Option<S>>, number: usize, value| match states.get_mut(number) {
-            Some(state) => *state = state.take().map(|state| add(state, value)),
-            None => states.push(Some(create(value))),
-        };
-        if states.len() <= CACHED_KEYS && !std::mem::needs_drop::<K>() {
-            let guesses = keys.guess_all(pairs);
-            for ((key, value), guess) in pairs.drain(..).zip(guesses) {
-                put(states, keys.number_guessed(key, guess), value);
+        let (guesses, states) = (self.states.guess_warm(pairs), &mut self.states);
+        self.rows += pairs.len();
+        for (row, (key, value)) in pairs.drain(..).enumerate() {
+            match states.find(&key, &guesses, row) {
+                Ok(number) => {
+                    let state = states.state_mut(number);
+                    *state = state.take().map(|state| add(state, value));
+                }
+                Err(vacancy) => _ = states.insert(vacancy, key, Some(create(value))),
             }
-            return;
         }
-        let numbers = keys.find_all(pairs, states);
-        for ((key, value), found) in pairs.drain(..).zip(numbers) {
-            put(states, keys.number_found(key, found), value);
-        }
+    }
+
+    /// Whether too few keys repeat in a trial of so many rows. Where they come at random, a quarter of the rows has a
+    /// quarter of the share of repeats, so a first trial that is far from passing ends early.
+    fn fails(&self, trial_rows: usize) -> bool {
+        let repeats = self.rows - self.states.len();
+        (self.rows >= trial_rows && repeats < self.rows / 10)
+            || (trial_rows == FIRST_TRIAL_ROWS && self.rows >= trial_rows / 4 && repeats < self.rows / 200)
     }
 
     fn bytes(&mut self) -> usize {
         if self.rows >= self.next_measure {
             self.next_measure = self.rows + self.rows / 4;
-            self.is_over_limit = self.memory.resize(self.keys.bytes() + bytes_of(&self.states));
+            self.is_over_limit = self.memory.resize(self.states.bytes() + self.states.state_bytes());
         }
         self.memory.bytes()
     }
 
     /// Leaves the table empty.
     fn take(&mut self) -> Chunks<(K, S)> {
-        let Table { keys, states, memory, .. } = std::mem::replace(self, Table::new(0));
-        Chunks::of(keys.into_vec().into_iter().zip(states.into_iter().flatten())).holding(memory)
+        let Table { states, memory, .. } = std::mem::replace(self, Table::new(0));
+        Chunks::of(states.into_pairs().map(|(key, state)| (key, state.expect("no closure has it")))).holding(memory)
     }
 }
 
@@ -106,7 +109,7 @@ impl<K: Key, V: Send + 'static, S: Data> Combiner<K, V, S> {
             if leaving.fill(output, wanted)? {
                 return Ok(true);
             }
-            if !input.fill(&mut pairs, CHUNK)? {
+            if !input.fill(&mut pairs, if needs_drop::<K>() { OWNING_KEYS_CHUNK } else { CHUNK })? {
                 leaving = table.take();
                 return leaving.fill(output, wanted);
             }
@@ -117,7 +120,7 @@ impl<K: Key, V: Send + 'static, S: Data> Combiner<K, V, S> {
             }
             (self.add)(&mut table, &mut pairs);
             // While keys seldom repeat the table steps aside, and later has a longer trial.
-            if table.rows >= trial_rows && table.states.len() > table.rows / 10 * 9 {
+            if table.fails(trial_rows) {
                 (rows_to_pass, trial_rows) = (trial_rows * 32, trial_rows * 4);
             }
             if rows_to_pass > 0 || table.bytes() > working_bytes {
