@@ -220,6 +220,11 @@ fn rows_that_share_a_long_string_get_no_copy_each() {
 }
 
 #[test]
+fn an_aggregate_with_too_many_values_names_the_setting() {
+    assert_eq!(answer_under_cap("tsv", "SELECT size(collect_list(1)) FROM range(34000000)"), "OUT_OF_MEMORY");
+}
+
+#[test]
 fn a_page_that_declares_gigabytes() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("page.parquet");

@@ -250,7 +250,12 @@ impl Plan {
                 let keys = aggregate.keys.iter().map(|key| key.column.clone());
                 return keys.chain(aggregate.aggregates.iter().map(|call| call.column.clone())).collect();
             }
-            Plan::Join(join) if join.kind.outputs_right() => [join.left.output(), join.right.output()].concat(),
+            Plan::Join(join) if join.kind.outputs_right() => {
+                // Not copying the left side's columns keeps a long chain of joins linear.
+                let mut both = join.left.output();
+                both.append(&mut join.right.output());
+                both
+            }
             Plan::Join(Join { left: input, .. })
             | Plan::Filter(Filter { input, .. })
             | Plan::Window(Window { input, .. })

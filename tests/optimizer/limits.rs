@@ -45,6 +45,6 @@ fn a_star_of_sixty_tables() {
 
 #[test]
 fn many_correlated_subqueries() {
-    let counts = joined(40, " + ", |n| format!("(SELECT count(*) FROM range({n}) i WHERE i.id > o.id)"));
-    check(&format!("SELECT {counts} FROM range(37, 38) o"), "1");
+    let counts = joined(200, " + ", |n| format!("(SELECT count(*) FROM range({n}) i WHERE i.id > o.id)"));
+    check(&format!("SELECT {counts} FROM range(197, 198) o"), "1");
 }

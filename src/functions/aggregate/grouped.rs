@@ -8,8 +8,8 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 
 use super::{Groups, state};
-use crate::error::Result;
-use crate::functions::collections::{Lists, Rows};
+use crate::error::{Result, bail};
+use crate::functions::collections::{Lists, Rows, has_room};
 use crate::vector::{Native, Vector, sort_order, with_native};
 
 /// The groups of some rows.
@@ -99,7 +99,14 @@ pub struct Grouped {
 impl Grouped {
     /// A stable counting sort of the rows of `chunks`, whose columns have these layouts.
     pub fn new(chunks: &[Chunk], groups: usize, layouts: &[DataType]) -> Result<Grouped> {
-        crate::functions::collections::check_elements(chunks.iter().map(Chunk::rows).sum())?;
+        let count = chunks.iter().map(Chunk::rows).sum();
+        if !has_room(count) {
+            bail!(
+                OUT_OF_MEMORY,
+                "an aggregate cannot arrange {count} values at once; --memory-limit or zeolite.memoryLimit allows one \
+                 for each 32 bytes, up to 2^27"
+            );
+        }
         let mut offsets = vec![0; groups + 1];
         for chunk in chunks {
             match &chunk.owners {

@@ -8,8 +8,8 @@ use std::mem;
 use crate::analyzer::{bind, renaming};
 use crate::error::{Error, Result, bail};
 use crate::optimizer::columns::{
-    ColumnSet, Substitution, add_filter, equality, extend, fresh, ids_of, is_not_null, is_trivial, named, output_ids,
-    pass_through, reads_any, reads_only, shared_scan, values_as_union,
+    ColumnSet, Substitution, add_filter, equality, extend, fresh, ids_of, is_not_null, is_trivial, named, pass_through,
+    reads_any, reads_only, shared_scan, values_as_union,
 };
 use crate::optimizer::driver::Env;
 use crate::optimizer::properties::is_repeatable;
@@ -289,12 +289,16 @@ fn same_values(left: &[Column], right: &[Column]) -> Vec<Expr> {
 /// Skips the joins of earlier subqueries: copying them for each later one would double the plan each time.
 fn smallest_source<'a>(plan: &'a Plan, columns: &ColumnSet) -> &'a Plan {
     let is_subquery = |join: &Join| !matches!(join.kind, JoinKind::Inner | JoinKind::Right | JoinKind::Full);
-    let input = match plan {
-        Plan::Join(join) if is_subquery(join) => &join.left,
-        Plan::Filter(filter) if matches!(&*filter.input, Plan::Join(join) if join.lateral) => &filter.input,
-        _ => return plan,
+    let adds_none = |join: &Join| {
+        join.right.output().iter().chain(plan.defined_columns()).all(|column| !columns.contains(&column.id))
     };
-    if columns.is_subset(&output_ids(input)) { smallest_source(input, columns) } else { plan }
+    match plan {
+        Plan::Join(join) if is_subquery(join) && adds_none(join) => smallest_source(&join.left, columns),
+        Plan::Filter(filter) if matches!(&*filter.input, Plan::Join(join) if join.lateral) => {
+            smallest_source(&filter.input, columns)
+        }
+        _ => plan,
+    }
 }
 
 /// Whether values cannot be told apart, and so cannot make a domain.
