@@ -33,7 +33,7 @@ const MIN_ROWS_PER_KEY: usize = 16;
 /// An interval that covers more rows than this leaves the first layer. Each further layer allows four times as many.
 const FIRST_LAYER_REACH: usize = 8;
 /// How many binary searches run together.
-const SEARCHES: usize = 32;
+const SEARCHES: usize = 8;
 /// Far more than the relative error of a subtraction of doubles.
 const ROUNDING: f64 = 1e-12;
 
@@ -196,16 +196,16 @@ impl RangeSearch {
 fn count_in_step(values: &[i64], searches: &[(u32, Range<u32>)], limits: &[i64]) -> [u32; SEARCHES] {
     let search = |lane: usize| &searches[lane.min(searches.len() - 1)];
     let limits: [i64; SEARCHES] = from_fn(|lane| limits[search(lane).0 as usize]);
-    let mut starts: [u32; SEARCHES] = from_fn(|lane| search(lane).1.start);
-    let mut sizes: [u32; SEARCHES] = from_fn(|lane| search(lane).1.len() as u32);
-    for _ in 0..sizes.into_iter().fold(1, u32::max).next_power_of_two().ilog2() {
-        for ((start, size), limit) in starts.iter_mut().zip(&mut sizes).zip(limits) {
-            let middle = *start + *size / 2;
-            *start = select_unpredictable(values[middle as usize] <= limit, middle, *start);
-            *size -= *size / 2;
+    let ends: [u32; SEARCHES] = from_fn(|lane| search(lane).1.end);
+    let mut passed: [u32; SEARCHES] = from_fn(|lane| search(lane).1.start);
+    let longest = searches.iter().map(|(_, rows)| rows.len()).fold(1, usize::max);
+    for step in (0..=longest.ilog2()).rev().map(|bit| 1 << bit) {
+        for lane in 0..SEARCHES {
+            let next = ends[lane].min(passed[lane] + step);
+            passed[lane] = select_unpredictable(values[next as usize - 1] <= limits[lane], next, passed[lane]);
         }
     }
-    from_fn(|lane| starts[lane] + u32::from(values[starts[lane] as usize] <= limits[lane]))
+    passed
 }
 
 impl RangeIndex {

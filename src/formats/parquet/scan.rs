@@ -30,6 +30,8 @@ const STRIPE_ROWS: usize = 64 << 10;
 const FIRST_STRIPE_ROWS: usize = 4096;
 /// A row group is split only if each part gets this many rows, since each has to read the dictionaries.
 const MIN_SPLIT_ROWS: usize = 128 << 10;
+/// Or this many, where a worker would otherwise have nothing to do.
+const MIN_SPLIT_ROWS_FOR_IDLE: usize = 40 << 10;
 const MAX_SPLIT_ROWS: usize = 1 << 20;
 
 pub struct Scan {
@@ -40,6 +42,27 @@ pub struct Scan {
     claimed: AtomicUsize,
     lookahead: Mutex<Lookahead>,
     large_pages: Arc<LargePages>,
+}
+
+/// Cuts row groups so that all workers have morsels, and run out of them at about the same time.
+fn split(groups: Vec<Morsel>, threads: usize) -> Vec<Morsel> {
+    let (mut rows_left, mut morsels) = (groups.iter().map(|group| group.rows.len()).sum::<usize>(), Vec::new());
+    let (share, workers_each) = (rows_left / (threads * 4), threads / groups.len().max(1));
+    for group in groups {
+        let rows = group.rows.len();
+        let is_last_round = rows_left < rows * threads;
+        let part_rows = match (threads, is_last_round) {
+            (1, _) => MAX_SPLIT_ROWS,
+            (_, true) => share.min(rows / (threads * 4)),
+            (_, false) => share,
+        };
+        let for_idle = workers_each.min(rows / MIN_SPLIT_ROWS_FOR_IDLE);
+        let parts = (rows / part_rows.clamp(MIN_SPLIT_ROWS, MAX_SPLIT_ROWS)).max(for_idle).max(1);
+        let part = |part| Morsel { rows: rows * part / parts..rows * (part + 1) / parts, ..group };
+        morsels.extend((0..parts).map(part));
+        rows_left -= rows;
+    }
+    morsels
 }
 
 impl Scan {
@@ -63,14 +86,7 @@ impl Scan {
                 excluding.is_none()
             })
             .collect();
-        let rows: usize = groups.iter().map(|group| group.rows.len()).sum();
-        let share = if scan.table.threads > 1 { rows / (scan.table.threads * 4) } else { rows };
-        for group in groups {
-            let rows = group.rows.len();
-            let parts = (rows / share.clamp(MIN_SPLIT_ROWS, MAX_SPLIT_ROWS)).max(1);
-            let part = |part| Morsel { rows: rows * part / parts..rows * (part + 1) / parts, ..group };
-            scan.morsels.extend((0..parts).map(part));
-        }
+        scan.morsels = split(groups, scan.table.threads);
         Ok(scan)
     }
 
