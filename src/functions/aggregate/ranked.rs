@@ -103,8 +103,8 @@ impl Ranked for Bracketed {
 
     fn nth(&mut self, index: u64) -> i64 {
         let (index, sampled) = (index as usize, self.sample.len());
-        // Four standard deviations of the rank's place in a random sample.
-        let (place, mut margin) = (index * sampled / self.count, 2 * sampled.isqrt());
+        // Three standard deviations of the rank's place in a random sample.
+        let (place, mut margin) = (index * sampled / self.count, (3 * sampled.isqrt()).div_ceil(2));
         while !(self.below..self.below + self.near.len()).contains(&index) {
             let low = place.checked_sub(margin).map_or(i64::MIN, |low| self.sample[low]);
             self.bracket(low, self.sample.get(place + margin).copied().unwrap_or(i64::MAX));

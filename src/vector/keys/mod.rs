@@ -142,7 +142,9 @@ impl KeyTable {
                 && let (words, None) = packing.pack(&integers)
             {
                 let (ids, new_rows) = index.insert(&words, room);
-                self.parts.iter_mut().zip(&integers).for_each(|(part, column)| part.append(column, &new_rows));
+                for (part, column) in self.parts.iter_mut().zip(&integers) {
+                    part.append(column, &new_rows, room.expected);
+                }
                 return self.count(ids.len(), new_rows.len()).map(|()| ids);
             }
             self.reindex(&integers);

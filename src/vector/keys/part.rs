@@ -54,9 +54,12 @@ impl Part {
         integers(column, cache, |array| self.interner.as_ref().map_or(Ok(Vec::new()), |interner| interner.find(array)))
     }
 
-    /// Keeps `rows` of `column` as new keys.
-    pub fn append(&mut self, column: &Ordinals, rows: &[u32]) {
+    /// Keeps `rows` of `column` as new keys, of which there are likely to be `expected` in all.
+    pub fn append(&mut self, column: &Ordinals, rows: &[u32], expected: usize) {
         let values = &column.values[..];
+        if self.len() + rows.len() > self.values.capacity() {
+            self.values.reserve(expected.min(16 * (self.len() + rows.len())).saturating_sub(self.len()));
+        }
         self.values.extend(rows.iter().map(|&row| values[row as usize]));
         match take_nulls(column.nulls.as_ref(), rows) {
             Some(nulls) => self.nulls.append_buffer(&nulls),
