@@ -4,8 +4,7 @@ use std::mem::needs_drop;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::keys::CACHED_KEYS;
-use super::{Blocks, CHUNK, Chunks, Disk, FAN_OUT, Keys, MAX_CUTS, Writer, bucket_of};
+use super::{Blocks, CHUNK, Chunks, Disk, FAN_OUT, Keys, MAX_CUTS, Writer, bucket_of, bytes_of};
 use crate::dataset::{Data, Key};
 use crate::error::Result;
 use crate::runtime::Reservation;
@@ -13,13 +12,17 @@ use crate::runtime::Reservation;
 /// After how many pairs it is first judged whether combining before the shuffle pays.
 const FIRST_TRIAL_ROWS: usize = 4 << 10;
 
+/// A table with more keys has outgrown a core's cache.
+const CACHED_KEYS: usize = 32 << 10;
+
 /// Keys that own memory are read in shorter chunks, so that it is still in the nearest cache when it is used again.
 const OWNING_KEYS_CHUNK: usize = 96;
 
 /// A state for each key.
 struct Table<K, S> {
+    keys: Keys<K>,
     /// `None` only while a closure has the state.
-    states: Keys<K, Option<S>>,
+    states: Vec<Option<S>>,
     rows: usize,
     /// States grow unseen, so the table is walked whenever it has taken a quarter more pairs.
     next_measure: usize,
@@ -29,22 +32,28 @@ struct Table<K, S> {
 
 impl<K: Key, S: Data> Table<K, S> {
     fn new(capacity: usize) -> Table<K, S> {
-        let states = Keys::with_capacity(capacity);
+        let (keys, states) = (Keys::with_capacity(capacity), Vec::with_capacity(capacity));
         let memory = Reservation::new("grouping a dataset by key");
-        Table { states, rows: 0, next_measure: 0, memory, is_over_limit: Ok(()) }
+        Table { keys, states, rows: 0, next_measure: 0, memory, is_over_limit: Ok(()) }
     }
 
     fn add<V>(&mut self, pairs: &mut Vec<(K, V)>, create: impl Fn(V) -> S, add: impl Fn(S, V) -> S) {
-        let (guesses, states) = (self.states.guess_warm(pairs), &mut self.states);
-        self.rows += pairs.len();
-        for (row, (key, value)) in pairs.drain(..).enumerate() {
-            match states.find(&key, &guesses, row) {
-                Ok(number) => {
-                    let state = states.state_mut(number);
-                    *state = state.take().map(|state| add(state, value));
-                }
-                Err(vacancy) => _ = states.insert(vacancy, key, Some(create(value))),
+        let Table { keys, states, rows, .. } = self;
+        *rows += pairs.len();
+        let put = |states: &mut Vec<Option<S>>, number: usize, value| match states.get_mut(number) {
+            Some(state) => *state = state.take().map(|state| add(state, value)),
+            None => states.push(Some(create(value))),
+        };
+        if states.len() <= CACHED_KEYS && !needs_drop::<K>() {
+            let guesses = keys.guess_all(pairs);
+            for ((key, value), guess) in pairs.drain(..).zip(guesses) {
+                put(states, keys.number_guessed(key, guess), value);
             }
+            return;
+        }
+        let numbers = keys.find_all(pairs, states);
+        for ((key, value), found) in pairs.drain(..).zip(numbers) {
+            put(states, keys.number_found(key, found), value);
         }
     }
 
@@ -59,15 +68,15 @@ impl<K: Key, S: Data> Table<K, S> {
     fn bytes(&mut self) -> usize {
         if self.rows >= self.next_measure {
             self.next_measure = self.rows + self.rows / 4;
-            self.is_over_limit = self.memory.resize(self.states.bytes() + self.states.state_bytes());
+            self.is_over_limit = self.memory.resize(self.keys.bytes() + bytes_of(&self.states));
         }
         self.memory.bytes()
     }
 
     /// Leaves the table empty.
     fn take(&mut self) -> Chunks<(K, S)> {
-        let Table { states, memory, .. } = std::mem::replace(self, Table::new(0));
-        Chunks::of(states.into_pairs().map(|(key, state)| (key, state.expect("no closure has it")))).holding(memory)
+        let Table { keys, states, memory, .. } = std::mem::replace(self, Table::new(0));
+        Chunks::of(keys.into_vec().into_iter().zip(states.into_iter().flatten())).holding(memory)
     }
 }
 

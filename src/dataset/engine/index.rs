@@ -8,54 +8,48 @@ use crate::dataset::persist::make_room;
 use crate::dataset::{Data, Key};
 use crate::error::Result;
 use crate::runtime::Reservation;
-use crate::vector::prefetch;
+use crate::vector::{ABSENT, prefetch};
 
 /// How many probes ahead the values are asked for.
 const LOOKAHEAD: usize = 12;
 
 /// The values of each key, side by side and in their order.
 pub struct Index<K, V> {
-    /// With the places of their values.
-    keys: Keys<K, Range<usize>>,
+    keys: Keys<K>,
+    /// Where the values of each key start, and where the last end.
+    starts: Vec<usize>,
     values: Vec<V>,
     _memory: Reservation,
 }
 
 impl<K: Key, V: Data> Index<K, V> {
     fn new(pairs: Vec<(K, V)>, memory: Reservation) -> Index<K, V> {
-        let mut keys = Keys::<K, Range<usize>>::with_capacity(pairs.len() / 16);
-        let (mut rows, mut pairs) = (Vec::with_capacity(pairs.len()), pairs.into_iter());
-        while pairs.len() > 0 {
-            let guesses = keys.guess_warm(&pairs.as_slice()[..pairs.len().min(CHUNK)]);
-            rows.extend(pairs.by_ref().take(CHUNK).enumerate().map(|(row, (key, value))| {
-                let number = keys.find(&key, &guesses, row).unwrap_or_else(|vacancy| keys.insert(vacancy, key, 0..0));
-                keys.state_mut(number).end += 1;
-                (number as u32, value)
-            }));
-        }
-        // Each key's places start out empty, and grow as they are filled.
-        let mut start = 0;
-        for number in 0..keys.len() {
-            start += std::mem::replace(keys.state_mut(number), start..start).end;
-        }
+        let mut keys = Keys::with_capacity(pairs.len() / 16);
+        let rows: Vec<(u32, V)> = pairs.into_iter().map(|(key, value)| (keys.number(key) as u32, value)).collect();
+        let mut starts = vec![0; keys.as_slice().len() + 1];
+        rows.iter().for_each(|(number, _)| starts[*number as usize] += 1);
+        (1..starts.len()).for_each(|number| starts[number] += starts[number - 1]);
+        // Each key's places are filled from its end, which leaves its start.
         let mut places: Vec<Option<V>> = rows.iter().map(|_| None).collect();
-        for (number, value) in rows {
-            let filled = keys.state_mut(number as usize);
-            places[filled.end] = Some(value);
-            filled.end += 1;
+        for (number, value) in rows.into_iter().rev() {
+            starts[number as usize] -= 1;
+            places[starts[number as usize]] = Some(value);
         }
         let values = places.drain(..).map(|value| value.expect("each place has a row")).collect();
-        Index { keys, values, _memory: memory }
+        Index { keys, starts, values, _memory: memory }
     }
 
     fn rows(&self, number: usize) -> Range<usize> {
-        self.keys.state(number).clone()
+        self.starts[number]..self.starts[number + 1]
     }
 
-    /// The number of the key of each probe.
-    fn find_all<P>(&self, probes: &[(K, P)]) -> Vec<Option<usize>> {
-        let guesses = self.keys.guess(probes);
-        probes.iter().enumerate().map(|(row, (key, _))| self.keys.find(key, &guesses, row).ok()).collect()
+    /// Starts loading the values of a key that may be [`ABSENT`].
+    #[inline]
+    fn prefetch(&self, number: u32) {
+        if let Some(&[start, end]) = self.starts.get(number as usize..).and_then(<[_]>::first_chunk) {
+            prefetch(&self.values, start);
+            prefetch(&self.values, end - 1);
+        }
     }
 }
 
@@ -136,7 +130,7 @@ impl<F: Copy + Send + 'static> Join<F> {
         F: Fn(K, Option<P>, Option<V>) -> O,
     {
         let Join { pair, is_probe_outer, is_index_outer, .. } = self;
-        let mut is_matched = vec![false; if is_index_outer { index.keys.len() } else { 0 }];
+        let mut is_matched = vec![false; if is_index_outer { index.keys.as_slice().len() } else { 0 }];
         // How many matches of the first probe are out already; and after the probes, the next key and row of the index.
         let (mut given, mut number, mut row) = (0, 0, 0);
         // The number of the key of each probe of the chunk, of which the last are still ready.
@@ -147,27 +141,25 @@ impl<F: Copy + Send + 'static> Join<F> {
                     if is_matched[number] || row == index.rows(number).end {
                         (row, number) = (index.rows(number).end, number + 1);
                     } else {
-                        output.push(pair(index.keys.key(number).clone(), None, Some(index.values[row].clone())));
+                        output.push(pair(index.keys.as_slice()[number].clone(), None, Some(index.values[row].clone())));
                         row += 1;
                     }
                 }
                 return Ok(!output.is_empty());
             }
             if numbers.is_empty() {
-                numbers = index.find_all(probes.ready.make_contiguous());
+                numbers = index.keys.find_all(probes.ready.make_contiguous(), &index.starts);
             }
             while output.len() < wanted
                 && let Some((key, probe)) = probes.ready.pop_front()
             {
                 let position = numbers.len() - 1 - probes.ready.len();
-                if let Some(&Some(soon)) = numbers.get(position + LOOKAHEAD) {
-                    prefetch(&index.values, index.rows(soon).start);
-                    prefetch(&index.values, index.rows(soon).end - 1);
-                }
-                let Some(found) = numbers[position] else {
+                index.prefetch(numbers.get(position + LOOKAHEAD).copied().unwrap_or(ABSENT));
+                let found = numbers[position] as usize;
+                if found == ABSENT as usize {
                     output.extend(is_probe_outer.then(|| pair(key, Some(probe), None)));
                     continue;
-                };
+                }
                 if is_index_outer {
                     is_matched[found] = true;
                 }

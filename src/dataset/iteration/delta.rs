@@ -1,6 +1,5 @@
 //! Loops whose rounds change only part of their result.
 
-use std::mem::replace;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
@@ -20,7 +19,8 @@ pub struct Solution<K, S> {
 
 /// The keys of one partition.
 struct Shard<K, S> {
-    elements: Keys<K, S>,
+    keys: Keys<K>,
+    elements: Vec<S>,
     memory: Reservation,
 }
 
@@ -28,23 +28,23 @@ impl<K: Key, S: Data> Shard<K, S> {
     /// Doing it again changes nothing, so a task can be retried.
     fn put(&mut self, pairs: &mut Vec<(K, S)>) -> Result<()> {
         let size = |element: &S| bytes_of(std::slice::from_ref(element));
-        let Shard { elements, memory } = self;
-        let (mut bytes, guesses) = (memory.bytes().saturating_sub(elements.bytes()), elements.guess(pairs));
-        for (row, (key, element)) in pairs.drain(..).enumerate() {
+        let (mut bytes, numbers) = (self.memory.bytes(), self.keys.find_all(pairs, &self.elements));
+        bytes = bytes.saturating_sub(self.keys.bytes());
+        for ((key, element), found) in pairs.drain(..).zip(numbers) {
             bytes += size(&element);
-            match elements.find(&key, &guesses, row) {
-                Ok(number) => bytes = bytes.saturating_sub(size(&replace(elements.state_mut(number), element))),
-                Err(vacancy) => _ = elements.insert(vacancy, key, element),
+            match self.elements.get_mut(self.keys.number_found(key, found)) {
+                Some(old) => bytes = bytes.saturating_sub(size(&std::mem::replace(old, element))),
+                None => self.elements.push(element),
             }
         }
-        memory.resize(bytes + elements.bytes())
+        self.memory.resize(bytes + self.keys.bytes())
     }
 }
 
 impl<K: Key, S: Data> Solution<K, S> {
     fn new(partitions: usize) -> Solution<K, S> {
         let memory = || Reservation::new("the solution of `iterate_delta`");
-        let shard = |_| RwLock::new(Shard { elements: Keys::with_capacity(0), memory: memory() });
+        let shard = |_| RwLock::new(Shard { keys: Keys::with_capacity(0), elements: Vec::new(), memory: memory() });
         Solution { shards: (0..partitions).map(shard).collect(), lineage: Arc::new(Lineage::new("solution", [])) }
     }
 
@@ -67,11 +67,10 @@ impl<K: Key, S: Data> Solution<K, S> {
         let found = pairs.transform("look up", move |number, chunks: Chunks<(K, V)>| {
             let shards = shards.clone();
             Ok(chunks.map(move |input, output| {
-                let elements = &shards[number].read().elements;
-                let guesses = elements.guess(input);
-                output.extend(input.drain(..).enumerate().filter_map(|(row, (key, value))| {
-                    let found = elements.find(&key, &guesses, row).ok().map(|number| elements.state(number));
-                    Some((key, combine(value, found)?))
+                let shard = shards[number].read();
+                let numbers = shard.keys.find_all(input, &shard.elements);
+                output.extend(input.drain(..).zip(numbers).filter_map(|((key, value), number)| {
+                    Some((key, combine(value, shard.elements.get(number as usize))?))
                 }));
                 Ok(())
             }))
@@ -91,8 +90,7 @@ impl<K: Key, S: Data> Solution<K, S> {
         Part::new(bytes, move || {
             let (shards, mut next) = (shards.clone(), 0);
             Ok(Chunks::new(move |chunk, wanted| {
-                let elements = &shards[number].read().elements;
-                chunk.extend((next..elements.len()).take(wanted).map(|number| elements.state(number).clone()));
+                chunk.extend(shards[number].read().elements[next..].iter().take(wanted).cloned());
                 next += chunk.len();
                 Ok(!chunk.is_empty())
             }))
