@@ -1,9 +1,9 @@
 //! Plans are walked by recursion, and the stack of a caller's thread may be too small for the deepest.
 
 use std::ops::{Deref, DerefMut};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::error::{Error, Result};
+use crate::runtime::catch_panic;
 
 /// Twice what the deepest query that is accepted needs. Only the pages that are used are ever touched.
 const STACK_BYTES: usize = 128 << 20;
@@ -14,10 +14,7 @@ fn with_room<T>(work: impl FnOnce() -> T) -> T {
 
 /// Runs the engine for a caller, who is owed an error in place of a panic.
 pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    with_room(|| catch_unwind(AssertUnwindSafe(work))).unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Error::internal(message.unwrap_or("a panic without a message")))
-    })
+    with_room(|| catch_panic(work, |message| Error::internal(message)))
 }
 
 /// A value that recurses when it is dropped.

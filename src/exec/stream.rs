@@ -4,7 +4,6 @@
 //! A consumer that keeps up is handed rows as they come, and the round goes on.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -17,7 +16,7 @@ use super::{Context, Pipelines, working_bytes};
 use crate::error::{Error, Result};
 use crate::physical::{Operator, Plan};
 use crate::plan::Reader;
-use crate::runtime::{self, in_background, on_own_thread};
+use crate::runtime::{self, catch_panic, in_background, on_own_thread};
 use crate::vector::Batch;
 
 /// The most batches for each worker, and the most bytes, that a round makes ready.
@@ -115,10 +114,8 @@ fn most_rows(plan: &Plan) -> f64 {
 
 fn run_round(mut rounds: Box<Rounds>, rows: usize) -> Result<Delivery> {
     let cancellation = rounds.cx.cancellation().clone();
-    let batches = catch_unwind(AssertUnwindSafe(|| cancellation.scope(|| rounds.next(rows)))).unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-        Err(Error::internal(format!("the query panicked: {}", message.unwrap_or("no message"))))
-    });
+    let round = || cancellation.scope(|| rounds.next(rows));
+    let batches = catch_panic(round, |message| Error::internal(format!("the query panicked: {message}")));
     // A function such as `try_cast` may have taken the cancellation for a failure of its own.
     cancellation.check()?;
     Ok((Some(rounds), batches?))

@@ -1,7 +1,6 @@
 //! Running a task for each partition, and running it again if it fails.
 
 use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -12,7 +11,7 @@ use crate::config::Config;
 use crate::dataset::Failure;
 use crate::dataset::shared::Updates;
 use crate::error::{Error, Result, bail, error};
-use crate::runtime::{map_in_parallel, operator_memory};
+use crate::runtime::{catch_panic, map_in_parallel, operator_memory};
 
 /// How much of a query's result may wait for tasks.
 const WAVE_BYTES: usize = 64 << 20;
@@ -174,10 +173,7 @@ impl Attempts {
 }
 
 fn catching<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-        Err(error!(TASK_FAILED, "a closure panicked: {}", message.unwrap_or("no message")))
-    })
+    catch_panic(work, |message| error!(TASK_FAILED, "a closure panicked: {message}"))
 }
 
 /// The error for what a closure failed with, and for its causes.
