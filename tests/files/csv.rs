@@ -12,7 +12,7 @@ fn reads(text: impl AsRef<[u8]>, schema: &str, rows: &[&str]) {
 fn one_table_however_it_was_saved() {
     let utf16: Vec<u8> =
         "\u{feff}n,fruit,kg\n1,fig,2.5\n2,açaí,0.25\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let saved: [&[u8]; 24] = [
+    let saved: [&[u8]; _] = [
         "n,fruit,kg\n1,fig,2.5\n2,açaí,0.25".as_bytes(),
         "\u{feff}\"n\",\"fruit\",\"kg\"\r\n\"1\",\"fig\",\"2.5\"\r\n\"2\",\"açaí\",\"0.25\"\r\n".as_bytes(),
         "n,fruit,kg\r1,fig,2.5\r2,açaí,0.25\r".as_bytes(),
