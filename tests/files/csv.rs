@@ -29,7 +29,6 @@ fn one_table_however_it_was_saved() {
         "# made today\n# by hand\nn,fruit,kg\n1,fig,2.5\n2,açaí,0.25\n".as_bytes(),
         "Harvest\nn;fruit;kg\n1;fig;2.5\n2;açaí;0.25\n".as_bytes(),
         "n,fruit,kg\n,,[kg]\n1,fig,2.5\n2,açaí,0.25\n".as_bytes(),
-        "n,fruit,kg\n-,,-\n1,fig,2.5\n2,açaí,0.25\n".as_bytes(),
         "n,fruit,kg\r\n1,fig,2.5\r\n2,açaí,0.25\r\n,,\r\n,,\r\n".as_bytes(),
         "n,fruit,kg\r\n1,fig,2.5\r\n2,açaí,0.25\r\n\x1a".as_bytes(),
         "n\x01fruit\x01kg\n1\x01fig\x012.5\n2\x01açaí\x010.25\n".as_bytes(),

@@ -38,13 +38,13 @@ fn starts_table(rows: &[Row]) -> bool {
     width > 2 && rows.len() > 2 && has_proven_header(rows)
 }
 
-/// Whether the first row has only units above numbers, such as `kg` or `-` for none, and nothing above text.
+/// Whether the first row has only units above numbers, such as `kg`, and nothing above text.
 pub fn starts_with_units(rows: &[Row]) -> bool {
     let [first, _, _, ..] = rows else { return false };
     let fits = |(column, cell): (usize, &String)| {
         cell.is_empty() || ((cell == "-" || is_unit(cell)) && is_typed_below(rows, column))
     };
-    first.filled() > 0
+    first.cells.iter().any(|cell| is_unit(cell))
         && first.cells.iter().enumerate().all(fits)
         && rows[1..].iter().all(|row| !row.cells[0].is_empty())
 }
