@@ -142,7 +142,7 @@ fn a_batch_that_failed_comes_again_with_the_same_rows() {
 }
 
 /// Each row of a file stands for `v` keys, from the one that its time names.
-const WIDE: &str = "SELECT id, count(*) AS n, max(repeat('x', 200)) FROM
+const WIDE: &str = "SELECT id, count(*) AS n, max(rpad(id, 200, 'x')) FROM
     (SELECT explode(sequence(unix_seconds(at), unix_seconds(at) + v - 1)) AS id FROM STREAM(events)) GROUP BY id";
 
 #[test]
