@@ -412,3 +412,13 @@ rules! {
         ]
         declines ["SELECT a FROM t WHERE a NOT IN (SELECT item FROM sales)"]
 }
+
+#[test]
+fn a_group_that_is_not_joined_on_its_own_keys_is_no_window() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("rows.csv");
+    std::fs::write(&path, "a,b,c\n1,2,5\n2,3,6\n9,2,7\n").unwrap();
+    let groups = format!("SELECT b, c, count(*) AS n FROM '{}' GROUP BY b, c", path.display());
+    let sql = format!("SELECT x.a, g.c, g.n FROM '{}' x JOIN ({groups}) g ON x.a = g.b ORDER BY c", path.display());
+    assert_eq!(crate::common::rows(&crate::common::session(), &sql).unwrap(), ["2\t5\t1", "2\t7\t1"]);
+}

@@ -1,7 +1,7 @@
 //! Replaces a join of rows with the aggregate of their own group by a window, which reads the rows once.
 
 use super::fuse::fuse;
-use crate::optimizer::columns::{ColumnSet, Substitution, extend, is_not_null, is_same_test};
+use crate::optimizer::columns::{ColumnSet, Substitution, extend, is_not_null, is_same_test, output_ids};
 use crate::optimizer::driver::Rule;
 use crate::optimizer::grouping::window_to_aggregate;
 use crate::optimizer::join_order::profile_in_order;
@@ -52,6 +52,8 @@ fn as_window(region: &Region, position: usize) -> Option<Plan> {
     let inner = without_key_tests(aggregate);
     let mut others: Vec<&(Plan, Option<Join>)> = region.leaves.iter().collect();
     others.remove(position);
+    // Fusing gives a relation the columns that only the aggregate reads, and no equality is about those.
+    let joinable: ColumnSet = others.iter().flat_map(|(other, _)| output_ids(other)).collect();
     let (mut rows, mut renamed, mut predicates) =
         (Region::default(), Substitution::default(), region.predicates.clone());
     for (leaf, join) in &inner.leaves {
@@ -77,7 +79,8 @@ fn as_window(region: &Region, position: usize) -> Option<Plan> {
     // The join's equalities name the keys as the aggregate's relation outputs them.
     let is_joined = |key: &Named| {
         let names = output_names(grouped, &key.column);
-        key.expr.as_column().is_some_and(|own| names.iter().any(|name| are_equated(own, name, &region.predicates)))
+        let own = key.expr.as_column().filter(|own| joinable.contains(&own.id));
+        own.is_some_and(|own| names.iter().any(|name| are_equated(own, name, &region.predicates)))
     };
     if !keys.iter().all(is_joined) {
         return None;
