@@ -65,7 +65,7 @@ impl Batches {
     }
 
     /// The next rows in the engine's own forms.
-    pub(super) fn next_batch(&mut self) -> Option<Result<Batch>> {
+    pub(crate) fn next_batch(&mut self) -> Option<Result<Batch>> {
         self.execution.next()
     }
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::shape::{Shape, mismatch};
+use super::shape::{Decoder, Kind, Shape};
 use super::stack::guarded;
 use super::{DataFrame, Session};
 use crate::error::Result;
@@ -33,9 +33,11 @@ impl Session {
 impl DataFrame {
     /// Runs the query, and gives each row as a struct whose fields have the names of the columns, or as a tuple.
     pub fn collect_as<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        let mut rows = Vec::new();
-        for batch in self.stream()? {
-            rows.extend(serde_arrow::from_record_batch::<Vec<T>>(&batch?).map_err(mismatch)?);
+        let (mut batches, mut rows) = (self.stream()?, Vec::new());
+        let shape = Shape::of::<T>().ok().filter(|shape| shape.kind != Kind::Value);
+        let decoder = Decoder::new(batches.fields(), shape.as_ref());
+        while let Some(batch) = batches.next_batch() {
+            decoder.rows(&batch?)?.decode(usize::MAX, &mut rows)?;
         }
         Ok(rows)
     }

@@ -3,15 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use serde::de::DeserializeOwned;
 
-use crate::api::shape::{Kind, Shape, decode};
+use crate::api::shape::{Decoder, Kind, Shape};
 use crate::api::{Batches, Column, DataFrame, DataFrameReader};
 use crate::dataset::Dataset;
 use crate::dataset::engine::{Chunks, Lineage, Part};
 use crate::error::{Result, bail};
 use crate::types::{Field, Type};
+use crate::vector::Batch;
 
 const PARTITION_ROWS: usize = 64 << 10;
 
@@ -90,10 +90,15 @@ impl DataFrameReader {
 
 /// `is_scan` says that the rows are just those of files with declared columns, and so the same each time.
 pub fn typed<T: DeserializeOwned + Send + 'static>(frame: &DataFrame, is_scan: bool) -> Result<Dataset<T>> {
-    let is_value = Shape::of::<T>().is_ok_and(|shape| shape.kind == Kind::Value);
-    Ok(batches(columns_for::<T>(frame)?, is_scan).transform("to_dataset", move |_, batches: Chunks<RecordBatch>| {
-        let batches = batches.take(usize::MAX)?.into_iter();
-        Ok(Chunks::concat(batches.map(move |batch| decode(&batch, is_value).map(Chunks::of))))
+    let shape = Arc::new(Shape::of::<T>().ok());
+    Ok(batches(columns_for::<T>(frame)?, is_scan).transform("to_dataset", move |_, batches| {
+        let mut batches = batches.take(usize::MAX)?.into_iter().peekable();
+        let Some((fields, _)) = batches.peek() else { return Ok(Chunks::empty()) };
+        let decoder = Decoder::new(fields, Option::as_ref(&shape));
+        Ok(Chunks::concat(batches.map(move |(_, batch)| {
+            let mut rows = decoder.rows(&batch)?;
+            Ok(Chunks::new(move |values, wanted| rows.decode(wanted, values)))
+        })))
     }))
 }
 
@@ -123,35 +128,47 @@ fn fitted(frame: &DataFrame, shape: &Shape) -> Result<DataFrame> {
     frame.select(columns)
 }
 
-fn batches(frame: DataFrame, is_scan: bool) -> Dataset<RecordBatch> {
+/// Rows with their columns, whose types may be wider in a run than those that were guessed from a sample.
+type TypedBatch = (Arc<[Field]>, Batch);
+
+fn batches(frame: DataFrame, is_scan: bool) -> Dataset<TypedBatch> {
     let (session, lineage) = (frame.session().clone(), Lineage::new(format!("{frame:?}"), []).repeatable(is_scan));
     Dataset::new(&session, lineage, move |job| {
         // A worker that reads a query must not wait for other workers.
         let threads = if rayon::current_thread_index().is_some() { 1 } else { job.threads() };
-        let mut rows = Rows { batches: frame.stream_on(threads, is_scan)?.fuse(), rest: None };
+        let batches = frame.stream_on(threads, is_scan)?;
+        let mut rows = Rows { fields: batches.fields().into(), batches: Some(batches), rest: None };
         Ok(Box::new(std::iter::from_fn(move || rows.next_part().transpose())))
     })
 }
 
 /// Cuts a query's result by the numbers of its rows, however they come in batches.
 struct Rows {
-    batches: std::iter::Fuse<Batches>,
-    rest: Option<RecordBatch>,
+    fields: Arc<[Field]>,
+    /// `None` after the last.
+    batches: Option<Batches>,
+    rest: Option<Batch>,
 }
 
 impl Rows {
-    fn next_part(&mut self) -> Result<Option<Part<RecordBatch>>> {
+    fn next_batch(&mut self) -> Result<Option<Batch>> {
+        let batch = self.rest.take().map(Ok).or_else(|| self.batches.as_mut()?.next_batch());
+        self.batches.take_if(|_| batch.is_none());
+        batch.transpose()
+    }
+
+    fn next_part(&mut self) -> Result<Option<Part<TypedBatch>>> {
         let (mut batches, mut room) = (Vec::new(), PARTITION_ROWS);
         while room > 0
-            && let Some(batch) = self.rest.take().map(Ok).or_else(|| self.batches.next()).transpose()?
+            && let Some(batch) = self.next_batch()?
         {
-            let rows = room.min(batch.num_rows());
-            self.rest = (rows < batch.num_rows()).then(|| batch.slice(rows, batch.num_rows() - rows));
-            batches.push(batch.slice(0, rows));
+            let rows = room.min(batch.rows);
+            self.rest = (rows < batch.rows).then(|| batch.slice(rows, batch.rows - rows));
+            batches.push((self.fields.clone(), batch.slice(0, rows)));
             room -= rows;
         }
-        let (bytes, batches) = (batches.iter().map(RecordBatch::get_array_memory_size).sum(), Arc::new(batches));
-        let start = move || Ok(Chunks::of(Vec::clone(&batches).into_iter()));
+        let bytes = batches.iter().map(|(_, batch)| batch.bytes()).sum();
+        let start = move || Ok(Chunks::of(batches.clone().into_iter()));
         Ok((room < PARTITION_ROWS).then(|| Part::new(bytes, start).loaded()))
     }
 }

@@ -1,18 +1,24 @@
 //! How a Rust type lies in columns.
+//!
+//! `serde_arrow` converts any type, at tens of nanoseconds for each field. So types that have only booleans, numbers and
+//! strings take a shortcut, which leaves to the library whatever it does not expect, every error included.
 
+mod decode;
+mod encode;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, StructArray};
 use arrow::datatypes::{DataType, Field as ArrowField, FieldRef};
-use serde::Serialize;
+pub use decode::Decoder;
 use serde::de::DeserializeOwned;
 use serde_arrow::schema::{SchemaLike, TracingOptions};
-use serde_arrow::utils::{Item, Items};
+use serde_arrow::utils::Item;
 
 use crate::error::{Error, Result, bail, error};
-use crate::formats::conform;
 use crate::types::{Field, Type};
-use crate::vector::Batch;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -31,7 +37,7 @@ pub struct Shape {
     item: FieldRef,
 }
 
-pub(super) fn mismatch(cause: serde_arrow::Error) -> Error {
+fn mismatch(cause: serde_arrow::Error) -> Error {
     error!(SCHEMA_MISMATCH, "cannot convert between rows and Rust values: {cause}")
 }
 
@@ -54,16 +60,6 @@ impl Shape {
             ty => (Kind::Value, vec![Field::new("value", ty)]),
         };
         Ok(Shape { kind, columns, item })
-    }
-
-    pub fn encode<T: Serialize>(&self, items: &[T]) -> Result<Batch> {
-        self.batch(&serde_arrow::to_arrow(std::slice::from_ref(&self.item), Items(items)).map_err(mismatch)?[0])
-    }
-
-    fn batch(&self, items: &ArrayRef) -> Result<Batch> {
-        let arrays = if self.kind == Kind::Value { std::slice::from_ref(items) } else { items.as_struct().columns() };
-        let arrays = arrays.iter().zip(&self.columns).map(|(array, column)| conform(array, &column.ty));
-        Ok(Batch::from_arrays(arrays.collect::<Result<Vec<_>>>()?, items.len()))
     }
 
     /// For each of its columns, the position among `found` of the one that it is read from.
@@ -92,10 +88,46 @@ fn signed(field: &FieldRef) -> FieldRef {
     Arc::new(ArrowField::clone(field).with_data_type(data_type))
 }
 
-/// The rows of a batch as Rust values: each from one column, or from all.
-pub fn decode<T: DeserializeOwned>(batch: &RecordBatch, is_value: bool) -> Result<impl Iterator<Item = T> + use<T>> {
-    let items: ArrayRef = if is_value { batch.column(0).clone() } else { Arc::new(StructArray::from(batch.clone())) };
-    let field = Arc::new(ArrowField::new("item", items.data_type().clone(), is_value));
-    let items: Vec<Item<T>> = serde_arrow::from_arrow(&[field], &[items]).map_err(mismatch)?;
-    Ok(items.into_iter().map(|Item(item)| item))
+/// The kinds of column that the shortcuts take.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Plain {
+    Boolean,
+    Integer,
+    Float,
+    Text,
+}
+
+impl Plain {
+    fn of(ty: &Type) -> Option<Plain> {
+        match ty {
+            Type::Boolean => Some(Plain::Boolean),
+            Type::String => Some(Plain::Text),
+            _ if ty.is_integer() => Some(Plain::Integer),
+            _ => ty.is_floating().then_some(Plain::Float),
+        }
+    }
+}
+
+/// A shortcut's only error.
+#[derive(Debug)]
+struct Declined;
+
+impl fmt::Display for Declined {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("not a plain value")
+    }
+}
+
+impl std::error::Error for Declined {}
+
+impl serde::de::Error for Declined {
+    fn custom<T>(_: T) -> Declined {
+        Declined
+    }
+}
+
+impl serde::ser::Error for Declined {
+    fn custom<T>(_: T) -> Declined {
+        Declined
+    }
 }

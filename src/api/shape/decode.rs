@@ -1,0 +1,204 @@
+//! Rows into Rust values.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, StringViewArray, StructArray};
+use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
+use arrow::datatypes::{Field as ArrowField, Fields, Float64Type, Int64Type};
+use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, IntoDeserializer, SeqAccess, Visitor};
+use serde_arrow::utils::Item;
+
+use super::{Declined, Kind, Plain, Shape, mismatch};
+use crate::error::Result;
+use crate::formats::conform;
+use crate::types::{Field, Type};
+use crate::vector::Batch;
+
+/// How the rows of some columns become values of one type.
+pub struct Decoder {
+    fields: Fields,
+    /// Whether a value is made from the only column, rather than from the row.
+    is_value: bool,
+    /// If the type has nothing but plain values and a column for each, those columns in its order.
+    plain: Option<Vec<(usize, Plain)>>,
+}
+
+impl Decoder {
+    /// A type without a `shape` takes whole rows.
+    pub fn new(found: &[Field], shape: Option<&Shape>) -> Decoder {
+        let plain = shape.filter(|shape| shape.columns.len() == found.len()).and_then(|shape| {
+            let column = |(order, wanted): (usize, &Field)| {
+                let by_name = || found.iter().position(|field| field.name == wanted.name);
+                let position = if shape.kind == Kind::Struct { by_name()? } else { order };
+                let plain = Plain::of(&wanted.ty)?;
+                (Plain::of(&found[position].ty)? == plain).then_some((position, plain))
+            };
+            shape.columns.iter().enumerate().map(column).collect()
+        });
+        let is_value = shape.is_some_and(|shape| shape.kind == Kind::Value);
+        Decoder { fields: found.iter().map(Field::to_arrow).collect(), is_value, plain }
+    }
+
+    pub fn rows(&self, batch: &Batch) -> Result<Rows> {
+        let arrays = batch.to_arrays()?;
+        let column = |&(position, plain): &(usize, Plain)| Column::new(&arrays[position], plain);
+        let plain = self.plain.as_ref().map(|plain| plain.iter().map(column).collect::<Result<_>>()).transpose()?;
+        let items: ArrayRef = match self.is_value {
+            true => arrays[0].clone(),
+            false => Arc::new(StructArray::try_new_with_length(self.fields.clone(), arrays, None, batch.rows)?),
+        };
+        Ok(Rows { items, plain, is_value: self.is_value, next: 0 })
+    }
+}
+
+/// The rows of a batch that are yet to be decoded.
+pub struct Rows {
+    items: ArrayRef,
+    plain: Option<Vec<Column>>,
+    is_value: bool,
+    next: usize,
+}
+
+impl Rows {
+    /// Appends up to so many values, and tells whether any were left.
+    pub fn decode<T: DeserializeOwned>(&mut self, most: usize, values: &mut Vec<T>) -> Result<bool> {
+        let mut rows = self.next..self.items.len().min(self.next.saturating_add(most));
+        let has_rows = !rows.is_empty();
+        self.next = rows.end;
+        if let Some(columns) = &self.plain {
+            let before = values.len();
+            values.reserve(rows.len());
+            match self.is_value {
+                true => values.extend(rows.clone().map_while(|row| T::deserialize(Cell(&columns[0], row)).ok())),
+                false => values.extend(rows.clone().map_while(|row| T::deserialize(Row(columns, row)).ok())),
+            }
+            rows.start += values.len() - before;
+        }
+        if !rows.is_empty() {
+            self.plain = None;
+            let field = Arc::new(ArrowField::new("item", self.items.data_type().clone(), self.is_value));
+            let items =
+                serde_arrow::from_arrow::<Vec<Item<T>>, _>(&[field], &[self.items.slice(rows.start, rows.len())]);
+            values.extend(items.map_err(mismatch)?.into_iter().map(|Item(item)| item));
+        }
+        Ok(has_rows)
+    }
+}
+
+struct Column {
+    values: Values,
+    nulls: Option<NullBuffer>,
+}
+
+enum Values {
+    Boolean(BooleanBuffer),
+    Integer(ScalarBuffer<i64>),
+    Float(ScalarBuffer<f64>),
+    Text(StringViewArray),
+}
+
+impl Column {
+    fn new(array: &ArrayRef, plain: Plain) -> Result<Column> {
+        let values = match plain {
+            Plain::Boolean => Values::Boolean(array.as_boolean().values().clone()),
+            Plain::Integer => {
+                Values::Integer(conform(array, &Type::BigInt)?.as_primitive::<Int64Type>().values().clone())
+            }
+            Plain::Float => {
+                Values::Float(conform(array, &Type::Double)?.as_primitive::<Float64Type>().values().clone())
+            }
+            Plain::Text => Values::Text(array.as_string_view().clone()),
+        };
+        Ok(Column { values, nulls: array.nulls().filter(|nulls| nulls.null_count() > 0).cloned() })
+    }
+}
+
+/// The cells of a row that have not been read.
+struct Row<'a>(&'a [Column], usize);
+
+impl<'de> Deserializer<'de> for Row<'_> {
+    type Error = Declined;
+
+    #[inline(always)]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Declined> {
+        visitor.visit_seq(self)
+    }
+
+    #[inline(always)]
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Declined> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct seq tuple
+        tuple_struct map struct enum identifier ignored_any
+    }
+}
+
+impl<'de> SeqAccess<'de> for Row<'_> {
+    type Error = Declined;
+
+    #[inline(always)]
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Declined> {
+        self.0.split_off_first().map(|column| seed.deserialize(Cell(column, self.1))).transpose()
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Cell<'a>(&'a Column, usize);
+
+impl Cell<'_> {
+    #[inline(always)]
+    fn is_null(self) -> bool {
+        self.0.nulls.as_ref().is_some_and(|nulls| nulls.is_null(self.1))
+    }
+}
+
+/// Methods for the types that one kind of column gives. Each has a single case, so that it is small enough to inline.
+macro_rules! cells {
+    ($kind:ident, |$values:ident, $row:ident, $visitor:ident| $visit:expr; $($method:ident)*) => {$(
+        #[inline(always)]
+        fn $method<V: Visitor<'de>>(self, $visitor: V) -> Result<V::Value, Declined> {
+            match (&self.0.values, self.1) {
+                (Values::$kind($values), $row) if !self.is_null() => $visit,
+                _ => Err(Declined),
+            }
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for Cell<'_> {
+    type Error = Declined;
+
+    cells!(Boolean, |values, row, visitor| visitor.visit_bool(values.value(row)); deserialize_bool);
+    cells!(Float, |values, row, visitor| visitor.visit_f64(values[row]); deserialize_f32 deserialize_f64);
+    cells!(Text, |values, row, visitor| visitor.visit_str(values.value(row)); deserialize_str deserialize_string);
+    cells!(Integer, |values, row, visitor| visitor.visit_i64(values[row]);
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64);
+
+    #[inline(always)]
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Declined> {
+        if self.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    #[inline(always)]
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Declined> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Declined> {
+        match &self.0.values {
+            Values::Text(values) if !self.is_null() => visitor.visit_enum(values.value(self.1).into_deserializer()),
+            _ => Err(Declined),
+        }
+    }
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Declined> {
+        Err(Declined)
+    }
+
+    serde::forward_to_deserialize_any! {
+        char bytes byte_buf unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
+    }
+}
