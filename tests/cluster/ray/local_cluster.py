@@ -36,7 +36,8 @@ class Nodes:
             "health_check_failure_threshold": 4,
         }
         self.cluster = Cluster()
-        self.cluster.add_node(num_cpus=0, _system_config=checks, **self._node)
+        # Results pass through the head's store, and Ray waits two seconds before it takes a block that does not fit.
+        self.cluster.add_node(num_cpus=0, object_store_memory=store, _system_config=checks, **self._node)
         self.workers: list[Any] = []
 
     def add_worker(self) -> None:
