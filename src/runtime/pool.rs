@@ -156,10 +156,15 @@ impl<'w, W: Send> Turns<'_, 'w, W> {
             match (self.step)(worker) {
                 Err(error) => _ = self.failure.lock().get_or_insert(error),
                 Ok(more) if !more || self.failure.lock().is_some() => {}
-                Ok(_) if QUEUED.load(Relaxed) > 0 && self.started.elapsed() > TURN => self.paused.lock().push(worker),
+                Ok(_) if self.is_over() => self.paused.lock().push(worker),
                 Ok(_) => self.spawn(scope, worker, None),
             }
         });
+    }
+
+    /// Once one worker has made way the others follow, since it goes on only together with them.
+    fn is_over(&self) -> bool {
+        (QUEUED.load(Relaxed) > 0 && self.started.elapsed() > TURN) || !self.paused.lock().is_empty()
     }
 }
 
@@ -178,5 +183,31 @@ impl Queued {
 impl Drop for Queued {
     fn drop(&mut self) {
         QUEUED.fetch_sub(1, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicBool;
+
+    use super::*;
+
+    #[test]
+    fn a_worker_that_made_way_goes_on_while_another_has_more_to_do() {
+        let (other_query, has_gone_on) = (Arc::new(AtomicBool::new(false)), AtomicBool::new(false));
+        let mut workers = [(true, 0), (false, 0)];
+        let step = |(is_slow, steps): &mut (bool, usize)| {
+            *steps += 1;
+            if *is_slow {
+                let has_run = other_query.clone();
+                (*steps == 1).then(|| in_background(2, move || has_run.store(true, Relaxed)));
+                std::thread::sleep(10 * TURN);
+                assert!(*steps < 100, "the quick worker never went on");
+            } else {
+                has_gone_on.store(other_query.load(Relaxed), Relaxed);
+            }
+            Ok(!has_gone_on.load(Relaxed))
+        };
+        take_turns(2, &mut workers, step).unwrap();
     }
 }
