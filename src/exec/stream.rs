@@ -84,7 +84,8 @@ impl BatchStream {
     fn next_delivery(&mut self) -> Option<Result<Delivery>> {
         let rows = self.wanted_rows;
         Some(match std::mem::replace(&mut self.next, Next::Ended) {
-            Next::Idle(rounds) if self.has_long_steps => {
+            // A worker that reads a query is itself not waited for.
+            Next::Idle(rounds) if self.has_long_steps && rayon::current_thread_index().is_none() => {
                 runtime::receive(&on_own_thread(move || run_round(rounds, rows)), self.cx.cancellation()).flatten()
             }
             Next::Idle(rounds) => run_round(rounds, rows),
