@@ -66,13 +66,10 @@ impl Rows {
         let has_rows = !rows.is_empty();
         self.next = rows.end;
         if let Some(columns) = &self.plain {
-            let before = values.len();
-            values.reserve(rows.len());
-            match self.is_value {
-                true => values.extend(rows.clone().map_while(|row| T::deserialize(Cell(&columns[0], row)).ok())),
-                false => values.extend(rows.clone().map_while(|row| T::deserialize(Row(columns, row)).ok())),
-            }
-            rows.start += values.len() - before;
+            rows.start += match self.is_value {
+                true => push_all(rows.clone().map(|row| Cell(&columns[0], row)), values),
+                false => push_all(rows.clone().map(|row| Row(columns, row)), values),
+            };
         }
         if !rows.is_empty() {
             self.plain = None;
@@ -83,6 +80,19 @@ impl Rows {
         }
         Ok(has_rows)
     }
+}
+
+/// Tells how many it took before one was declined. `extend` would move each value once more, which costs half as much again.
+fn push_all<'de, T: DeserializeOwned>(rows: impl Iterator<Item: Deserializer<'de>>, values: &mut Vec<T>) -> usize {
+    let before = values.len();
+    values.reserve(rows.size_hint().0);
+    for row in rows {
+        match T::deserialize(row) {
+            Ok(value) => values.push(value),
+            Err(_) => break,
+        }
+    }
+    values.len() - before
 }
 
 struct Column {
@@ -147,10 +157,17 @@ impl<'de> SeqAccess<'de> for Row<'_> {
 #[derive(Clone, Copy)]
 struct Cell<'a>(&'a Column, usize);
 
-impl Cell<'_> {
+impl<'a> Cell<'a> {
     #[inline(always)]
     fn is_null(self) -> bool {
         self.0.nulls.as_ref().is_some_and(|nulls| nulls.is_null(self.1))
+    }
+
+    fn text(self) -> Option<&'a str> {
+        match &self.0.values {
+            Values::Text(values) if !self.is_null() => Some(values.value(self.1)),
+            _ => None,
+        }
     }
 }
 
@@ -172,7 +189,6 @@ impl<'de> Deserializer<'de> for Cell<'_> {
 
     cells!(Boolean, |values, row, visitor| visitor.visit_bool(values.value(row)); deserialize_bool);
     cells!(Float, |values, row, visitor| visitor.visit_f64(values[row]); deserialize_f32 deserialize_f64);
-    cells!(Text, |values, row, visitor| visitor.visit_str(values.value(row)); deserialize_str deserialize_string);
     cells!(Integer, |values, row, visitor| visitor.visit_i64(values[row]);
         deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64
         deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64);
@@ -188,10 +204,15 @@ impl<'de> Deserializer<'de> for Cell<'_> {
     }
 
     fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Declined> {
-        match &self.0.values {
-            Values::Text(values) if !self.is_null() => visitor.visit_enum(values.value(self.1).into_deserializer()),
-            _ => Err(Declined),
-        }
+        visitor.visit_enum(self.text().ok_or(Declined)?.into_deserializer())
+    }
+
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Declined> {
+        visitor.visit_str(self.text().ok_or(Declined)?)
+    }
+
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Declined> {
+        self.deserialize_str(visitor)
     }
 
     fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Declined> {

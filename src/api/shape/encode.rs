@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanBuilder, Float64Builder, Int64Builder};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array};
+use arrow::buffer::NullBuffer;
 use arrow::datatypes::StringViewType;
 use serde::ser::{Impossible, Serialize, SerializeStruct, SerializeTuple, SerializeTupleStruct, Serializer};
 use serde_arrow::utils::Items;
@@ -37,38 +38,57 @@ impl Shape {
             let mut row = Row(&mut columns);
             item.serialize(&mut row).ok().filter(|()| row.0.is_empty())?;
         }
-        Some(columns.into_iter().map(Column::finish).collect())
+        Some(columns.into_iter().map(|column| column.finish(items.len())).collect())
     }
 }
 
 struct Column<'a> {
     name: &'a str,
     values: Values,
+    null_rows: Vec<usize>,
 }
 
 enum Values {
-    Boolean(BooleanBuilder),
-    Integer(Int64Builder),
-    Float(Float64Builder),
+    Boolean(Vec<bool>),
+    Integer(Vec<i64>),
+    Float(Vec<f64>),
     Text(ViewBuilder<StringViewType>),
 }
 
 impl<'a> Column<'a> {
     fn new(field: &'a Field, rows: usize) -> Option<Column<'a>> {
         let values = match Plain::of(&field.ty)? {
-            Plain::Boolean => Values::Boolean(BooleanBuilder::with_capacity(rows)),
-            Plain::Integer => Values::Integer(Int64Builder::with_capacity(rows)),
-            Plain::Float => Values::Float(Float64Builder::with_capacity(rows)),
+            Plain::Boolean => Values::Boolean(Vec::with_capacity(rows)),
+            Plain::Integer => Values::Integer(Vec::with_capacity(rows)),
+            Plain::Float => Values::Float(Vec::with_capacity(rows)),
             Plain::Text => Values::Text(ViewBuilder::new(rows)),
         };
-        Some(Column { name: &field.name, values })
+        Some(Column { name: &field.name, values, null_rows: Vec::new() })
     }
 
-    fn finish(self) -> ArrayRef {
+    fn push_null(&mut self) {
+        fn push<T: Default>(values: &mut Vec<T>, null_rows: &mut Vec<usize>) {
+            null_rows.push(values.len());
+            values.push(T::default());
+        }
+        match &mut self.values {
+            Values::Boolean(values) => push(values, &mut self.null_rows),
+            Values::Integer(values) => push(values, &mut self.null_rows),
+            Values::Float(values) => push(values, &mut self.null_rows),
+            Values::Text(values) => values.push_null(),
+        }
+    }
+
+    fn finish(self, rows: usize) -> ArrayRef {
+        let nulls = (!self.null_rows.is_empty()).then(|| {
+            let mut is_valid = vec![true; rows];
+            self.null_rows.iter().for_each(|&row| is_valid[row] = false);
+            NullBuffer::from(is_valid)
+        });
         match self.values {
-            Values::Boolean(mut values) => Arc::new(values.finish()),
-            Values::Integer(mut values) => Arc::new(values.finish()),
-            Values::Float(mut values) => Arc::new(values.finish()),
+            Values::Boolean(values) => Arc::new(BooleanArray::new(values.into(), nulls)),
+            Values::Integer(values) => Arc::new(Int64Array::new(values.into(), nulls)),
+            Values::Float(values) => Arc::new(Float64Array::new(values.into(), nulls)),
             Values::Text(values) => Arc::new(values.finish()),
         }
     }
@@ -92,7 +112,7 @@ macro_rules! cells {
         #[inline(always)]
         fn $method(self, value: $type) -> Done {
             let Values::$kind(values) = self.next()? else { return Err(Declined) };
-            value.try_into().map(|value| values.append_value(value)).map_err(|_| Declined)
+            value.try_into().map(|value| values.push(value)).map_err(|_| Declined)
         }
     )*};
 }
@@ -136,13 +156,7 @@ impl Serializer for &mut Row<'_, '_> {
 
     #[inline]
     fn serialize_none(self) -> Done {
-        match self.next()? {
-            Values::Boolean(values) => values.append_null(),
-            Values::Integer(values) => values.append_null(),
-            Values::Float(values) => values.append_null(),
-            Values::Text(values) => values.push_null(),
-        }
-        Ok(())
+        self.0.split_off_first_mut().map(Column::push_null).ok_or(Declined)
     }
 
     #[inline(always)]
