@@ -92,7 +92,9 @@ impl<T: Send + 'static> Chunks<T> {
     pub fn for_each(mut self, mut take: impl FnMut(&mut Vec<T>) -> Result<()>) -> Result<()> {
         let mut chunk = Vec::new();
         while self.fill(&mut chunk, CHUNK)? {
-            take(&mut chunk)?;
+            if !chunk.is_empty() {
+                take(&mut chunk)?;
+            }
         }
         Ok(())
     }
