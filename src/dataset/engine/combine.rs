@@ -4,7 +4,7 @@ use std::mem::needs_drop;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::{Blocks, CHUNK, Chunks, Disk, FAN_OUT, Keys, MAX_CUTS, Writer, bucket_of, bytes_of};
+use super::{Blocks, CHUNK, Chunks, Disk, FAN_OUT, Keys, MAX_CUTS, Writer, bucket_of, bytes_of, is_text};
 use crate::dataset::{Data, Key};
 use crate::error::Result;
 use crate::runtime::Reservation;
@@ -44,6 +44,13 @@ impl<K: Key, S: Data> Table<K, S> {
             Some(state) => *state = state.take().map(|state| add(state, value)),
             None => states.push(Some(create(value))),
         };
+        if is_text::<K>() {
+            let guesses = keys.guess_texts(pairs, states);
+            for ((key, value), guess) in pairs.drain(..).zip(&guesses) {
+                put(states, keys.number_text(key, guess), value);
+            }
+            return;
+        }
         if states.len() <= CACHED_KEYS && !needs_drop::<K>() {
             let guesses = keys.guess_all(pairs);
             for ((key, value), guess) in pairs.drain(..).zip(guesses) {

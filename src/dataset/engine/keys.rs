@@ -25,7 +25,7 @@ pub fn bucket_of<K: Key>(key: &K, buckets: usize, cut: u64) -> usize {
 }
 
 #[inline(always)]
-fn is_text<K: Key>() -> bool {
+pub fn is_text<K: Key>() -> bool {
     TypeId::of::<K>() == TypeId::of::<String>()
 }
 
@@ -83,6 +83,21 @@ fn slots_for(keys: usize) -> usize {
     u32::try_from(slots).expect("a partition has at most 2^30 keys") as usize
 }
 
+pub struct TextGuess {
+    packed: u128,
+    /// Until the table is looked at, the hash.
+    number: u64,
+}
+
+/// A number that is most likely that of the key with this hash, if it has one. It takes no branch.
+#[inline(always)]
+fn guess(slots: &[u32], hash: u64) -> u32 {
+    let mask = slots.len() - 1;
+    let tag = ((hash >> 32) as usize & !mask) as u32;
+    let number = |position: usize| (slots[position & mask] ^ tag).wrapping_sub(1);
+    number(hash as usize).min(number(hash.wrapping_add(1) as usize))
+}
+
 impl<K: Key> Keys<K> {
     pub fn with_capacity(keys: usize) -> Keys<K> {
         let (slots, keys) = (vec![0; slots_for(keys)], Vec::with_capacity(keys));
@@ -126,52 +141,85 @@ impl<K: Key> Keys<K> {
     /// The number of the key of each pair, or [`ABSENT`]. Each step is taken for all of them before the next, so that
     /// their cache misses overlap. `beside` has an entry for each number, which it starts loading too.
     pub fn find_all<V, B>(&self, pairs: &[(K, V)], beside: &[B]) -> Vec<u32> {
-        let texts = if is_text::<K>() { pairs } else { &[] };
-        let all_packed: Vec<u128> = texts.iter().map(|(key, _)| packed(key)).collect();
-        let packed = |row: usize| if is_text::<K>() { all_packed[row] } else { UNPACKED };
-        let hashes = pairs.iter().enumerate().map(|(row, (key, _))| {
-            let hash = self.hash(key, packed(row));
-            prefetch(&self.slots, hash as usize & (self.slots.len() - 1));
-            hash
-        });
-        let hashes: Vec<u64> = hashes.collect();
+        if is_text::<K>() {
+            let find = |(guess, (key, _)): (&TextGuess, &(K, V))| match self.confirms(guess) {
+                true => guess.number as u32,
+                false => self.find(self.hash(key, guess.packed), key, guess.packed),
+            };
+            return self.guess_texts(pairs, beside).iter().zip(pairs).map(find).collect();
+        }
+        let hashes: Vec<u64> = pairs.iter().map(|(key, _)| self.hash_ahead(key, UNPACKED)).collect();
         let guesses = hashes.iter().map(|&hash| {
             let Ok(number) = self.probe(hash, |_| true) else { return ABSENT };
-            if is_text::<K>() {
-                prefetch(&self.packed, number)
-            } else {
-                prefetch(&self.keys, number)
-            }
+            prefetch(&self.keys, number);
             prefetch(beside, number);
             number as u32
         });
         let mut numbers: Vec<u32> = guesses.collect();
-        if needs_drop::<K>() && (!is_text::<K>() || all_packed.contains(&UNPACKED)) {
-            let unpacked = numbers.iter().enumerate().filter(|(row, _)| packed(*row) == UNPACKED);
-            unpacked
-                .filter_map(|(_, &number)| self.keys.get(number as usize))
-                .for_each(|key| key.hash(&mut Prefetcher));
+        if needs_drop::<K>() {
+            numbers.iter().for_each(|&number| self.prefetch_owned(number));
         }
-        for (row, (number, (key, _))) in numbers.iter_mut().zip(pairs).enumerate() {
-            let is_sought = |number| self.is_at(number, key, packed(row));
-            if *number != ABSENT && !is_sought(*number as usize) {
-                *number = self.probe(hashes[row], is_sought).map_or(ABSENT, |number| number as u32);
+        for ((number, hash), (key, _)) in numbers.iter_mut().zip(hashes).zip(pairs) {
+            if *number != ABSENT && self.keys[*number as usize] != *key {
+                *number = self.find(hash, key, UNPACKED);
             }
         }
         numbers
     }
 
-    /// For the key of each pair, a number that is most likely its own if it has one. It takes no branch, so that in a
-    /// table that fits in the cache the loads overlap.
+    /// As [`Keys::guess_all`], for strings in a table of any size. `beside` is as in [`Keys::find_all`].
+    pub fn guess_texts<V, B>(&self, pairs: &[(K, V)], beside: &[B]) -> Vec<TextGuess> {
+        let hashed = pairs.iter().map(|(key, _)| {
+            let packed = packed(key);
+            TextGuess { packed, number: self.hash_ahead(key, packed) }
+        });
+        let (mut guesses, slots, mut has_long): (Vec<_>, _, _) = (hashed.collect(), &self.slots[..], false);
+        for TextGuess { packed, number } in &mut guesses {
+            *number = guess(slots, *number).into();
+            prefetch(&self.packed, *number as usize & (slots.len() - 1));
+            prefetch(beside, *number as usize & (slots.len() - 1));
+            has_long |= *packed as u64 == u64::MAX;
+        }
+        if has_long {
+            guesses.iter().filter(|it| it.packed == UNPACKED).for_each(|it| self.prefetch_owned(it.number as u32));
+        }
+        guesses
+    }
+
+    #[inline(always)]
+    fn confirms(&self, guess: &TextGuess) -> bool {
+        self.packed.get(guess.number as usize) == Some(&guess.packed) && guess.packed != UNPACKED
+    }
+
+    /// As [`Keys::number`], with what [`Keys::guess_texts`] gave.
+    #[inline(always)]
+    pub fn number_text(&mut self, key: K, guess: &TextGuess) -> usize {
+        if self.confirms(guess) { guess.number as usize } else { self.number(key) }
+    }
+
+    /// It starts loading the key's slot.
+    #[inline(always)]
+    fn hash_ahead(&self, key: &K, packed: u128) -> u64 {
+        let hash = self.hash(key, packed);
+        prefetch(&self.slots, hash as usize & (self.slots.len() - 1));
+        hash
+    }
+
+    /// Starts loading what the key with this number, if there is one, holds on the heap.
+    #[inline(always)]
+    fn prefetch_owned(&self, number: u32) {
+        self.keys.get(number as usize).inspect(|key| key.hash(&mut Prefetcher));
+    }
+
+    #[inline(always)]
+    fn find(&self, hash: u64, key: &K, packed: u128) -> u32 {
+        self.probe(hash, |number| self.is_at(number, key, packed)).map_or(ABSENT, |number| number as u32)
+    }
+
+    /// A [`guess`] for the key of each pair. In a table that fits in the cache, their loads overlap.
     pub fn guess_all<V>(&self, pairs: &[(K, V)]) -> Vec<u32> {
-        let (slots, mask) = (&self.slots[..], self.slots.len() - 1);
-        let guess = |(key, _): &(K, V)| {
-            let hash = self.hasher.hash_one(key);
-            let tag = ((hash >> 32) as usize & !mask) as u32;
-            let number = |position: usize| (slots[position & mask] ^ tag).wrapping_sub(1);
-            number(hash as usize).min(number(hash.wrapping_add(1) as usize))
-        };
-        pairs.iter().map(guess).collect()
+        let slots = &self.slots[..];
+        pairs.iter().map(|(key, _)| guess(slots, self.hasher.hash_one(key))).collect()
     }
 
     /// As [`Keys::number`], with what [`Keys::guess_all`] gave.

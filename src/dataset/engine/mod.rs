@@ -16,7 +16,7 @@ pub use codec::{decode, encode};
 pub use combine::Combiner;
 pub use index::{Index, Join, Side};
 pub use job::{Attempts, Job, check_partitions, failure, parallelism, working_bytes};
-pub use keys::{Keys, bucket_of};
+pub use keys::{Keys, bucket_of, is_text};
 pub use lineage::Lineage;
 pub use parts::{Part, Parts, Recipe, parts};
 pub use size::bytes_of;
