@@ -52,7 +52,7 @@ enum Values {
     Boolean(Vec<bool>),
     Integer(Vec<i64>),
     Float(Vec<f64>),
-    Text(ViewBuilder<StringViewType>),
+    Text(Box<ViewBuilder<StringViewType>>),
 }
 
 impl<'a> Column<'a> {
@@ -61,7 +61,7 @@ impl<'a> Column<'a> {
             Plain::Boolean => Values::Boolean(Vec::with_capacity(rows)),
             Plain::Integer => Values::Integer(Vec::with_capacity(rows)),
             Plain::Float => Values::Float(Vec::with_capacity(rows)),
-            Plain::Text => Values::Text(ViewBuilder::new(rows)),
+            Plain::Text => Values::Text(ViewBuilder::new(rows).into()),
         };
         Some(Column { name: &field.name, values, null_rows: Vec::new() })
     }
