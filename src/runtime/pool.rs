@@ -200,7 +200,7 @@ mod tests {
             *steps += 1;
             if *is_slow {
                 let has_run = other_query.clone();
-                (*steps == 1).then(|| in_background(2, move || has_run.store(true, Relaxed)));
+                (*steps == 2).then(|| in_background(2, move || has_run.store(true, Relaxed)));
                 std::thread::sleep(10 * TURN);
                 assert!(*steps < 100, "the quick worker never went on");
             } else {
