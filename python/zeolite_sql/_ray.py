@@ -66,6 +66,8 @@ def join() -> None:
 
 
 def run_task(plan: bytes, settings: bytes, outputs: int, functions: list[Function], *inputs: pa.Buffer) -> object:
+    # Ray cancels a task through Python's handler of SIGINT, which a node started as a shell's background job lacks.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     session = Session()
     for function in functions:
         session.register_function(function.name, function.body, function.parameters, function.returns)

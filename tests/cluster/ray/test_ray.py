@@ -1,6 +1,7 @@
 """The wheel on a real Ray cluster: a head, and two workers of one core each. `.ci/ray` runs this."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -28,7 +29,10 @@ QUERIES = [
 
 @pytest.fixture(scope="module")
 def nodes() -> Iterator[Nodes]:
+    # The nodes ignore SIGINT, as after `ray start &` in a script. Their tasks can be cancelled all the same.
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     with local_cluster.nodes() as started:
+        signal.signal(signal.SIGINT, handler)
         yield started
 
 
