@@ -13,7 +13,8 @@ import pyarrow.parquet as pq
 from ..model import Query
 
 ENOUGH_SECONDS = 0.6
-MOST_RUNS = 15
+# The first run is cold, however long it takes.
+LEAST_RUNS, MOST_RUNS = 3, 15
 Digest = tuple[int, int]
 
 
@@ -26,7 +27,7 @@ class Result:
 def best_of(run: Callable[[], float], output: Path) -> float:
     """Repeats a run, which gives its seconds, until it has had enough time. What the last one wrote stays."""
     times: list[float] = []
-    while sum(times) < ENOUGH_SECONDS and len(times) < MOST_RUNS:
+    while len(times) < (MOST_RUNS if sum(times) < ENOUGH_SECONDS else LEAST_RUNS):
         shutil.rmtree(output) if output.is_dir() else output.unlink(missing_ok=True)
         times.append(run())
     return min(times)
