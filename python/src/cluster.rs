@@ -51,9 +51,13 @@ fn import(block: &Bound<'_, PyAny>) -> PyResult<Buffer> {
 }
 
 impl Cluster for Ray {
+    fn task_rows(&self) -> usize {
+        TASK_ROWS
+    }
+
     fn capacity(&self) -> Result<Capacity> {
         let (slots, slot_memory) = attached(|py| self.0.call_method0(py, "capacity")?.extract(py))?;
-        Ok(Capacity { slots, slot_memory, task_rows: TASK_ROWS })
+        Ok(Capacity { slots, slot_memory })
     }
 
     fn put(&self, bytes: Buffer) -> Result<Block> {

@@ -16,6 +16,9 @@ pub type Block = Arc<dyn Any + Send + Sync>;
 ///
 /// Tasks are deterministic, so a cluster may run one again, at any time, to replace a block that it has lost.
 pub trait Cluster: Debug + Send + Sync {
+    /// The fewest rows that are worth what a task costs. A query over fewer may run on the driver.
+    fn task_rows(&self) -> usize;
+
     /// What there is to run the next query on.
     fn capacity(&self) -> Result<Capacity>;
 
@@ -39,8 +42,6 @@ pub struct Capacity {
     pub slots: usize,
     /// The bytes of memory for each slot. `None` if tasks share the driver's process, and so its limit.
     pub slot_memory: Option<usize>,
-    /// The fewest rows that are worth what a task costs.
-    pub task_rows: usize,
 }
 
 /// One stage of a query over one partition. Its inputs are references on the driver, and bytes on a worker.

@@ -6,6 +6,7 @@ use hashbrown::HashMap;
 
 use super::explain::Log;
 use super::filters::Filters;
+use super::local::is_local;
 use super::output::Output;
 use super::sizing::Sizing;
 use super::stage::{Running, Stage};
@@ -41,15 +42,19 @@ pub struct Driver {
 }
 
 impl Driver {
-    /// `None` for a plan that only reads a few rows which this process holds, and so had best run here.
+    /// `None` for a plan that reads so little that it had best run here.
     pub fn new(
         cluster: Arc<dyn Cluster>,
         plan: &Plan,
         config: Arc<Config>,
         cancellation: Cancellation,
     ) -> Result<Option<Driver>> {
+        let task_rows = cluster.task_rows().max(1);
+        if is_local(plan, task_rows) {
+            return Ok(None);
+        }
         let capacity = cluster.capacity()?;
-        let sizing = Sizing::new(capacity);
+        let sizing = Sizing::new(capacity, task_rows);
         let driver = Driver {
             settings: Settings::new(&config, capacity.slot_memory.map(|_| sizing.memory)),
             cluster,
@@ -66,7 +71,7 @@ impl Driver {
             columns: 0,
         };
         driver.cancellation.progress().expect(driver.input_size(plan).rows as u64);
-        Ok((!driver.is_local(plan)).then_some(driver))
+        Ok(Some(driver))
     }
 
     /// The rows of a plan. Nothing runs until the first is asked for, and the last stage no further ahead than needed.

@@ -24,21 +24,11 @@ impl Driver {
         }
     }
 
-    pub(super) fn is_local(&self, plan: &Plan) -> bool {
-        fn is_held_here(plan: &Plan) -> bool {
-            match &plan.operator {
-                Operator::Scan(scan) => !Part::can_be_cut(&*scan.table),
-                _ => plan.inputs.iter().all(|input| is_held_here(input)),
-            }
-        }
-        is_held_here(plan) && self.input_size(plan).rows < self.sizing.task_rows
-    }
-
     /// At most `count` tasks, and at least one.
     pub(super) fn leaf(&mut self, plan: &Arc<Plan>, count: usize) -> Result<Vec<Arc<Work>>> {
         let work = |step| Work::new(step, [], &plan.output);
         Ok(match &plan.operator {
-            Operator::Scan(scan) if Part::can_be_cut(&*scan.table) => {
+            Operator::Scan(scan) if Part::stored_bytes(&*scan.table).is_some() => {
                 let Scan { table, columns, filters, runtime_filters, .. } = scan;
                 let size = self.input_size(plan);
                 let worth = |share| self.sizing.tasks(size.scaled(share)).min(count);

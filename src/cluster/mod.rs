@@ -11,6 +11,7 @@ mod explain;
 mod filters;
 mod joins;
 mod leaves;
+mod local;
 mod order;
 mod output;
 mod phases;

@@ -31,9 +31,9 @@ pub struct Sizing {
 }
 
 impl Sizing {
-    pub fn new(capacity: Capacity) -> Sizing {
+    pub fn new(capacity: Capacity, task_rows: usize) -> Sizing {
         let memory = capacity.slot_memory.map_or(memory_limit(), |memory| memory.min(memory_limit())).max(LEAST_MEMORY);
-        Sizing { slots: capacity.slots.max(1), task_rows: capacity.task_rows.max(1) as f64, memory }
+        Sizing { slots: capacity.slots.max(1), task_rows: task_rows as f64, memory }
     }
 
     pub fn is_small(&self, size: Size) -> bool {

@@ -32,11 +32,13 @@ pub struct Description {
 }
 
 impl Part {
-    /// Whether other processes can read a table.
-    pub fn can_be_cut(table: &dyn Table) -> bool {
+    /// The size of a table's files; `None` unless other processes can read the table.
+    pub fn stored_bytes(table: &dyn Table) -> Option<u64> {
         let table: &dyn Any = table;
-        table.is::<RangeTable>()
-            || table.downcast_ref::<Folder>().is_some_and(|folder| folder.files.iter().all(DataFile::is_portable))
+        match table.downcast_ref::<Folder>() {
+            Some(folder) => folder.files.iter().all(DataFile::is_portable).then(|| weight(&folder.files)),
+            None => table.is::<RangeTable>().then_some(0),
+        }
     }
 
     /// Cuts what a scan would read into parts, in order, and gives each with its share of the table. `count` says how

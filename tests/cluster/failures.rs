@@ -34,9 +34,13 @@ fn a_worker_of_another_version_refuses() {
 fn a_function_that_the_workers_lack_is_refused() {
     let session = session().0;
     session.register_function("twice", |n: i64| n * 2).unwrap();
-    let error = common::rows(&session, "SELECT twice(id) FROM range(900)").unwrap_err();
-    assert_eq!(error.class(), "UNSUPPORTED_FEATURE");
-    assert!(error.message().contains("`twice`") && error.message().contains("cluster"), "{error}");
+    for sql in
+        ["SELECT twice(id) FROM range(900)", "SELECT twice(id) FROM range(9)", "FROM range(9) WHERE twice(id) > 4"]
+    {
+        let error = common::rows(&session, sql).unwrap_err();
+        assert_eq!(error.class(), "UNSUPPORTED_FEATURE");
+        assert!(error.message().contains("`twice`") && error.message().contains("cluster"), "{error}");
+    }
 }
 
 #[test]

@@ -75,6 +75,18 @@ fn text_files_are_split_by_byte_ranges() {
 }
 
 #[test]
+fn the_driver_reads_files_of_few_rows_and_few_bytes() {
+    let (folder, (session, cluster)) = (tempfile::tempdir().unwrap(), session());
+    let file = |name: &str, lines, width| write(&folder.path().join(name), lines, |_| "x".repeat(width));
+    let (small, long, wide) = (file("small.txt", 60, 3), file("long.txt", 200, 3), file("wide.txt", 60, 300));
+    let both = format!("(FROM {small} UNION ALL FROM {small})");
+    for (table, bytes, has_tasks) in [(small, 180, false), (both, 360, true), (long, 600, true), (wide, 18_000, true)] {
+        assert_eq!(rows(&session, &format!("SELECT sum(length(value)) FROM {table}")), [bytes.to_string()]);
+        assert_eq!(!cluster.take_seen().plans.is_empty(), has_tasks, "{table}");
+    }
+}
+
+#[test]
 fn a_record_of_many_lines_is_never_cut() {
     let folder = tempfile::tempdir().unwrap();
     // The records in the middle of the first hold lines that look like records.

@@ -49,8 +49,12 @@ fn bytes(block: &Block) -> Buffer {
 }
 
 impl Cluster for InProcess {
+    fn task_rows(&self) -> usize {
+        self.task_rows
+    }
+
     fn capacity(&self) -> Result<Capacity> {
-        Ok(Capacity { slots: self.slots, slot_memory: None, task_rows: self.task_rows })
+        Ok(Capacity { slots: self.slots, slot_memory: None })
     }
 
     fn put(&self, bytes: Buffer) -> Result<Block> {
