@@ -173,3 +173,17 @@ fn a_filter_on_a_rank_keeps_the_rows_of_a_full_ranking() {
         assert_eq!(sorted(found), sorted(expected), "round {round}: {ranks}");
     }
 }
+
+#[test]
+fn a_table_in_memory_keeps_its_order_however_many_batches_a_morsel_has() {
+    for (count, batch_rows) in [(100, 1), (1000, 3), (5000, 2)] {
+        let session = session();
+        session.set("zeolite.batchRows", &batch_rows.to_string()).unwrap();
+        session.from_rows(&Vec::from_iter(0..count)).unwrap().create_temp_view("t").unwrap();
+        let numbers: Vec<String> = (0..count).map(|number| number.to_string()).collect();
+        assert_eq!(rows(&session, "SELECT value FROM t").unwrap(), numbers);
+        let places = "SELECT value, row_number() OVER (PARTITION BY value % 7 ORDER BY 0) AS place FROM t";
+        let in_place = rows(&session, &format!("SELECT count_if(place = value DIV 7 + 1) FROM ({places})"));
+        assert_eq!(in_place.unwrap(), [count.to_string()]);
+    }
+}

@@ -76,7 +76,7 @@ impl Driver {
 
     /// The rows of a plan. Nothing runs until the first is asked for, and the last stage no further ahead than needed.
     pub fn rows(self, plan: Plan) -> Rows {
-        Rows { driver: self, plan: Some(Arc::new(plan)), last_stage: None, ready: Vec::new().into_iter() }
+        Rows { driver: self, plan: Some(Arc::new(plan)), last_stage: None, ready: Box::new(std::iter::empty()) }
     }
 
     /// The stages of a plan: as they ran, if it `runs`, and else as they would for guessed sizes.
@@ -93,7 +93,7 @@ pub struct Rows {
     /// Until the query starts.
     plan: Option<Arc<Plan>>,
     last_stage: Option<Running>,
-    ready: std::vec::IntoIter<Batch>,
+    ready: Box<dyn Iterator<Item = Result<Batch>> + Send>,
     driver: Driver,
 }
 
@@ -117,13 +117,16 @@ impl Rows {
         }
         loop {
             driver.cancellation.check()?;
-            let (None, Some(stage)) = (self.ready.as_slice().first(), &mut self.last_stage) else {
-                return Ok(self.ready.next());
+            let stage = match (self.ready.next(), &mut self.last_stage) {
+                (None, Some(stage)) => stage,
+                (batch, _) => return batch.transpose(),
             };
             let Some((_, blocks)) = driver.next_task(stage, driver.sizing.slots * 2)? else { return Ok(None) };
-            let batches = block::batches(&driver.fetch(&blocks[0])?)?;
-            let batches: Vec<_> = batches.iter().flat_map(|batch| batch.chunks(driver.config.batch_rows)).collect();
-            self.ready = batches.into_iter();
+            let (batches, batch_rows) = (block::batches(&driver.fetch(&blocks[0])?)?, driver.config.batch_rows);
+            self.ready = Box::new(batches.flat_map(move |batch| match batch {
+                Ok(batch) => batch.chunks(batch_rows).map(Ok).collect(),
+                error => vec![error],
+            }));
         }
     }
 }

@@ -21,7 +21,8 @@ struct Entry {
     /// Those of its tasks that differ.
     plans: Vec<Tree>,
     tasks: u64,
-    size: Size,
+    rows: u64,
+    bytes: u64,
     elapsed: Duration,
     /// That of all tasks, and that of the slowest.
     task_time: Duration,
@@ -47,7 +48,8 @@ impl Log {
     pub fn add_task(&mut self, stage: usize, report: &Report, elapsed: Duration) {
         let entry = &mut self.0[stage - 1];
         entry.tasks += 1;
-        entry.size = entry.size + report.sizes.iter().copied().sum();
+        entry.rows += report.sizes.iter().map(|size| size.rows as u64).sum::<u64>();
+        entry.bytes += report.block_bytes as u64;
         (entry.elapsed, entry.task_time) = (elapsed, entry.task_time + report.time);
         entry.longest = entry.longest.max(report.time);
     }
@@ -61,8 +63,8 @@ impl Log {
                 Metric::new("time", Amount::Time(entry.elapsed)),
                 Metric::new("taskTime", Amount::Time(entry.task_time)),
                 Metric::new("slowestTask", Amount::Time(entry.longest)),
-                Metric::new("rows", Amount::Count(entry.size.rows as u64)),
-                Metric::new("shuffled", Amount::Bytes(entry.size.bytes as u64)),
+                Metric::new("rows", Amount::Count(entry.rows)),
+                Metric::new("shuffled", Amount::Bytes(entry.bytes)),
             ];
             tree.metrics.extend(metrics.into_iter().filter(|_| is_measured));
             tree

@@ -74,7 +74,7 @@ impl Driver {
         }
         let (mut frames, block_rows) = (Frames::default(), share.rows.max(self.sizing.task_rows).ceil() as usize);
         let mut put = |driver: &mut Driver, frames: Frames| {
-            let size = Size { rows: frames.rows as f64, bytes: frames.bytes as f64 };
+            let size = frames.size;
             let block = driver.cluster.put(frames.finish()?)?;
             driver.put.push(block.clone());
             stage.blocks.push(vec![driver.stored(size, Some(block))]);
@@ -83,12 +83,12 @@ impl Driver {
         for batch in exec::execute(scan.clone(), self.config.clone(), self.cancellation.clone()) {
             for batch in batch?.chunks(block_rows) {
                 frames.add(&batch)?;
-                if frames.rows >= block_rows {
+                if frames.size.rows >= block_rows as f64 {
                     put(self, std::mem::take(&mut frames))?;
                 }
             }
         }
-        if frames.rows > 0 {
+        if frames.size.rows > 0.0 {
             put(self, frames)?;
         }
         Ok(stage)

@@ -14,21 +14,26 @@ use crate::physical::{Operator, Plan, Top};
 use crate::plan::{Column, Expr, SortKey};
 use crate::vector::Batch;
 
-const SAMPLED_ROWS_PER_BUCKET: usize = 64;
+const SAMPLED_ROWS_PER_BUCKET: usize = 256;
 
 impl Driver {
-    /// Each task sorts one range of the keys. The rows are computed once, and sampled for the bounds of the ranges.
+    /// Each task sorts one range of the keys. The rows are read twice, since a sample of them gives the bounds.
     pub(super) fn sort(&mut self, plan: &Plan, keys: &[SortKey]) -> Result<Open> {
         let (input, mut keys) = (self.cut(&plan.inputs[0])?, keys.to_vec());
         if input.tasks.len() == 1 {
             return Ok(input.under(plan));
         }
         let input = self.with_steady(input, keys.iter_mut().map(|key| &mut key.expr));
-        let stage = self.run(input.tasks, Output::Rows)?;
-        let tasks = by_tasks(&stage, self.sizing.tasks(stage.size()));
-        let ranges = match self.sizing.buckets(stage.size(), tasks.len()) {
-            1 => Open::new([stage.read_all()]),
-            buckets => self.ranges(Open::new(tasks), keys.clone(), buckets)?,
+        let rows = match input.tasks.iter().all(|task| task.is_cheap()) {
+            true => input,
+            false => {
+                let stage = self.run(input.tasks, Output::Rows)?;
+                Open::new(by_tasks(&stage, self.sizing.tasks(stage.size())))
+            }
+        };
+        let ranges = match self.sizing.buckets(rows.size(), rows.tasks.len()) {
+            1 => self.gathered(rows)?,
+            buckets => self.ranges(rows, keys.clone(), buckets)?,
         };
         Ok(ranges.then(Step::Run(Operator::Sort(keys)), &plan.output))
     }
@@ -48,7 +53,10 @@ impl Driver {
         let key_columns: Vec<Column> = keys.iter().map(|key| self.column_for(&key.expr)).collect();
         let only_keys = Step::Run(Operator::Project(keys.iter().map(|key| key.expr.clone()).collect()));
         let sample = self.run(Open::new(tasks.clone()).then(only_keys, &key_columns).tasks, Output::Sample(step))?;
-        let bounds = self.bounds(&sample, &keys, buckets)?.to_ipc()?;
+        if sample.size().rows == 0.0 {
+            return self.gathered(Open::new(tasks));
+        }
+        let bounds = self.bounds(&sample, &keys, buckets)?.to_ipc()?.bytes;
         let stage = self.run(tasks, Output::Ranged(keys, bounds, buckets))?;
         Ok(self.by_buckets(&stage))
     }
@@ -57,7 +65,7 @@ impl Driver {
     fn bounds(&self, sample: &Stage, keys: &[SortKey], parts: usize) -> Result<Batch> {
         let mut batches = Vec::new();
         for stored in sample.blocks.iter().flatten() {
-            batches.extend(block::batches(&self.fetch(stored)?)?);
+            batches.extend(block::batches(&self.fetch(stored)?)?.collect::<Result<Vec<_>>>()?);
         }
         if self.is_dry {
             return Ok(Batch::default());

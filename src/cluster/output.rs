@@ -16,7 +16,7 @@ use crate::formats::{Job, Written};
 use crate::plan::{ColumnId, Expr, SortKey};
 use crate::runtime::{Reservation, SpillFile, memory_is_tight, memory_limit};
 use crate::types::Field;
-use crate::vector::{Batch, KeyFilter, Vector, hash_rows, sort_by_id};
+use crate::vector::{Batch, KeyFilter, Vector, deal, hash_rows};
 
 const OPERATOR: &str = "a shuffle";
 
@@ -45,6 +45,8 @@ pub enum Output {
 pub struct Report {
     /// That of each other block.
     pub sizes: Vec<Size>,
+    /// The length of them all.
+    pub block_bytes: usize,
     pub written: Option<Written>,
     pub time: Duration,
 }
@@ -91,9 +93,9 @@ impl Output {
             Output::Filter => {
                 let keys = rows.map(|batch| Ok(batch?.columns.swap_remove(0))).collect::<Result<Vec<Vector>>>()?;
                 let filter = block::of_message(&KeyFilter::new(&keys)?)?;
-                let size =
-                    Size { rows: keys.iter().map(Vector::len).sum::<usize>() as f64, bytes: filter.len() as f64 };
-                Ok((Report { sizes: vec![size], ..Report::default() }, Box::new(std::iter::once(Ok(filter)))))
+                let (rows, block_bytes) = (keys.iter().map(Vector::len).sum::<usize>(), filter.len());
+                let sizes = vec![Size { rows: rows as f64, bytes: block_bytes as f64 }];
+                Ok((Report { sizes, block_bytes, ..Report::default() }, Box::new(std::iter::once(Ok(filter)))))
             }
             Output::Files(job, fields) => {
                 let written = Some(job.write(task, fields, rows, config)?);
@@ -120,20 +122,19 @@ fn scatter(
     assign: &dyn Fn(&Batch) -> Result<Vec<u32>>,
     config: &Config,
 ) -> Result<(Report, Blocks)> {
-    let page_rows = if count == 1 { config.batch_rows.div_ceil(2) } else { config.batch_rows * PAGE_BATCHES * count };
+    let page_rows = config.batch_rows * PAGE_BATCHES * count;
     let page_bytes = PAGE_BYTES.min(memory_limit() / 32);
     let mut buckets: Vec<Frames> = (0..count).map(|_| Frames::default()).collect();
     let (mut memory, mut file) = (Reservation::new(OPERATOR), SpillFile::default());
     while let Some(batches) = next_page(rows, page_rows, page_bytes)? {
-        let page = Batch::concat(&batches)?;
         if let [only] = &mut buckets[..] {
-            memory.grow(only.add(&page)?)?;
+            memory.grow(only.add(&Batch::concat(&batches)?)?)?;
         } else {
-            let mut ids = Vec::with_capacity(page.rows);
-            batches.into_iter().try_for_each(|batch| assign(&batch).map(|more| ids.extend(more)))?;
-            let (order, starts) = sort_by_id(&ids, count);
+            let mut ids = Vec::with_capacity(batches.iter().map(|batch| batch.rows).sum());
+            batches.iter().try_for_each(|batch| assign(batch).map(|more| ids.extend(more)))?;
+            let (page, starts) = deal(&batches, ids, count)?;
             for (bucket, bounds) in buckets.iter_mut().zip(starts.windows(2)).filter(|(_, it)| it[0] < it[1]) {
-                memory.grow(bucket.add(&page.take(&order[bounds[0] as usize..bounds[1] as usize])?)?)?;
+                memory.grow(bucket.add(&page.slice(bounds[0] as usize, (bounds[1] - bounds[0]) as usize))?)?;
             }
         }
         if memory_is_tight() {
@@ -141,8 +142,8 @@ fn scatter(
             memory.resize(0)?;
         }
     }
-    let sizes = buckets.iter().map(|bucket| Size { rows: bucket.rows as f64, bytes: bucket.bytes as f64 }).collect();
-    Ok((Report { sizes, ..Report::default() }, Box::new(buckets.into_iter().map(Frames::finish))))
+    let (sizes, block_bytes) = (buckets.iter().map(|it| it.size).collect(), buckets.iter().map(|it| it.bytes).sum());
+    Ok((Report { sizes, block_bytes, ..Report::default() }, Box::new(buckets.into_iter().map(Frames::finish))))
 }
 
 /// The batches that just reach one of the limits; `None` if no rows are left.

@@ -57,7 +57,8 @@ impl Stage {
     /// Reads what these tasks put in these buckets, in the order of the tasks.
     pub fn read(&self, tasks: Range<usize>, buckets: Range<usize>) -> Arc<Work> {
         let blocks = self.chosen(tasks, buckets).filter(|stored| stored.size.rows > 0.0).cloned().collect();
-        let read = Read { stage: self.number, blocks, positions: (0..self.columns.len()).collect() };
+        let positions = (0..self.columns.len()).collect();
+        let read = Read { stage: self.number, blocks, columns: self.columns.clone(), positions };
         Work::new(Step::Read(read), [], &self.columns)
     }
 

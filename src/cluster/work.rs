@@ -41,12 +41,13 @@ pub struct Scan {
     pub whole: Option<Arc<Plan>>,
 }
 
-/// These positions of the rows of some blocks.
+/// These positions among the columns of some blocks.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Read {
     /// `None` for rows that the driver holds.
     pub stage: Option<usize>,
     pub blocks: Vec<Stored>,
+    pub columns: Vec<Column>,
     pub positions: Vec<usize>,
 }
 
@@ -129,6 +130,17 @@ impl Work {
             _ => false,
         };
         is_repeatable && self.inputs.iter().all(|input| input.is_repeatable())
+    }
+
+    /// Whether it only passes on rows that are stored in columns, which is quicker to do again than to keep them.
+    pub fn is_cheap(&self) -> bool {
+        let is_cheap = match &self.step {
+            Step::Read(_) | Step::Run(Operator::Union) => true,
+            Step::Scan(scan) => scan.part.is_columnar() && scan.filters.is_empty(),
+            Step::Run(Operator::Project(exprs)) => exprs.iter().all(|expr| expr.as_column().is_some()),
+            _ => false,
+        };
+        is_cheap && self.inputs.iter().all(|input| input.is_cheap())
     }
 
     /// The runtime filters that its scans could use, and that none of its own joins makes.

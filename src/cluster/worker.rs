@@ -116,13 +116,12 @@ impl Leaves<'_> {
                 })
             }
             Step::Read(read) => {
-                let mut batches = Vec::new();
+                let mut frames = Vec::new();
                 for stored in &read.blocks {
-                    batches
-                        .extend(block::batches(self.block(stored.id)?)?.iter().map(|it| it.project(&read.positions)));
+                    frames.extend(block::contents(self.block(stored.id)?)?);
                 }
-                let columns = work.output.iter().cloned().enumerate().collect();
-                Operator::Scan(scan(Arc::new(MemoryTable::new(fields(&work.output), batches)), columns))
+                let columns = read.positions.iter().copied().zip(work.output.iter().cloned()).collect();
+                Operator::Scan(scan(Arc::new(MemoryTable::encoded(fields(&read.columns), frames)), columns))
             }
         };
         // A shuffle has made the sides as small as they need be. If memory is short, the join cuts them again itself.

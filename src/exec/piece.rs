@@ -43,9 +43,8 @@ impl Piece {
 
     pub fn spill(&mut self, file: &mut SpillFile) -> Result<()> {
         let Place::Memory(batch) = &self.place else { return Ok(()) };
-        let spilled = file.append(&batch.to_ipc()?)?;
-        self.bytes = spilled.bytes();
-        self.place = Place::Disk(spilled);
+        let ipc = batch.to_ipc()?;
+        (self.place, self.bytes) = (Place::Disk(file.append(&ipc.bytes)?), ipc.memory);
         Ok(())
     }
 

@@ -1,7 +1,10 @@
 //! Rows that a session holds: in memory as far as the tables' share of it goes, and on disk beyond that.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+use arrow::buffer::Buffer;
 
 use crate::error::Result;
 use crate::plan::{Reader, ScanRequest, Source, Table};
@@ -14,6 +17,10 @@ const SAMPLE_ROWS: usize = 2048;
 /// So many bytes of a statement's rows always stay in memory, or each small insert would hold a file open.
 const FEW_BYTES: usize = 1 << 20;
 
+/// Operators that keep the order cut up each morsel by itself, so one has up to so many batches, if that leaves enough.
+const MORSEL_BATCHES: usize = 32;
+const LEAST_MORSELS: usize = 64;
+
 /// A table of batches whose columns are in the layouts of its fields.
 #[derive(Clone, Debug, Default)]
 pub struct MemoryTable {
@@ -24,6 +31,7 @@ pub struct MemoryTable {
 #[derive(Clone, Debug)]
 enum Part {
     Memory { batch: Batch, _share: Option<Arc<TableShare>> },
+    Encoded { bytes: Buffer, rows: usize },
     Disk { bytes: Spilled, rows: usize },
 }
 
@@ -35,13 +43,14 @@ impl Part {
     fn rows(&self) -> usize {
         match self {
             Part::Memory { batch, .. } => batch.rows,
-            Part::Disk { rows, .. } => *rows,
+            Part::Encoded { rows, .. } | Part::Disk { rows, .. } => *rows,
         }
     }
 
     fn read(&self, fields: &[usize]) -> Result<Batch> {
         match self {
             Part::Memory { batch, .. } => Ok(batch.project(fields)),
+            Part::Encoded { bytes, .. } => Ok(Batch::from_ipc(bytes.clone())?.project(fields)),
             Part::Disk { bytes, .. } => Ok(Batch::from_ipc(bytes.to_buffer()?)?.project(fields)),
         }
     }
@@ -53,6 +62,11 @@ impl MemoryTable {
         MemoryTable { fields, parts: batches.into_iter().map(|batch| Part::Memory { batch, _share: None }).collect() }
     }
 
+    /// As [`MemoryTable::new`], for what [`Batch::to_ipc`] made of so many rows. Each is decoded when it is read.
+    pub fn encoded(fields: Vec<Field>, batches: Vec<(Buffer, usize)>) -> MemoryTable {
+        MemoryTable { fields, parts: batches.into_iter().map(|(bytes, rows)| Part::Encoded { bytes, rows }).collect() }
+    }
+
     /// Keeps the rows of a query, and spills those that do not fit.
     pub fn collect(fields: Vec<Field>, batches: &mut dyn Iterator<Item = Result<Batch>>) -> Result<MemoryTable> {
         let (mut parts, mut file, mut bytes) = (Vec::new(), SpillFile::default(), 0);
@@ -61,7 +75,7 @@ impl MemoryTable {
             bytes += batch.bytes();
             parts.push(match Part::in_memory(batch) {
                 Part::Memory { batch, _share: None } if bytes > FEW_BYTES => {
-                    Part::Disk { bytes: file.append(&batch.to_ipc()?)?, rows: batch.rows }
+                    Part::Disk { bytes: file.append(&batch.to_ipc()?.bytes)?, rows: batch.rows }
                 }
                 part => part,
             });
@@ -121,11 +135,12 @@ impl Table for MemoryTable {
         let fields = request.columns.iter().map(|(field, _)| *field).collect();
         let starts =
             |(place, part): (usize, &Part)| (0..part.rows()).step_by(request.batch_rows).map(move |row| (place, row));
-        let morsels = self.parts.iter().enumerate().flat_map(starts).collect();
+        let batches: Vec<_> = self.parts.iter().enumerate().flat_map(starts).collect();
         Ok(Arc::new(MemoryScan {
             table: self,
             fields,
-            morsels,
+            morsel_batches: (batches.len() / LEAST_MORSELS).clamp(1, MORSEL_BATCHES),
+            batches,
             batch_rows: request.batch_rows,
             next: AtomicUsize::new(0),
         }))
@@ -136,36 +151,42 @@ struct MemoryScan {
     table: Arc<MemoryTable>,
     fields: Vec<usize>,
     /// A part, and a row in it.
-    morsels: Vec<(usize, usize)>,
+    batches: Vec<(usize, usize)>,
+    morsel_batches: usize,
     batch_rows: usize,
     next: AtomicUsize,
 }
 
 impl Source for MemoryScan {
     fn morsels(&self) -> usize {
-        self.morsels.len()
+        self.batches.len().div_ceil(self.morsel_batches)
     }
 
     fn reader(self: Arc<Self>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(MemoryReader { scan: self, claimed: None }))
+        Ok(Box::new(MemoryReader { scan: self, claimed: 0..0, last_part: None }))
     }
 }
 
 struct MemoryReader {
     scan: Arc<MemoryScan>,
-    claimed: Option<(usize, usize)>,
+    claimed: Range<usize>,
+    /// It may have more batches, and need not be decoded again for those.
+    last_part: Option<(usize, Batch)>,
 }
 
 impl Reader for MemoryReader {
     fn claim(&mut self) -> Result<Option<usize>> {
-        let morsel = self.scan.next.fetch_add(1, Ordering::Relaxed);
-        self.claimed = self.scan.morsels.get(morsel).copied();
-        Ok(self.claimed.is_some().then_some(morsel))
+        let (morsel, count) = (self.scan.next.fetch_add(1, Ordering::Relaxed), self.scan.morsel_batches);
+        self.claimed = morsel * count..self.scan.batches.len().min((morsel + 1) * count);
+        Ok((!self.claimed.is_empty()).then_some(morsel))
     }
 
     fn next_batch(&mut self) -> Result<Option<Batch>> {
-        let Some((part, start)) = self.claimed.take() else { return Ok(None) };
-        let batch = self.scan.table.parts[part].read(&self.scan.fields)?;
+        let Some((part, start)) = self.claimed.next().map(|batch| self.scan.batches[batch]) else { return Ok(None) };
+        let batch = match &mut self.last_part {
+            Some((last, batch)) if *last == part => batch,
+            other => &other.insert((part, self.scan.table.parts[part].read(&self.scan.fields)?)).1,
+        };
         Ok(Some(batch.slice(start, self.scan.batch_rows.min(batch.rows - start))))
     }
 }

@@ -82,6 +82,14 @@ impl Part {
         Ok(equal_runs(files, count, &can_split).into_iter().map(part).collect())
     }
 
+    /// Whether a few of its columns are quicker to read than all.
+    pub fn is_columnar(&self) -> bool {
+        match self {
+            Part::Range(_) => true,
+            Part::Files(description, _) => matches!(Format::named(&description.format), Ok(Format::Parquet)),
+        }
+    }
+
     /// A table with the fields of the whole.
     pub fn open(&self, config: &Config) -> Result<Arc<dyn Table>> {
         let (description, mut files) = match self {

@@ -2,57 +2,95 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, RecordBatchOptions};
+use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::buffer::Buffer;
-use arrow::datatypes::{Field, Int64Type, Schema};
+use arrow::datatypes::{Field, Schema};
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 
-use super::{Batch, Narrow, Vector, detach, take};
+use super::packing::{Packed, pack, unpack};
+use super::{Batch, Vector};
 use crate::error::{Error, Result};
 
+/// A stream of one batch. Its columns are packed, and the name of each field is its label.
+pub struct Ipc {
+    pub bytes: Vec<u8>,
+    /// About how many bytes the rows take once they are read back.
+    pub memory: usize,
+}
+
 impl Batch {
-    /// A stream of this one batch. Narrow decimals are written as their digits, in a field named `precision,scale`.
-    pub fn to_ipc(&self) -> Result<Vec<u8>> {
-        let columns = self.columns.iter().map(standalone).collect::<Result<Vec<_>>>()?;
-        let field = |(column, array): (&Vector, &ArrayRef)| {
-            let name = match column {
-                Vector::Narrow(narrow) => format!("{},{}", narrow.precision, narrow.scale),
-                _ => String::new(),
-            };
-            Field::new(name, array.data_type().clone(), true)
-        };
-        let schema = Schema::new(self.columns.iter().zip(&columns).map(field).collect::<Vec<_>>());
-        let bytes: usize = columns.iter().map(|array| Vector::Flat(array.clone()).bytes() + self.rows / 8 + 256).sum();
+    pub fn to_ipc(&self) -> Result<Ipc> {
+        let columns = self.columns.iter().map(pack).collect::<Result<Vec<_>>>()?;
+        let field = |Packed { array, label, .. }: &Packed| Field::new(label, array.data_type().clone(), true);
+        let schema = Schema::new(columns.iter().map(field).collect::<Vec<_>>());
+        let saved: usize = columns.iter().map(|column| column.saved).sum();
+        let arrays: Vec<_> = columns.into_iter().map(|column| column.array).collect();
+        let bytes: usize = arrays.iter().map(|array| Vector::Flat(array.clone()).bytes() + self.rows / 8 + 512).sum();
         let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
-        let record = RecordBatch::try_new_with_options(Arc::new(schema), columns, &options)?;
+        let record = RecordBatch::try_new_with_options(Arc::new(schema), arrays, &options)?;
         let mut writer = StreamWriter::try_new(Vec::with_capacity(bytes + 1024), record.schema_ref())?;
         writer.write(&record)?;
-        Ok(writer.into_inner()?)
+        let bytes = writer.into_inner()?;
+        Ok(Ipc { memory: bytes.len() + saved, bytes })
     }
 
-    /// The inverse of [`Batch::to_ipc`]. The columns share `bytes` if those are aligned.
+    /// The inverse of [`Batch::to_ipc`]. Columns that were not packed share `bytes`, if those are aligned.
     pub fn from_ipc(mut bytes: Buffer) -> Result<Batch> {
         let record = StreamDecoder::new().decode(&mut bytes)?;
         let record = record.ok_or_else(|| Error::internal("an Arrow stream is incomplete"))?;
-        let narrow = |array: &ArrayRef, name: &str| {
-            let (precision, scale) = name.split_once(',')?;
-            let (_, values, nulls) = array.as_primitive_opt::<Int64Type>()?.clone().into_parts();
-            Some(Vector::Narrow(Narrow::new(values, nulls, precision.parse().ok()?, scale.parse().ok()?)))
-        };
         let columns = record.columns().iter().zip(record.schema_ref().fields());
-        let columns = columns.map(|(array, field)| narrow(array, field.name()).unwrap_or_else(|| array.clone().into()));
-        Ok(Batch::new(columns.collect(), record.num_rows()))
+        let columns = columns.map(|(array, field)| unpack(array, field.name()));
+        Ok(Batch::new(columns.collect::<Result<_>>()?, record.num_rows()))
     }
 }
 
-/// An array that shares no buffer with other rows, which would be written with it.
-fn standalone(column: &Vector) -> Result<ArrayRef> {
-    match column {
-        Vector::Narrow(narrow) => Ok(Arc::new(Int64Array::new(narrow.values.clone(), narrow.nulls.clone()))),
-        Vector::Flat(array) if array.data_type().is_nested() => {
-            detach(take(array, &(0..column.len() as u32).collect::<Vec<_>>())?)
+#[cfg(test)]
+mod tests {
+    use arrow::array::{Int64Array, StringViewArray};
+    use arrow::compute::cast;
+
+    use super::*;
+    use crate::types::Type;
+    use crate::vector::Coded;
+    use crate::vector::testing::{TYPES, random_column};
+
+    fn read_back(batch: &Batch) -> Batch {
+        Batch::from_ipc(batch.to_ipc().unwrap().bytes.into()).unwrap()
+    }
+
+    #[test]
+    fn any_columns_are_read_back_as_they_were() {
+        let mut random = fastrand::Rng::with_seed(31);
+        for _ in 0..300 {
+            let rows = random.usize(1..1200);
+            let batch = Batch::new(TYPES.iter().map(|ty| random_column(&mut random, ty, rows)).collect(), rows);
+            let start = random.usize(..rows);
+            let batch = batch.slice(start, random.usize(..=rows - start));
+            assert_eq!(read_back(&batch).to_arrays().unwrap(), batch.to_arrays().unwrap());
         }
-        _ => detach(column.to_array()?),
+    }
+
+    #[test]
+    fn integers_of_each_layout_keep_their_values_at_the_edges_of_each_width() {
+        let types = [Type::TinyInt, Type::SmallInt, Type::Int, Type::BigInt, Type::Timestamp, Type::TimestampNtz];
+        let bases = [i64::MIN, i32::MIN.into(), i16::MIN.into(), -128, -1, 0, 1 << 40, i64::MAX - (1 << 32)];
+        for (ty, base) in types.iter().chain([&Type::DAY_TIME]).flat_map(|ty| bases.map(|base| (ty, base))) {
+            for span in [0, 0xff, 0x100, 0xffff, 0x1_0000, 0xffff_ffff, 0x1_0000_0000] {
+                let values = Int64Array::from_iter_values((0..100).map(|row| base + row % 2 * span));
+                let batch = Batch::from_arrays([cast(&values, &ty.to_arrow()).unwrap()], 100);
+                assert_eq!(read_back(&batch).to_arrays().unwrap(), batch.to_arrays().unwrap(), "{ty} {base} {span}");
+            }
+        }
+    }
+
+    #[test]
+    fn close_numbers_and_repeated_strings_take_few_bytes_and_tell_their_size_in_memory() {
+        let rows = 10_000;
+        let numbers = Arc::new(Int64Array::from_iter_values((0..rows as i64).map(|row| row + (1 << 50))));
+        let values = Arc::new(StringViewArray::from_iter_values(["a string that is too long for its view", "short"]));
+        let coded = Coded { codes: (0..rows as u32).map(|row| row % 2).collect(), values };
+        let ipc = Batch::new(vec![Vector::Flat(numbers), Vector::Coded(coded)], rows).to_ipc().unwrap();
+        assert_eq!((ipc.bytes.len() / rows, ipc.memory / rows), (2 + 1, 8 + 4));
     }
 }

@@ -14,6 +14,7 @@ mod keys;
 mod native;
 mod order;
 mod ordinals;
+mod packing;
 mod scalars;
 mod simd;
 mod sort;

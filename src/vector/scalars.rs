@@ -22,7 +22,7 @@ fn store(value: &Scalar) -> Result<Stored> {
         (Some(integer), ..) => Stored::Integer(integer),
         (_, Some(double), _) if *value.ty() == Type::Double => Stored::Double(double),
         (.., Some(text)) if *value.ty() == Type::String => Stored::Text(text.to_owned()),
-        _ => Stored::Arrow(Batch::from_arrays([value.array().clone()], 1).to_ipc()?),
+        _ => Stored::Arrow(Batch::from_arrays([value.array().clone()], 1).to_ipc()?.bytes),
     })
 }
 

@@ -62,6 +62,25 @@ fn a_large_sort_has_a_task_for_each_range() {
 }
 
 #[test]
+fn a_sort_stores_its_rows_first_only_if_they_take_work_to_make() {
+    let session = session().0;
+    let moved = |from: &str| {
+        let sql = format!("SELECT id FROM {from} ORDER BY hash(id)");
+        metric(&analyzed(&session, &sql), "rows").into_iter().filter(|&rows| rows == 9000).count()
+    };
+    assert_eq!(moved("range(9000)"), 2);
+    assert_eq!(moved("(SELECT id * id AS id FROM range(9000))"), 3);
+}
+
+#[test]
+fn close_numbers_are_shuffled_in_few_bytes() {
+    let sql = "SELECT lag(id) OVER (PARTITION BY id % 10 ORDER BY id) FROM range(1e15::BIGINT, 1e15::BIGINT + 60000)";
+    let stages = analyzed(&session().0, sql);
+    // Two bytes tell each id from the least, where a BIGINT has eight.
+    assert!((117..150).contains(&metric(&stages, "shuffled")[0]) && stages.contains(" KB)"), "{stages}");
+}
+
+#[test]
 fn rows_that_are_together_are_not_shuffled_again() {
     let sql = "SELECT k, rank() OVER (PARTITION BY k ORDER BY id), count(*) OVER (PARTITION BY k, id % 2)
                FROM (SELECT id, id % 500 AS k FROM range(9000))";
