@@ -31,7 +31,7 @@ use records::Inputs;
 pub use store::{DataFile, local_path};
 use store::{Kind, Location};
 pub use text::TextSplits;
-pub use write::{Destination, EncoderBuffers, RowEncoder, SaveMode, locked, unique_id, write, write_parquet};
+pub use write::{Destination, EncoderBuffers, RowEncoder, SaveMode, locked, unique_id, write_folder, write_parquet};
 pub use write::{Job, Write, Written};
 
 use crate::config::{Config, Inference, shown_paths};

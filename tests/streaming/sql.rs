@@ -31,6 +31,15 @@ fn the_command_line_copies_each_row_once() {
 }
 
 #[test]
+fn the_name_of_the_folder_tells_the_format() {
+    let rig = Rig::new();
+    rig.feed(&[("a", 1, 7)]);
+    rig.sql(&format!("COPY (SELECT k, v FROM STREAM(events)) TO '@out.json/' ({NOW})")).unwrap();
+    let [file] = &crate::common::files(rig.path("out.json"), "json")[..] else { panic!("it is not one JSON file") };
+    assert_eq!(fs::read_to_string(file).unwrap(), "{\"k\":\"a\",\"v\":7}\n");
+}
+
+#[test]
 fn a_select_prints_each_batch() {
     let rig = Rig::new();
     (1..=4).for_each(|value| rig.feed(&[("a", 0, value)]));

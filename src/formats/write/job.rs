@@ -31,8 +31,8 @@ pub struct Job {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Place {
-    /// A device or a pipe, which is written as it is.
-    Device(PathBuf),
+    /// A device, a pipe or a folder that is written where it is.
+    Direct(PathBuf),
     /// A staging folder, in which each attempt gets a name of its own.
     Staging(PathBuf),
     Bucket {
@@ -95,7 +95,7 @@ impl Job {
             Outputs { encoding, path: &path, stored: stored.clone(), keys: keys.clone(), config }.write(batches)
         };
         match &self.place {
-            Place::Device(path) => Ok(Written { rows: write_to(path)?, ..Written::default() }),
+            Place::Direct(path) => Ok(Written { rows: write_to(path)?, ..Written::default() }),
             Place::Staging(folder) => {
                 let attempt = folder.join(unique_id());
                 Ok(Written { rows: write_to(&attempt)?, staged: Some(attempt), uploads: Vec::new() })

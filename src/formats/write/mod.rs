@@ -12,6 +12,7 @@ use std::path::Path;
 
 use encoding::{Encoding, FAILED_WRITE};
 pub use job::{Job, Written};
+use job::{Place, Shape};
 use outputs::Outputs;
 pub use publish::{locked, unique_id};
 pub use rows::{EncoderBuffers, RowEncoder};
@@ -75,18 +76,23 @@ impl Destination {
             ..Destination::default()
         }
     }
+
+    /// Brings out any fault of the options or the columns, without touching a file.
+    pub fn check(&self, fields: &[Field], config: &Config) -> Result<()> {
+        Shape::new(self, fields, config).map(drop)
+    }
 }
 
-/// Writes the rows, and counts them. Nothing changes at the destination unless all goes well.
-pub fn write(
+/// Makes `folder` and writes into it what was meant for `destination`, for a caller that publishes it in its own way.
+pub fn write_folder(
+    folder: &Path,
     destination: &Destination,
     fields: &[Field],
     batches: &mut dyn Iterator<Item = Result<Batch>>,
     config: &Config,
-) -> Result<u64> {
-    let Some(write) = Write::begin(destination, fields, config)? else { return Ok(0) };
-    let written = write.job().write(0, fields, batches, config)?;
-    write.commit(vec![written])
+) -> Result<()> {
+    let (destination, place) = (destination.clone(), Place::Direct(folder.to_owned()));
+    Job { destination, id: unique_id(), place, is_one_file: false }.write(0, fields, batches, config).map(drop)
 }
 
 /// Writes one Parquet file in place, for a caller that publishes it in its own way.

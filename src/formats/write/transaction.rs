@@ -45,7 +45,7 @@ impl Write {
             if !shape.keys.is_empty() {
                 bail!(INVALID_OPTIONS, "{written} is a device or a pipe, which cannot be partitioned");
             }
-            return write(String::new(), Place::Device(path.clone()), true, Target::Device);
+            return write(String::new(), Place::Direct(path.clone()), true, Target::Device);
         }
         let appends = *mode == SaveMode::Append;
         let is_one_file = !destination.is_folder && !appends && shape.keys.is_empty() && named.extension().is_some();

@@ -151,9 +151,11 @@ impl Replay {
     pub fn finish(self, kept: Position) -> io::Result<Log> {
         let (path, last) = (|number| self.folder.join(segment_name(number)), self.position.0);
         let file = OpenOptions::new().append(true).open(path(last))?;
-        file.set_len(if kept.0 == last { kept.1 } else { 0 })?;
-        // What a killed process left unsynced is about to be relied on.
-        file.sync_data()?;
+        if file.metadata()?.len() > 0 {
+            file.set_len(if kept.0 == last { kept.1 } else { 0 })?;
+            // What a killed process left unsynced is about to be relied on.
+            file.sync_data()?;
+        }
         self.numbers.iter().filter(|&&number| number < self.first).try_for_each(|&old| fs::remove_file(path(old)))?;
         let lengths = (self.first..=last).map(|number| Ok(path(number).metadata()?.len()));
         let lengths: VecDeque<u64> = lengths.collect::<io::Result<_>>()?;

@@ -27,12 +27,14 @@ pub struct FileSink {
 }
 
 impl FileSink {
-    pub fn new(destination: Destination, fields: Vec<Field>, config: Arc<Config>) -> Result<FileSink> {
+    pub fn new(mut destination: Destination, fields: Vec<Field>, config: Arc<Config>) -> Result<FileSink> {
         if matches!(destination.mode, SaveMode::Overwrite | SaveMode::Ignore) {
             bail!(UNSUPPORTED_SAVE_MODE, "a stream only adds files, so its mode can only be append");
         }
         let target = formats::local_path(&destination.path)?;
         let target = std::path::absolute(&target).map_err(|cause| failure(&destination, cause))?;
+        // The folder's name may tell the format.
+        destination.path = target.components().as_path().to_string_lossy().into_owned();
         Ok(FileSink { destination, fields, config, target, staging: PathBuf::new(), staged: None })
     }
 
@@ -70,23 +72,14 @@ impl FileSink {
         if rows.peek().is_none() {
             return Ok(());
         }
-        let content = self.write_files(batch, &mut rows)?;
-        let sync = || {
-            _ = fs::remove_file(content.join("_SUCCESS"));
-            visit(&content, &mut |path, _| File::open(path)?.sync_all())?;
-            content.ancestors().take(4).try_for_each(|folder| File::open(folder)?.sync_all())
-        };
+        let (folder, failed) = (self.staging.join(batch.to_string()), |cause| failure(&self.destination, cause));
+        let content = folder.join("files");
+        fs::create_dir_all(&folder).map_err(failed)?;
+        formats::write_folder(&content, &self.destination, &self.fields, &mut rows, &self.config)
+            .inspect_err(|_| _ = fs::remove_dir_all(&folder))?;
         self.staged = Some(batch);
-        sync().map_err(|cause| failure(&self.destination, cause))
-    }
-
-    fn write_files(&self, batch: u64, rows: &mut dyn Iterator<Item = Result<Batch>>) -> Result<PathBuf> {
-        // The target's name may tell the format.
-        let content = self.staging.join(batch.to_string()).join(self.target.file_name().unwrap_or("out".as_ref()));
-        let path = content.to_string_lossy().into_owned();
-        let destination =
-            Destination { path, mode: SaveMode::ErrorIfExists, is_folder: true, ..self.destination.clone() };
-        formats::write(&destination, &self.fields, rows, &self.config).map(|_| content)
+        visit(&content, &mut |path, _| File::open(path)?.sync_all()).map_err(failed)?;
+        content.ancestors().take(4).try_for_each(|folder| File::open(folder)?.sync_all()).map_err(failed)
     }
 
     fn move_batch(&self, staging: &Path, batch: u64) -> io::Result<()> {
@@ -139,11 +132,8 @@ impl Sink for FileSink {
                  add to them"
             );
         }
-        self.recover(start, "output")?;
-        // Writing no rows brings out any fault of the options or the columns before there is input.
-        let trial = self.write_files(start.next_batch, &mut std::iter::empty());
-        _ = fs::remove_dir_all(&self.staging);
-        trial.map(drop)
+        self.destination.check(&self.fields, &self.config)?;
+        self.recover(start, "output")
     }
 
     fn write(&mut self, batch: BatchInfo, outputs: Vec<Rows>) -> Result<()> {
