@@ -1,5 +1,6 @@
 //! Rows into Rust values.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, StringViewArray, StructArray};
@@ -12,7 +13,7 @@ use super::{Declined, Kind, Plain, Shape, mismatch};
 use crate::error::Result;
 use crate::formats::conform;
 use crate::types::{Field, Type};
-use crate::vector::Batch;
+use crate::vector::{Batch, Coded, Vector};
 
 /// How the rows of some columns become values of one type.
 pub struct Decoder {
@@ -40,20 +41,16 @@ impl Decoder {
     }
 
     pub fn rows(&self, batch: &Batch) -> Result<Rows> {
-        let arrays = batch.to_arrays()?;
-        let column = |&(position, plain): &(usize, Plain)| Column::new(&arrays[position], plain);
+        let column = |&(position, plain): &(usize, Plain)| Column::new(&batch.columns[position], plain);
         let plain = self.plain.as_ref().map(|plain| plain.iter().map(column).collect::<Result<_>>()).transpose()?;
-        let items: ArrayRef = match self.is_value {
-            true => arrays[0].clone(),
-            false => Arc::new(StructArray::try_new_with_length(self.fields.clone(), arrays, None, batch.rows)?),
-        };
-        Ok(Rows { items, plain, is_value: self.is_value, next: 0 })
+        Ok(Rows { batch: batch.clone(), fields: self.fields.clone(), plain, is_value: self.is_value, next: 0 })
     }
 }
 
 /// The rows of a batch that are yet to be decoded.
 pub struct Rows {
-    items: ArrayRef,
+    batch: Batch,
+    fields: Fields,
     plain: Option<Vec<Column>>,
     is_value: bool,
     next: usize,
@@ -62,7 +59,7 @@ pub struct Rows {
 impl Rows {
     /// Appends up to so many values, and tells whether any were left.
     pub fn decode<T: DeserializeOwned>(&mut self, most: usize, values: &mut Vec<T>) -> Result<bool> {
-        let mut rows = self.next..self.items.len().min(self.next.saturating_add(most));
+        let mut rows = self.next..self.batch.rows.min(self.next.saturating_add(most));
         let has_rows = !rows.is_empty();
         self.next = rows.end;
         if let Some(columns) = &self.plain {
@@ -73,12 +70,21 @@ impl Rows {
         }
         if !rows.is_empty() {
             self.plain = None;
-            let field = Arc::new(ArrowField::new("item", self.items.data_type().clone(), self.is_value));
-            let items =
-                serde_arrow::from_arrow::<Vec<Item<T>>, _>(&[field], &[self.items.slice(rows.start, rows.len())]);
+            let items = self.items(rows)?;
+            let field = Arc::new(ArrowField::new("item", items.data_type().clone(), self.is_value));
+            let items = serde_arrow::from_arrow::<Vec<Item<T>>, _>(&[field], &[items]);
             values.extend(items.map_err(mismatch)?.into_iter().map(|Item(item)| item));
         }
         Ok(has_rows)
+    }
+
+    /// These rows as the library takes them.
+    fn items(&self, rows: Range<usize>) -> Result<ArrayRef> {
+        let mut arrays = self.batch.slice(rows.start, rows.len()).to_arrays()?;
+        Ok(match self.is_value {
+            true => arrays.swap_remove(0),
+            false => Arc::new(StructArray::try_new_with_length(self.fields.clone(), arrays, None, rows.len())?),
+        })
     }
 }
 
@@ -104,22 +110,23 @@ enum Values {
     Boolean(BooleanBuffer),
     Integer(ScalarBuffer<i64>),
     Float(ScalarBuffer<f64>),
-    Text(StringViewArray),
+    /// With the position in it of each row, if it is a dictionary.
+    Text(StringViewArray, Option<ScalarBuffer<u32>>),
 }
 
 impl Column {
-    fn new(array: &ArrayRef, plain: Plain) -> Result<Column> {
-        let values = match plain {
-            Plain::Boolean => Values::Boolean(array.as_boolean().values().clone()),
-            Plain::Integer => {
-                Values::Integer(conform(array, &Type::BigInt)?.as_primitive::<Int64Type>().values().clone())
+    fn new(column: &Vector, plain: Plain) -> Result<Column> {
+        let as_type = |ty: Type| conform(&column.to_array()?, &ty);
+        let values = match (plain, column) {
+            (Plain::Boolean, _) => Values::Boolean(column.to_array()?.as_boolean().values().clone()),
+            (Plain::Integer, _) => Values::Integer(as_type(Type::BigInt)?.as_primitive::<Int64Type>().values().clone()),
+            (Plain::Float, _) => Values::Float(as_type(Type::Double)?.as_primitive::<Float64Type>().values().clone()),
+            (Plain::Text, Vector::Coded(Coded { codes, values })) => {
+                Values::Text(values.as_string_view().clone(), Some(codes.clone()))
             }
-            Plain::Float => {
-                Values::Float(conform(array, &Type::Double)?.as_primitive::<Float64Type>().values().clone())
-            }
-            Plain::Text => Values::Text(array.as_string_view().clone()),
+            (Plain::Text, _) => Values::Text(column.to_array()?.as_string_view().clone(), None),
         };
-        Ok(Column { values, nulls: array.nulls().filter(|nulls| nulls.null_count() > 0).cloned() })
+        Ok(Column { values, nulls: column.nulls() })
     }
 }
 
@@ -163,9 +170,12 @@ impl<'a> Cell<'a> {
         self.0.nulls.as_ref().is_some_and(|nulls| nulls.is_null(self.1))
     }
 
+    #[inline(always)]
     fn text(self) -> Option<&'a str> {
         match &self.0.values {
-            Values::Text(values) if !self.is_null() => Some(values.value(self.1)),
+            Values::Text(values, codes) if !self.is_null() => {
+                Some(values.value(codes.as_ref().map_or(self.1, |codes| codes[self.1] as usize)))
+            }
             _ => None,
         }
     }
@@ -207,10 +217,12 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         visitor.visit_enum(self.text().ok_or(Declined)?.into_deserializer())
     }
 
+    #[inline(always)]
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Declined> {
         visitor.visit_str(self.text().ok_or(Declined)?)
     }
 
+    #[inline(always)]
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Declined> {
         self.deserialize_str(visitor)
     }

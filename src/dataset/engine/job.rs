@@ -14,7 +14,7 @@ use crate::error::{Error, Result, bail, error};
 use crate::runtime::{catch_panic, map_in_parallel, operator_memory};
 
 /// How much of a query's result may wait for tasks.
-const WAVE_BYTES: usize = 64 << 20;
+const WAVE_BYTES: usize = 16 << 20;
 
 /// Each task that shuffles holds a bucket for each partition.
 const MAX_PARTITIONS: usize = 1 << 16;
