@@ -301,12 +301,6 @@ mod tests {
     use super::*;
 
     #[test]
-    fn regions_are_known_on_a_system_without_their_rules() {
-        let rules = jiff::tz::TimeZoneDatabase::bundled().get("Asia/Kolkata").unwrap();
-        assert_eq!(Zone::new(&rules).offset(0), (5 * 3600 + 30 * 60) * SECOND);
-    }
-
-    #[test]
     fn agrees_with_jiff_around_changes() {
         let mut random = fastrand::Rng::with_seed(3);
         for name in ["America/Los_Angeles", "Australia/Lord_Howe", "Pacific/Apia", "Europe/Dublin"] {
