@@ -99,3 +99,27 @@ fn progress_follows_the_scan() -> Result<()> {
     assert_eq!(session.progress(), None);
     Ok(())
 }
+
+#[test]
+fn a_key_of_two_columns_is_estimated_alike_whichever_equal_column_stands_for_one() {
+    let (session, folder) = (session(), TempDir::new().unwrap());
+    let tables = [
+        ("products", "SELECT id AS p FROM range(2000)"),
+        ("offers", "SELECT id DIV 4 AS p, id * 7 % 1000 AS s FROM range(8000)"),
+        ("sales", "SELECT id % 8000 DIV 4 AS p, id % 8000 * 7 % 1000 AS s FROM range(40000)"),
+    ];
+    for (name, query) in tables {
+        session.sql(query).unwrap().write().save_file(folder.path().join(format!("{name}.parquet"))).unwrap();
+    }
+    session.register_folder(folder.path()).unwrap();
+    session.set("zeolite.optimizer.excludedRules", "ReorderJoins").unwrap();
+    let join = |table: &str| {
+        let from = format!("offers JOIN products USING (p) JOIN sales ON sales.s = offers.s AND sales.p = {table}.p");
+        let report = rows(&session, &format!("EXPLAIN ANALYZE (FORMAT json) SELECT * FROM {from}")).unwrap().concat();
+        let join = metrics(&report, "BroadcastHashJoin");
+        [&join["rows"], &join["estimated"]].map(|count| count.as_u64().unwrap())
+    };
+    let [rows, estimated] = join("products");
+    assert_eq!([rows, estimated], join("offers"));
+    assert!(rows == 40_000 && (rows / 4..rows * 4).contains(&estimated), "{estimated}");
+}

@@ -190,7 +190,7 @@ impl Estimator {
         for (position, column) in columns {
             let spread = spreads.get(*position).copied().unwrap_or_else(|| profile.unknown(column.id));
             let source = Source { id: columns[0].1.id, rows: rows.max(spread.source.rows), kept: rows };
-            profile.columns.insert(column.id, Spread { source, reaches_scan: false, ..spread });
+            profile.columns.insert(column.id, Spread { source, key_source: source, reaches_scan: false, ..spread });
         }
         profile
     }

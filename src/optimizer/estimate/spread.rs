@@ -15,6 +15,8 @@ pub struct Spread {
     /// The share of the rows that are not NULL.
     pub present: f64,
     pub source: Source,
+    /// The largest relation with a column that joins have made equal to this one. It may stand for that in a key.
+    pub key_source: Source,
     /// Whether a filter on the column reaches a scan.
     pub reaches_scan: bool,
 }
@@ -61,7 +63,8 @@ impl Spread {
     /// A column of which only the number of rows is known.
     pub fn unknown(source: Source) -> Spread {
         let (domain, distinct) = (source.rows.max(1.0), source.kept.max(1.0));
-        Spread { domain, counted: false, distinct, range: None, present: 1.0, source, reaches_scan: false }
+        let key_source = source;
+        Spread { domain, counted: false, distinct, range: None, present: 1.0, source, key_source, reaches_scan: false }
     }
 
     /// The same column with at most so many values.
@@ -106,7 +109,7 @@ impl Spread {
         // One side's values are taken to be among the other's, so the lower of two upper bounds is the better guess.
         let counted = [self, other].into_iter().filter(|side| side.counted).map(|side| side.domain);
         let domain = counted.fold(self.domain.min(other.domain), f64::max);
-        let larger = if self.source.rows >= other.source.rows { self } else { other };
+        let larger = if self.key_source.rows >= other.key_source.rows { self } else { other };
         let (counted, distinct) = (self.counted || other.counted, self.distinct.min(other.distinct));
         (Spread { domain, counted, distinct, present: 1.0, ..larger }, share)
     }
@@ -122,28 +125,24 @@ pub fn key_selectivity(keys: &[(Spread, Spread)]) -> f64 {
         widest = widest.max(common.domain);
     }
     // Several columns are most often the key of one side's table, and nothing says which side's.
-    let left = product_by_source(keys.iter().map(|(left, _)| left), |spread| (spread.source.rows, spread.source.rows));
-    let right =
-        product_by_source(keys.iter().map(|(_, right)| right), |spread| (spread.source.rows, spread.source.rows));
+    let rows = |Spread { key_source, .. }: &Spread| (key_source.id, key_source.rows, key_source.rows);
+    let left = product_by_source(keys.iter().map(|(left, _)| rows(left)));
+    let right = product_by_source(keys.iter().map(|(_, right)| rows(right)));
     share / f64::min(combinations, (left * right).sqrt().max(widest))
 }
 
 /// The most distinct combinations that these columns have.
 pub fn combinations<'a>(columns: impl IntoIterator<Item = &'a Spread>) -> f64 {
-    product_by_source(columns, |spread| (spread.distinct, spread.source.kept))
+    product_by_source(columns.into_iter().map(|spread| (spread.source.id, spread.distinct, spread.source.kept)))
 }
 
-/// Multiplies a factor of each column, with a ceiling on the product for the columns of one source.
-fn product_by_source<'a>(
-    columns: impl IntoIterator<Item = &'a Spread>,
-    measure: impl Fn(&Spread) -> (f64, f64),
-) -> f64 {
+/// Takes a source, a factor and a ceiling for each column. The ceiling is on the product for the columns of one source.
+fn product_by_source(columns: impl Iterator<Item = (ColumnId, f64, f64)>) -> f64 {
     let mut sources: Vec<(ColumnId, f64)> = Vec::new();
-    for column in columns {
-        let (factor, ceiling) = measure(column);
-        match sources.iter_mut().find(|(id, _)| *id == column.source.id) {
+    for (source, factor, ceiling) in columns {
+        match sources.iter_mut().find(|(id, _)| *id == source) {
             Some((_, product)) => *product = (*product * factor).min(ceiling),
-            None => sources.push((column.source.id, factor.min(ceiling))),
+            None => sources.push((source, factor.min(ceiling))),
         }
     }
     sources.into_iter().map(|(_, product)| product.max(1.0)).product::<f64>().min(f64::MAX)
