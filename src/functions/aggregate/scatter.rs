@@ -3,13 +3,16 @@
 use arrow::buffer::NullBuffer;
 
 use super::Groups;
-use crate::vector::simd;
+use crate::vector::{prefetch, simd};
 
 /// Below this many groups, neighbouring rows so often share a slot that each would wait for the store before it.
 pub const FEW_GROUPS: usize = 64;
 /// Shorter batches are folded strictly in row order, so that small floating-point sums round as Spark's do.
 const MANY_ROWS: usize = 512;
 const LANES: usize = 8;
+/// Slots that take more than this are not in a core's cache, so each is asked for so many rows before its turn.
+const CACHED_BYTES: usize = 1 << 20;
+const LOOKAHEAD: usize = 96;
 
 /// Folds each value that is not NULL into the slot of its group, in any order. `add` may also get what the slot of a
 /// NULL holds, to no effect.
@@ -61,6 +64,10 @@ pub fn scatter<S: Copy, V: Copy>(
             last_ids.iter().zip(rest).for_each(|(&id, &value)| add_to(id, 0, value));
             slots.iter_mut().zip(lanes).for_each(|(slot, lanes)| *slot = lanes.into_iter().fold(*slot, &combine));
         }
+        (Groups::Each(ids), _) if size_of_val(slots) > CACHED_BYTES => groups.for_each(nulls, |row, group| {
+            prefetch(slots, ids.get(row + LOOKAHEAD).map_or(group, |&later| later as usize));
+            slots[group] = add(slots[group], values[row]);
+        }),
         (Groups::Each(ids), None) => {
             ids.iter().zip(values).for_each(|(&id, &value)| slots[id as usize] = add(slots[id as usize], value));
         }
@@ -93,8 +100,8 @@ mod tests {
     fn lanes_agree_with_a_plain_loop() {
         let mut random = fastrand::Rng::with_seed(9);
         for _ in 0..300 {
-            let (rows, count) =
-                (random.usize(..MANY_ROWS * 3), random.choice([1, 5, FEW_GROUPS - 1, FEW_GROUPS]).unwrap());
+            let counts = [1, 5, FEW_GROUPS - 1, FEW_GROUPS, CACHED_BYTES / 8 + 1];
+            let (rows, count) = (random.usize(..MANY_ROWS * 3), random.choice(counts).unwrap());
             let values: Vec<i64> = (0..rows).map(|_| random.i64(..)).collect();
             let ids: Vec<u32> = (0..rows).map(|_| random.u32(..count as u32)).collect();
             let (share, skip) = (random.u8(..), random.usize(..9));

@@ -18,6 +18,9 @@ pub const SHARED_ROWS: usize = 32 * BLOCK_ROWS;
 /// An array may have this many entries for each row seen, and at most this many bits in its index.
 const DIRECT_ENTRIES_PER_ROW: usize = 12;
 const DIRECT_BITS: u32 = 25;
+/// The entries of a longer array are asked for so many rows before their turn.
+const CACHED_ENTRIES: usize = 1 << 18;
+const LOOKAHEAD: usize = 96;
 
 /// Ids are stored plus one, so that zeroed memory is an empty table.
 pub enum Index {
@@ -117,7 +120,16 @@ pub fn absent_rows(ids: &[u32]) -> Vec<u32> {
 }
 
 fn find_direct(entries: &[u32], keys: &[u64]) -> Vec<u32> {
-    keys.iter().map(|&key| entries[key as usize].wrapping_sub(1)).collect()
+    let id = |key: u64| entries[key as usize].wrapping_sub(1);
+    if entries.len() <= CACHED_ENTRIES {
+        return keys.iter().map(|&key| id(key)).collect();
+    }
+    let later = |row: usize| keys.get(row + LOOKAHEAD).map_or(0, |&key| key as usize);
+    let id_ahead = |(row, &key): (usize, &u64)| {
+        prefetch(entries, later(row));
+        id(key)
+    };
+    keys.iter().enumerate().map(id_ahead).collect()
 }
 
 /// Looking first and adding after lets the loads of the common pass overlap.
