@@ -47,7 +47,7 @@ impl Batch {
 
 #[cfg(test)]
 mod tests {
-    use arrow::array::{Int64Array, StringViewArray};
+    use arrow::array::{Int64Array, StringViewArray, StructArray, new_null_array};
     use arrow::compute::cast;
 
     use super::*;
@@ -72,6 +72,20 @@ mod tests {
     }
 
     #[test]
+    fn a_dictionary_of_any_type_is_read_back() {
+        let texts = StringViewArray::from(vec![Some("a string that is too long for its view"), None, Some("b")]);
+        let list = Type::Array(Type::String.into());
+        let lists = cast(&texts, &list.to_arrow()).unwrap();
+        let structs = StructArray::try_from(vec![("lists", lists.clone())]).unwrap();
+        let nulls = [Type::Null, Type::Variant, Type::CalendarInterval].map(|ty| new_null_array(&ty.to_arrow(), 3));
+        for values in nulls.into_iter().chain([lists, Arc::new(structs)]) {
+            let coded = Coded { codes: (0..100).map(|row| row % 2).collect(), values: values.slice(1, 2) };
+            let batch = Batch::new(vec![Vector::Coded(coded)], 100);
+            assert_eq!(read_back(&batch).to_arrays().unwrap(), batch.to_arrays().unwrap());
+        }
+    }
+
+    #[test]
     fn integers_of_each_layout_keep_their_values_at_the_edges_of_each_width() {
         let types = [Type::TinyInt, Type::SmallInt, Type::Int, Type::BigInt, Type::Timestamp, Type::TimestampNtz];
         let bases = [i64::MIN, i32::MIN.into(), i16::MIN.into(), -128, -1, 0, 1 << 40, i64::MAX - (1 << 32)];
@@ -81,6 +95,14 @@ mod tests {
                 let batch = Batch::from_arrays([cast(&values, &ty.to_arrow()).unwrap()], 100);
                 assert_eq!(read_back(&batch).to_arrays().unwrap(), batch.to_arrays().unwrap(), "{ty} {base} {span}");
             }
+        }
+    }
+
+    #[test]
+    fn the_layout_of_each_type_that_is_stored_as_an_integer_is_read_back() {
+        for ty in [Type::Date, Type::Time(6), Type::YEAR_MONTH, Type::DAY_TIME, Type::Timestamp, Type::TimestampNtz] {
+            let batch = Batch::from_arrays([new_null_array(&ty.to_arrow(), 100)], 100);
+            assert_eq!(read_back(&batch).columns[0].data_type(), ty.to_arrow());
         }
     }
 
